@@ -1,0 +1,1 @@
+"""From files to surfaces: discovery, the client table, manifests and launch commands."""

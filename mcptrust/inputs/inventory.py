@@ -1,0 +1,22 @@
+"""What discovery found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mcptrust.model.finding import Finding
+from mcptrust.model.report import FileRecord
+from mcptrust.model.surface import Surface
+from mcptrust.text.document import Document
+
+
+@dataclass(frozen=True)
+class Inventory:
+    surfaces: tuple[Surface, ...] = ()
+    """In the order of their ids, which are unique."""
+    findings: tuple[Finding, ...] = ()
+    """About whole files: unreadable ones, and settings that belong to no one server."""
+    files: tuple[FileRecord, ...] = ()
+    documents: Mapping[str, Document] = field(default_factory=dict)
+    """By path, for every file that a location points into."""
+    other_paths: tuple[str, ...] = ()
+    """The remaining files under the targets, less excluded ones, so that the source reader need not walk again."""

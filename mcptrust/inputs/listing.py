@@ -1,0 +1,34 @@
+"""Raw lists of tools, prompts and resources, from wherever they came, as a `Listing`."""
+
+from mcptrust.model.levels import Coverage
+from mcptrust.model.location import Json, Location
+from mcptrust.model.surface import Item, ItemKind, Listing
+from mcptrust.text.secrets import redact_value
+
+# These describe one response, not the server.
+_TRANSIENT = frozenset({"nextCursor", "resultType", "ttlMs", "cacheScope"})
+
+
+def build_listing(kind: Coverage, content: dict[str, Json], location: Location = Location()) -> Listing:
+    """Redact and split `{"instructions": ..., "tools": [...], "prompts": [...], ...}`. No field is dropped."""
+    about = {key: value for key, value in redact_value(content).items() if key not in _TRANSIENT and value is not None}
+    items: list[Item] = []
+    for item_kind in ItemKind:
+        if isinstance(about.get(item_kind), list):
+            for index, raw in enumerate(about.pop(item_kind)):
+                items.append(Item(item_kind, _name(raw), raw, location.at(item_kind.value, index)))
+    return Listing(kind, tuple(items), Item(ItemKind.TOOL, "", about, location) if about else None)
+
+
+def listing_content(listing: Listing) -> dict[str, Json]:
+    """The inverse of `build_listing`."""
+    content: dict[str, Json] = dict(listing.about.raw) if listing.about else {}
+    lists: dict[str, list[Json]] = {}
+    for item in listing.items:
+        lists.setdefault(item.kind.value, []).append(item.raw)
+    return content | lists
+
+
+def _name(raw: Json) -> str:
+    names = (raw.get(key) for key in ("name", "uri", "uriTemplate")) if isinstance(raw, dict) else ()
+    return next((name for name in names if isinstance(name, str)), "")

@@ -1,0 +1,74 @@
+"""Rules, what they find, and what waives it."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from mcptrust.model.levels import Axis, Category, Confidence, Severity, Status
+from mcptrust.model.location import Location
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """One entry of the catalogue. Severity and confidence are defaults."""
+
+    id: str
+    title: str
+    severity: Severity
+    confidence: Confidence
+    axis: Axis
+    category: Category
+    why: str
+    fix: str
+    false_positives: str
+    owasp: str
+    cwe: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A further place that explains a finding: its line in the lock, or one hop of a code flow."""
+
+    location: Location
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class Waiver:
+    """An accepted finding. Every field that is set must match."""
+
+    rule: str
+    reason: str
+    server: str | None = None
+    path: str | None = None
+    tool: str | None = None
+    field: str | None = None
+    fingerprint: str | None = None
+    expires: date | None = None
+    location: Location | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One thing that a rule found. Its texts are redacted but not escaped: each output escapes for its medium."""
+
+    rule: str
+    severity: Severity
+    confidence: Confidence
+    axis: Axis
+    message: str
+    evidence: str = ""
+    location: Location = Location()
+    server: str | None = None
+    """The server's id; None for a finding about a whole file or agent context."""
+    tool: str | None = None
+    field: str | None = None
+    fingerprint: str = ""
+    related: tuple[Step, ...] = ()
+    code_flow: tuple[Step, ...] = ()
+    status: Status | None = None
+    waiver: Waiver | None = None
+
+    @property
+    def is_threat(self) -> bool:
+        """Whether it lowers the grade."""
+        return self.axis is Axis.TRUST and self.waiver is None and self.severity is not Severity.INFO

@@ -1,0 +1,1 @@
+"""The rules that a repository sets: its policy and its waivers."""
