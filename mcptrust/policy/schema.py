@@ -2,19 +2,13 @@
 
 from datetime import date
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
 from mcptrust.model.levels import Capability, Grade, Role
-from mcptrust.policy.values import Lower, Upper, rule_pattern, server_pattern, text
-
-
-class Model(BaseModel):
-    """Camel-case keys, and none that is unknown: a typo must never switch a gate off."""
-
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
+from mcptrust.policy.runtime import Runtime
+from mcptrust.policy.values import Lower, Model, Number, RulePattern, ServerPattern, Text, Upper
 
 
 class FailOn(StrEnum):
@@ -27,18 +21,6 @@ class NeedsApproval(StrEnum):
     NEW_SERVER = "new-server"
     LAUNCH_CHANGE = "launch-change"
     LOCK_CHANGE = "lock-change"
-
-
-def _whole_number(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("must be a number")
-    return value
-
-
-RulePattern = Annotated[str, AfterValidator(rule_pattern)]
-ServerPattern = Annotated[str, AfterValidator(server_pattern)]
-Text = Annotated[str, AfterValidator(text)]
-Number = Annotated[int, BeforeValidator(_whole_number)]
 
 
 class WaiverEntry(Model):
@@ -78,10 +60,6 @@ class Limits(Model):
 class Override(Limits):
     live: Live | None = Field(None, description="How `--run` reaches this server.")
     manifest: Text | None = Field(None, description="A committed tool list that belongs to this server.")
-
-
-class Runtime(Model):
-    """How `mcptrust proxy` judges calls."""
 
 
 class Policy(Limits):

@@ -1,0 +1,7 @@
+"""The policy's `runtime` block."""
+
+from mcptrust.policy.values import Model
+
+
+class Runtime(Model):
+    """How `mcptrust proxy` judges calls."""

@@ -1,0 +1,69 @@
+"""The building blocks of the policy's schema: a strict base model, and checks on single values."""
+
+import difflib
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from mcptrust import catalogue
+from mcptrust.model.surface import Ecosystem
+
+
+class Model(BaseModel):
+    """Camel-case keys, and none that is unknown: a typo must never switch a gate off."""
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
+
+
+def nearest(word: str, names: Iterable[str]) -> str:
+    """The valid name that is most like a mistyped one."""
+    by_folded = {name.lower(): name for name in names}
+    return by_folded[difflib.get_close_matches(word.lower()[:100], by_folded, n=1, cutoff=0)[0]]
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("must not be empty")
+    return value
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a whole number")
+    return value
+
+
+def _rule_pattern(value: str) -> str:
+    pattern = value.strip().upper()
+    try:
+        return catalogue.rule(pattern).id
+    except KeyError:
+        ids = [rule.id for rule in catalogue.all_rules()]
+    if not any(fnmatchcase(rule_id, pattern) for rule_id in ids):
+        raise ValueError(f"unknown rule '{value}'; did you mean '{nearest(pattern, ids)}'?")
+    return pattern
+
+
+def _server_pattern(value: str) -> str:
+    prefix, colon, rest = value.partition(":")
+    if value == "*" or "#" in value or rest.startswith("//"):
+        return value
+    if not colon:
+        raise ValueError(
+            f"'{value}' is a bare name, which anyone can reuse; write an id ('.mcp.json#{value}'), "
+            f"a package ('npm:{value}') or a URL ('https://host/*')"
+        )
+    if prefix.lower() not in list(Ecosystem):
+        raise ValueError(f"unknown ecosystem '{prefix}'; did you mean '{nearest(prefix, Ecosystem)}'?")
+    return f"{prefix.lower()}:{rest}"
+
+
+Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Upper = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
+Text = Annotated[str, AfterValidator(_not_blank)]
+Number = Annotated[int, BeforeValidator(_not_boolean)]
+RulePattern = Annotated[str, AfterValidator(_rule_pattern)]
+ServerPattern = Annotated[Text, AfterValidator(_server_pattern)]
