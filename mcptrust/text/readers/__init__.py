@@ -1,0 +1,1 @@
+"""One reader a syntax. Each takes decoded text and gives a `Tree`; `text.document` is their public face."""

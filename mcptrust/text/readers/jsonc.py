@@ -1,0 +1,172 @@
+"""JSON with comments and trailing commas, and JSON framed as server-sent events.
+
+Whatever is not JSON is overwritten with spaces, so the standard parser does the work and offsets stay true.
+"""
+
+import json
+import re
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+
+from mcptrust.model.location import Json
+from mcptrust.text.limits import MAX_DEPTH
+from mcptrust.text.readers.tree import (
+    TOO_DEEP,
+    TOO_LONG_A_NUMBER,
+    Place,
+    ReadError,
+    Tree,
+    distinct_keys,
+    finite,
+    too_deep,
+)
+
+# An unclosed string or comment runs to the end, so that no pattern ever starts over.
+_STRING = r'"(?:[^"\\]++|\\.?)*+"?'
+# Some editors' parsers end a line comment at U+2028 and U+2029, so what follows one is read.
+_COMMENT = r"//[^\n\u2028\u2029]*+[\u2028\u2029]?|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
+_NEXT_COMMENT = rf"(?s)(?:[^\"/]++|{_STRING}|/(?![/*]))*+({_COMMENT}|\Z)"
+_NEXT_TRAILING_COMMA = rf"(?s)(?:[^\",\[{{]++|{_STRING}|[\[{{](?:\s*+,)?|,(?!\s*+[\]}}]))*+(,|\Z)"
+_NEXT_BRACKET = rf"(?s)(?:[^\"\[\]{{}}]++|{_STRING})*+([\[\]{{}}]|\Z)"
+_NEXT_TOKEN = rf"(?s)[\s,:]*+({_STRING}|[\[\]{{}}]|[^\s,:\[\]{{}}]++)"
+
+_CAUSES = {
+    "Expecting value": "expected a value",
+    "Expecting property name": "expected a key in double quotes",
+    "Expecting ','": "expected a comma or a closing bracket",
+    "Expecting ':'": "expected a colon",
+    "Extra data": "there is more text after the end of the value",
+    "Unterminated string": "a string is not closed",
+    "Invalid control character": "a string is not closed, or holds a raw tab or control character",
+    "Invalid \\": "a backslash starts no valid escape (in a Windows path, write each one twice)",
+}
+
+
+def read(text: str) -> Tree:
+    try:
+        return _read_plain(text)
+    except json.JSONDecodeError:
+        plain = _blank(_blank(text, _NEXT_COMMENT), _NEXT_TRAILING_COMMA)
+    if not plain.strip():
+        return Tree(None, lambda: Place((0, 0)))
+    try:
+        return _read_plain(plain)
+    except json.JSONDecodeError as error:
+        end = len(plain.rstrip())
+        if error.pos >= end:
+            raise ReadError("invalid JSON: the file ends before its brackets are closed", end) from None
+        cause = next((ours for theirs, ours in _CAUSES.items() if error.msg.startswith(theirs)), "unexpected text")
+        raise ReadError(f"invalid JSON: {cause}", error.pos) from None
+
+
+def read_events(text: str) -> Tree:
+    """The JSON messages of an event stream, as one list. Other data, such as an endpoint's address, is left out."""
+    lines = []
+    separator, in_message = "[", False
+    for line in text.split("\n"):
+        if not line.startswith("data:"):
+            in_message = in_message and bool(line)
+            lines.append(" " * len(line))
+        elif in_message:
+            lines.append(" " * 5 + line[5:])
+        elif line[5:].lstrip().startswith("{"):
+            lines.append(separator.ljust(5) + line[5:])
+            separator, in_message = ",", True
+        else:
+            lines.append(" " * len(line))
+    return read("\n".join(lines) + ("]" if separator == "," else "[]"))
+
+
+def _read_plain(text: str) -> Tree:
+    shadowed: dict[int, list[str]] = {}
+
+    def mapping(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+        result = dict(pairs)
+        if len(result) < len(pairs):
+            keys = distinct_keys([key for key, _ in pairs])
+            result = {key: value for key, (_, value) in zip(keys, pairs, strict=True)}
+            shadowed[id(result)] = [key for key, (written, _) in zip(keys, pairs, strict=True) if key != written]
+        return result
+
+    try:
+        value = json.loads(text, object_pairs_hook=mapping, parse_float=finite, parse_constant=str)
+    except json.JSONDecodeError:
+        raise
+    except RecursionError:
+        raise ReadError(TOO_DEEP, _first_too_deep(text)) from None
+    except ValueError:
+        raise ReadError(TOO_LONG_A_NUMBER) from None
+    if text.count("{") + text.count("[") > MAX_DEPTH and too_deep(value):
+        raise ReadError(TOO_DEEP, _first_too_deep(text))
+    index = _Index(text)
+    return Tree(value, index.root, index.children, shadowed)
+
+
+def _blank(text: str, pattern: str) -> str:
+    """The text with spaces over the group of each match."""
+    parts, kept = [], 0
+    for match in re.finditer(pattern, text):
+        start, end = match.span(1)
+        if text.startswith("/*", start) and not text.endswith("*/", start + 2, end):
+            raise ReadError("invalid JSON: a comment is not closed", start)
+        parts += [text[kept:start], " " * (end - start)]
+        kept = end
+    return "".join(parts)
+
+
+def _brackets(text: str) -> Iterator[tuple[int, bool]]:
+    """The offset of each bracket outside strings, and whether it opens."""
+    return ((match.start(1), match[1] in "[{") for match in re.finditer(_NEXT_BRACKET, text) if match[1])
+
+
+def _first_too_deep(text: str) -> int:
+    depth = 0
+    for offset, opens in _brackets(text):
+        depth += 1 if opens else -1
+        if depth > MAX_DEPTH:
+            return offset
+    return 0
+
+
+class _Index:
+    """Places in valid JSON. A container's members are looked at when the first of them is asked for."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def root(self) -> Place:
+        return Place((len(self._text) - len(self._text.lstrip()), len(self._text.rstrip())))
+
+    def children(self, place: Place) -> dict[str | int, Place]:
+        if place.children is None:
+            opener = self._text[place.value[0]]
+            members = list(self._members(place.value[0] + 1)) if opener in "[{" else []
+            if opener == "{":
+                keys = distinct_keys([json.loads(self._text[start:end]) for start, end in members[::2]])
+                place.children = dict(zip(keys, map(Place, members[1::2], members[::2]), strict=True))
+            else:
+                place.children = dict(enumerate(map(Place, members)))
+        return place.children
+
+    def _members(self, offset: int) -> Iterator[tuple[int, int]]:
+        next_token = re.compile(_NEXT_TOKEN).match
+        starts, ends = self._containers
+        while (token := next_token(self._text, offset)) and token[1] not in ("]", "}"):
+            start = token.start(1)
+            offset = ends[bisect_left(starts, start)] if token[1] in ("[", "{") else token.end()
+            yield start, offset
+
+    @cached_property
+    def _containers(self) -> tuple["array[int]", "array[int]"]:
+        starts, ends = array("I"), array("I")
+        unclosed = []
+        for offset, opens in _brackets(self._text):
+            if opens:
+                unclosed.append(len(starts))
+                starts.append(offset)
+                ends.append(offset)
+            else:
+                ends[unclosed.pop()] = offset + 1
+        return starts, ends
