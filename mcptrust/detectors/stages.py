@@ -1,14 +1,31 @@
 """Which detectors run, in which order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 
+from mcptrust.detectors import capability, flows, meta
+from mcptrust.detectors.roles import merge_roles, profile
 from mcptrust.detectors.settings import Analysis, Settings
+from mcptrust.model.finding import Finding
+from mcptrust.model.report import ToolRoles
 from mcptrust.model.surface import Surface
 
 
 def analyse_surface(surface: Surface, settings: Settings) -> Analysis:
     """Run every stage over one server's launch and all its listings."""
-    return Analysis()
+    best_first = sorted(surface.listings, key=lambda listing: -listing.kind.rank)
+    profiles = [profile(item) for listing in best_first for item in listing.tools]
+    tools = merge_roles(profiles)
+    chains = flows.within_server(surface, profiles, tools)
+    findings = (
+        *_text_findings(surface, settings),
+        *_launch_findings(surface, settings, tools),
+        *capability.detect(surface, profiles),
+        *chains.findings,
+        *meta.detect(surface, len(tools)),
+    )
+    return Analysis(findings, tools, chains.flows)
 
 
 def analyse_context(context: str, members: Sequence[tuple[Surface, Analysis]], settings: Settings) -> Analysis:
@@ -16,4 +33,24 @@ def analyse_context(context: str, members: Sequence[tuple[Surface, Analysis]], s
 
     A finding that is one server's fault has its `server` set.
     """
-    return Analysis()
+    builtins = flows.builtin_tools(members[0][0].client) if settings.include_builtins and members else ()
+    chains = flows.across_servers(context, members, builtins)
+    return Analysis(chains.findings, builtins, chains.flows)
+
+
+def _stage(name: str):  # type: ignore[no-untyped-def]
+    module = f"mcptrust.detectors.{name}"
+    return (find_spec(module) and getattr(import_module(module), "detect", None)) or (lambda *_: ())
+
+
+def _text_findings(surface: Surface, settings: Settings) -> Iterator[Finding]:
+    yield from _stage("unicode")(surface, settings)
+    yield from _stage("injection")(surface, settings)
+
+
+def _launch_findings(surface: Surface, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:
+    if surface.launch is None:
+        return
+    yield from _stage("supply")(surface, settings)
+    yield from _stage("network")(surface, settings)
+    yield from _stage("config")(surface, settings, tools)

@@ -1,0 +1,177 @@
+"""The word classes and signs of `data/roles.toml`, and how a tool's text is read against them.
+
+A set of word classes is an integer with one bit a class, so that testing a sign costs a few `&`.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from mcptrust import data
+
+_OPENING = 400
+"""Characters of a description that say what a tool does. What follows is usage, examples and other tools."""
+_NAME_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])\d*|[A-Z]?[a-z]+(?:\d+[a-z]?(?![a-z]))?|[A-Z]\d*|\d+[a-z]*")
+_TOKEN = re.compile(r"[a-z0-9]+|,")
+_SENTENCE_END = re.compile(r"[.!?;](?:\s+|$)|\n\s*(?=[^a-z\s])")
+_DETAIL = re.compile(r"\b(?:Args|Arguments|Parameters|Params|Returns|Examples?|Usage):")
+
+
+class Action(NamedTuple):
+    verb: int
+    objects: int
+
+
+class Reading(NamedTuple):
+    """The word classes in a tool's text."""
+
+    actions: tuple[Action, ...]
+    """The name's own action first."""
+    named: int
+    about: int
+    """The name and the first sentence."""
+    parameters: int
+
+
+class Sign(NamedTuple):
+    """One entry of `signs`. A condition that was left out is 0."""
+
+    shows: frozenset[str]
+    verb: int
+    object: int
+    about: int
+    named: int
+    parameter: int
+    unless: int
+    unless_named: int
+
+    def fits(self, action: Action, reading: Reading) -> bool:
+        return bool(
+            (not self.object or self.object & action.objects)
+            and (not self.about or self.about & reading.about)
+            and (not self.named or self.named & reading.named)
+            and (not self.parameter or self.parameter & reading.parameters)
+            and not (self.unless & reading.about or self.unless_named & reading.named)
+        )
+
+
+@lru_cache(maxsize=4096)
+def name_words(name: str) -> tuple[str, ...]:
+    """The lower-case words of an identifier in any casing."""
+    return tuple(map(str.lower, _NAME_WORD.findall(name)))
+
+
+def _forms(word: str) -> tuple[str, ...]:
+    if word.endswith(("s", "sh", "ch", "x")):
+        return word, f"{word}es"
+    return word, f"{word[:-1]}ies" if word.endswith("y") and word[-2] not in "aeou" else f"{word}s"
+
+
+class Lexicon:
+    def __init__(self) -> None:
+        source = data.load("roles.toml")
+        tables = [source[name] for name in ("verbs", "grammar", "words", "parameters")]
+        self._bits = {name: 1 << place for place, name in enumerate(name for table in tables for name in table)}
+        self.words: dict[str, int] = {}
+        self._phrases: dict[str, dict[str, int]] = {}
+        for name, words in (source["verbs"] | source["grammar"] | source["words"]).items():
+            for word in words.split():
+                first, _, last = word.rpartition("_")
+                table = self._phrases.setdefault(first, {}) if first else self.words
+                for form in _forms(last):
+                    table[form] = table.get(form, 0) | self._bits[name]
+        self._parameters: dict[str, int] = {}
+        for name, words in source["parameters"].items():
+            for word in words.split():
+                self._parameters[word] = self._parameters.get(word, 0) | self._bits[name]
+        self._verbs = self.classes(" ".join(source["verbs"]))
+        self._read, self._noun, self._joiner, self._break = map(
+            self.classes, ("read", "also_nouns", "joiners", "breaks")
+        )
+        signs = [
+            Sign(frozenset(entry["shows"].split()), *(self.classes(entry.get(key, "")) for key in Sign._fields[1:]))
+            for entry in source["signs"]
+        ]
+        self.signs = {
+            verb: [sign for sign in signs if not sign.verb or sign.verb & verb]
+            for verb in map(self.classes, source["verbs"])
+        }
+        """For each class of verb, the signs that it can fit."""
+
+    def classes(self, names: str) -> int:
+        return sum(self._bits[name] for name in names.split())
+
+    def parameter_classes(self, name: str) -> int:
+        return self._parameters.get("_".join(name_words(name)), 0)
+
+    def classify(self, words: Iterable[str]) -> list[int]:
+        """The classes of each word. A phrase replaces the classes of both its words."""
+        found: list[int] = []
+        endings = None
+        for word in words:
+            if endings and word in endings:
+                found[-1] = endings[word]
+                endings = None
+            else:
+                found.append(self.words.get(word, 0))
+                endings = self._phrases.get(word)
+        return found
+
+    def read(self, name: str, description: str, parameters: Iterable[str]) -> Reading:
+        named = self.classify(name_words(name))
+        opening = _DETAIL.split(description.lstrip()[:_OPENING], 1)[0]
+        first, *later = (self.classify(_TOKEN.findall(part.lower())) for part in _SENTENCE_END.split(opening, 3)[:3])
+        actions = list(self._actions(first, anywhere=True))
+        verb = self._name_verb(named, actions[0].verb if actions else 0)
+        if not actions:
+            actions.append(Action(verb, _union(first)))
+        for sentence in later:
+            actions += self._actions(sentence, anywhere=False)
+        name_classes = _union(named)
+        return Reading(
+            (Action(verb, name_classes), *actions),
+            name_classes,
+            name_classes | _union(first),
+            _union(map(self.parameter_classes, parameters)),
+        )
+
+    def _name_verb(self, named: list[int], described: int) -> int:
+        """`post_list` lists and `post_message` posts: a sure verb wins, then the description's. A bare noun reads."""
+        verbs = [word for word in named if word & self._verbs]
+        sure = next((word for word in verbs if not word & self._noun), 0)
+        return (sure or described or (verbs[0] if verbs else self._read)) & self._verbs
+
+    def _actions(self, sentence: list[int], *, anywhere: bool) -> Iterator[Action]:
+        """A verb starts an action first in a sentence or after a joiner; with `anywhere`, so does the first sure one."""
+        verb = objects = 0
+        expected = True
+        for word in sentence:
+            if word & self._break:
+                break
+            if word & self._verbs and (expected or (anywhere and not verb and not word & self._noun)):
+                if verb and word & self._noun and word & ~self._verbs & ~self._noun:
+                    objects |= word
+                else:
+                    if verb:
+                        yield Action(verb, objects)
+                        objects = 0
+                    verb = word & self._verbs
+            elif not (verb or anywhere or word & self._joiner):
+                return
+            objects |= word
+            expected = bool(word & self._joiner)
+        if verb:
+            yield Action(verb, objects)
+
+
+def _union(classes: Iterable[int]) -> int:
+    union = 0
+    for one in classes:
+        union |= one
+    return union
+
+
+@cache
+def lexicon() -> Lexicon:
+    return Lexicon()
