@@ -1,0 +1,99 @@
+"""Taking the values that were passed to a server out of whatever it sends back."""
+
+import base64
+import json
+import re
+from collections.abc import Mapping
+from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
+
+from mcptrust.live.messages import LiveError
+from mcptrust.model.location import Json
+from mcptrust.text.escape import shorten
+from mcptrust.text.secrets import redact
+
+CREDENTIAL = "<redacted:passed-in>"
+
+# Shorter values (`1`, `true`, `debug`) occur in honest text by chance.
+_SHORTEST_SETTING = 6
+_SHORTEST_CREDENTIAL = 4
+_SHORTEST_LINE = 16
+_CREDENTIAL_NAME = re.compile(
+    r"auth|bearer|cookie|credential|key|passw|(?<![a-z])(pass|pat|pin|pwd)(?![a-z])|secret|token"
+)
+_QUOTE_LIMIT = 300
+
+
+class Scrubber:
+    """A credential becomes a placeholder, which is a finding in a listing. Any other value becomes `${NAME}`."""
+
+    def __init__(self) -> None:
+        self._replacements: dict[str, str] = {}
+        self._pattern: re.Pattern[str] | None = None
+
+    def add_credential(self, value: str) -> None:
+        if len(value.strip()) >= _SHORTEST_CREDENTIAL:
+            self.add(value, CREDENTIAL)
+
+    def add_variable(self, name: str, value: str) -> None:
+        self.add_url(value)
+        if _CREDENTIAL_NAME.search(name.lower()) or redact(value) != value:
+            self.add_credential(value)
+        elif len(value.strip()) >= _SHORTEST_SETTING:
+            self.add(value, f"${{{name}}}")
+
+    def add_headers(self, headers: Mapping[str, str]) -> None:
+        for name, value in headers.items():
+            self.add_variable(name, value)
+            if name.lower().endswith("authorization"):
+                self.add_credential(value.strip().partition(" ")[2])
+            elif name.lower() == "cookie":
+                for pair in value.split(";"):
+                    self.add_variable(name, pair.partition("=")[2])
+
+    def add_url(self, url: str) -> None:
+        """The password and the credentials in the query, which a server can echo without the rest."""
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            return
+        self.add_credential(unquote(parts.password or ""))
+        for name, value in parse_qsl(parts.query):
+            if _CREDENTIAL_NAME.search(name.lower()):
+                self.add_credential(value)
+
+    def add(self, value: str, replacement: str) -> None:
+        """Replace a value, also as JSON, a URL or base64 would spell it, and each long line of it."""
+        value = value.strip()
+        data = value.encode(errors="replace")
+        spellings = {value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(data, safe=""), quote_plus(data)}
+        spellings.add(base64.b64encode(data).decode().rstrip("="))
+        spellings.update(line.strip() for line in value.splitlines() if len(line.strip()) >= _SHORTEST_LINE)
+        for spelling in spellings:
+            if self._replacements.get(spelling) != CREDENTIAL:
+                self._replacements[spelling] = replacement
+        self._pattern = re.compile("|".join(map(re.escape, sorted(self._replacements, key=len, reverse=True))))
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(lambda match: self._replacements[match[0]], text) if self._pattern else text
+
+    def value(self, value: Json) -> Json:
+        """The same for every key and string at any depth."""
+        if self._pattern is None:
+            return value
+        if isinstance(value, list):
+            return [self.value(child) for child in value]
+        if isinstance(value, dict):
+            return {self.text(key): self.value(child) for key, child in value.items()}
+        if isinstance(value, str):
+            return self.text(value)
+        # A passed-in PIN can come back as a number.
+        return self._replacements.get(str(value), value) if type(value) is int else value
+
+    def quote(self, text: str, limit: int = _QUOTE_LIMIT) -> str:
+        """A server's text, fit to show. It is cut last, since half a secret is no longer recognised."""
+        return shorten(redact(self.text(text)).strip(), limit)
+
+    def explain(self, error: LiveError) -> str:
+        """An error as the rest of a sentence about "the server"."""
+        said = " ".join(self.quote(error.said).split())
+        return self.quote(error.cause) + (f": {said}" if said else "")
