@@ -1,0 +1,98 @@
+"""Recognising credentials, and replacing them with placeholders.
+
+Redaction replaces the secret alone, so that commands, packages, hosts and prose stay readable to the rules. It is
+idempotent, takes linear time, and returns the very object that it was given when there is nothing to replace.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from mcptrust.model.location import Json, Pointer
+from mcptrust.text.secrets.entries import Secret, entry_secrets
+from mcptrust.text.secrets.places import find_in_text
+from mcptrust.text.secrets.shapes import find_shapes, may_hold_shape
+from mcptrust.text.secrets.values import UNSURE, Hit
+
+__all__ = [
+    "PLACEHOLDER",
+    "UNSURE",
+    "Secret",
+    "confirmed_kinds",
+    "entry_secrets",
+    "redact",
+    "redact_entry",
+    "redact_line",
+    "redact_value",
+]
+
+PLACEHOLDER = re.compile(r"<redacted:([a-z0-9-]+)>")
+"""What stands where a secret was. Rules find secrets by this mark, so a locked listing raises its finding again."""
+
+
+def confirmed_kinds(text: str) -> list[str]:
+    """The kinds of the placeholders in a redacted text, without those that only may have been secrets."""
+    return [kind for kind in PLACEHOLDER.findall(text) if kind != UNSURE]
+
+
+def redact(text: str) -> str:
+    """The text with every credential of a known shape replaced."""
+    return _replace(text, find_shapes(text))
+
+
+def redact_line(text: str) -> str:
+    """A command line, URL or line of a log without the literals that a key, option or place gives away either."""
+    return _replace(text, find_in_text(text))
+
+
+def redact_value(value: Json) -> Json:
+    """`redact` for every key and string at any depth."""
+    if not may_hold_shape(value):
+        return value
+    return _rebuild(value, (), lambda _, leaf: redact(leaf) if isinstance(leaf, str) else leaf)
+
+
+def redact_entry(entry: Json) -> Json:
+    """A config entry without its literal secrets, which the key or option in front of them can also give away."""
+    found: dict[Pointer, list[Secret]] = {}
+    for secret in entry_secrets(entry):
+        found.setdefault(secret.pointer, []).append(secret)
+    return _rebuild(entry, (), lambda pointer, leaf: _replace(str(leaf), found[pointer]) if pointer in found else leaf)
+
+
+def _replace(text: str, hits: Sequence[Hit | Secret]) -> str:
+    if not hits:
+        return text
+    pieces, done = [], 0
+    for hit in hits:
+        pieces += [text[done : hit.start], f"<redacted:{hit.kind}>"]
+        done = hit.end
+    return "".join([*pieces, text[done:]])
+
+
+def _rebuild(value: Json, pointer: Pointer, leaf: Callable[[Pointer, Json], Json]) -> Json:
+    if isinstance(value, list):
+        items = [_rebuild(child, (*pointer, index), leaf) for index, child in enumerate(value)]
+        return value if _same(items, value) else items
+    if isinstance(value, dict):
+        keys = _redact_keys(value)
+        items = [_rebuild(child, (*pointer, key), leaf) for key, child in value.items()]
+        return value if _same(keys, value) and _same(items, value.values()) else dict(zip(keys, items, strict=True))
+    return leaf(pointer, value)
+
+
+def _redact_keys(mapping: dict[str, Json]) -> list[str]:
+    """Keys that redact to the same text are numbered, or one value could hide another."""
+    keys: list[str] = []
+    taken = set(mapping)
+    for key in mapping:
+        clean = redact(key)
+        if clean is not key:
+            while clean in taken:
+                clean += f" ({len(keys) + 1})"
+            taken.add(clean)
+        keys.append(clean)
+    return keys
+
+
+def _same(new: Iterable[Json], old: Iterable[Json]) -> bool:
+    return all(one is other for one, other in zip(new, old, strict=True))

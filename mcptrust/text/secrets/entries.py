@@ -1,0 +1,115 @@
+"""The literal secrets of a config entry, where a key or the argument before can give one away."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from mcptrust.model.location import Json, Pointer
+from mcptrust.text.secrets.places import find_in_text
+from mcptrust.text.secrets.shapes import find_shapes
+from mcptrust.text.secrets.values import SECRET_KEYS, UNSURE, Hit, KeyKind, key_kind, words
+
+_PAIR = re.compile(r"(?:--(?:env|header|set)=)?(?P<key>[\w.-]+)[=:]")
+_OPERATOR = re.compile(r"[;&|]")
+_PROGRAM = re.compile(r"(?:.*[/\\])?(.*?)(?:\.exe|\.cmd|\.bat|[@=].*)?", re.DOTALL)
+_VALUE_KEYS = ("value", "default")
+_COMMAND_KEYS = ("command", "cmd")
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    """A stretch of the string (or the digits of the number) at a pointer."""
+
+    pointer: Pointer
+    start: int
+    end: int
+    kind: str
+    name: str
+    """The key or option that it stands under, or an empty string."""
+    text: str = field(repr=False)
+
+
+def entry_secrets(entry: Json) -> list[Secret]:
+    """Every literal secret among the values of an unredacted entry or document, in document order."""
+    return list(_walk(entry, (), "", ""))
+
+
+def _walk(value: Json, pointer: Pointer, key: str, program: str) -> Iterator[Secret]:
+    if isinstance(value, str):
+        yield from _secrets(pointer, value, find_in_text(value, key, value_from=0))
+    elif isinstance(value, dict):
+        command = next((value[name] for name in _COMMAND_KEYS if isinstance(value.get(name), str)), "")
+        # Manifests write a variable as {"name": ..., "value": ...}, or as KEY: {"default": ...}.
+        label = value["name"] if isinstance(value.get("name"), str) else key
+        for name, child in value.items():
+            yield from _walk(child, (*pointer, name), label if name in _VALUE_KEYS else name, command)
+    elif isinstance(value, list):
+        yield from _arguments(value, pointer, key, program)
+    elif type(value) is int and _is_numeric_secret(value, key):
+        yield from _secrets(pointer, str(value), [Hit(0, len(str(value)), UNSURE, key)])
+
+
+def _is_numeric_secret(number: int, key: str) -> bool:
+    least = {KeyKind.PASSWORD: 100, KeyKind.CREDENTIAL: 10**7}.get(key_kind(key))
+    return least is not None and least <= number < 10**100
+
+
+def _secrets(pointer: Pointer, text: str, hits: list[Hit]) -> Iterator[Secret]:
+    return (Secret(pointer, *hit, text[hit.start : hit.end]) for hit in hits)
+
+
+def _program(word: str) -> str:
+    match = _PROGRAM.fullmatch(word[-200:].lower())
+    return match[1] if match else ""
+
+
+def _arguments(items: list[Json], pointer: Pointer, key: str, program: str) -> Iterator[Secret]:
+    """A list, read as a command line."""
+    programs = {_program(word) for word in (program, *items) if isinstance(word, str)}
+    reparsed = not programs.isdisjoint(words("commands", "reparsers"))
+    two_words = not programs.isdisjoint(words("commands", "two_word_pairs"))
+    awaits_package = _program(program) in words("commands", "runners")
+    earlier = previous = ""
+    for index, word in enumerate(items):
+        here = (*pointer, index)
+        option = previous if previous.startswith("-") and "=" not in previous else ""
+        if not isinstance(word, str):
+            yield from _walk(word, here, option or key, "")
+            earlier = previous = ""
+            continue
+        if two_words and earlier in words("commands", "pair_options") and not _PAIR.match(previous):
+            option = previous
+        if awaits_package and word.islower() and not re.search(r"[=\s]|://", word):
+            hits = find_shapes(word)
+        elif reparsed and _OPERATOR.search(word):
+            hits = _in_shell_word(word, option)
+        else:
+            hits = _in_word(word, option, key)
+        yield from _secrets(here, word, hits)
+        if not word.startswith("-"):
+            awaits_package = _program(word) in words("commands", "runners") and _may_start_runner(index, previous)
+        earlier, previous = previous, word
+
+
+def _may_start_runner(index: int, previous: str) -> bool:
+    """`run` is a launcher's verb near the start; later it is the server's own."""
+    return index == 0 or previous.lower() in ("/c", "--")
+
+
+def _in_word(word: str, option: str, key: str) -> list[Hit]:
+    pair = _PAIR.match(word)
+    if pair and (word.startswith("-") or option in words("commands", "pair_options")):
+        return find_in_text(word, pair["key"], value_from=pair.end())
+    if word.startswith("--"):
+        return find_in_text(word)
+    return find_in_text(word, option or (key if key_kind(key) in SECRET_KEYS else ""), value_from=0)
+
+
+def _in_shell_word(word: str, option: str) -> list[Hit]:
+    """What follows an operator is a command, whichever option the word belongs to."""
+    if key_kind(option) not in SECRET_KEYS:
+        return find_in_text(word)
+    head = _OPERATOR.split(word, maxsplit=1)[0]
+    tail = find_in_text(word[len(head) :])
+    moved = [hit._replace(start=hit.start + len(head), end=hit.end + len(head)) for hit in tail]
+    return find_in_text(head, option, value_from=0) + moved

@@ -1,0 +1,216 @@
+"""Literals that their place in one string gives away: after a key or an option, in a URL, or as a default."""
+
+import base64
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+from mcptrust.text.secrets.shapes import find_shapes, masked
+from mcptrust.text.secrets.values import (
+    MASK,
+    SECRET_KEYS,
+    SURE,
+    UNSURE,
+    Hit,
+    KeyKind,
+    is_stand_in,
+    judge,
+    key_kind,
+    looks_random,
+    words,
+)
+
+_DEFAULT = re.compile(r"\$\{(?:env:)?(?P<name>\w+):?[-=](?P<value>[^{}]+)\}")
+_REFERENCE = re.compile(
+    r"""
+      \$?\{\{[^{}]*\}\}                              # ${{ secrets.X }}, {{name}}
+    | \$\{[^{}]*\} | \{[A-Za-z_][\w.:/~-]*\}         # ${VAR}, {env:VAR}, {name}
+    | (?<![A-Za-z0-9])\$(?:env:\w++(?!\s?=)|[A-Z_][A-Z0-9_]+\b|(?!env:)[a-z_]+\b)
+    | \$\(                                           # the command that follows is read like any other text
+    | %[A-Za-z_]{3}\w*%
+    | <[A-Za-z][\w :.-]*>                            # <your key>, and our own placeholders
+    """,
+    re.VERBOSE,
+)
+# For the web's schemes `?`, `#` and `\` end the host, so what stands before them is never a password.
+_USER_INFO = re.compile(
+    r"""(?=://)(?P<web>(?<=http)|(?<=https)|(?<=ws)|(?<=wss))?+://(?P<info>(?(web)[^\s/?#\\"'`;|]|[^\s/"'`;|])*)@""",
+    re.I,
+)
+_KEY = re.compile(
+    r"""
+    (?<![\w./-]) (?P<key>[\w.-]++)
+    (?: (?P<json>\\*["']\s*+[:=]) | (?P<list>\\*["']\s*+,) | (?P<equals>[ ]?=) | (?P<colon>:) | (?=[ \t]) )
+    """,
+    re.VERBOSE,
+)
+_SCOPED_KEY = re.compile(r"(?<=[/:])(?P<key>_authToken|_password|_auth)(?P<equals>=)")
+_VALUE = re.compile(
+    r"""[ \t]*+(?: \\*"(?P<double>(?:[^"\\]|\\++[^"\\])*+) | '(?P<single>[^']*+) | (?P<bare>[^\s"'`;&|\\]*+) )""",
+    re.VERBOSE,
+)
+_TOKEN = re.compile(r"""(?<![^\s"'`;&|,=])[^\s"'`;&|,=]++=*+(?![^\s"'`;&|,])""")
+_SHELL_SYNTAX = re.compile(r"[;&|`/\\]")
+_OPAQUE = re.compile(r"(?<![\w+.@\\-])[\w+-]{24,}+=*+(?![.@\\])", re.ASCII)
+_WHOLE_OPAQUE = re.compile(r"[A-Za-z0-9+][A-Za-z0-9+/]{31,}=*|[0-9a-f]{32,}")
+_PREFIXED = re.compile(r"[a-z][a-z0-9]{1,9}(?:[_-][a-z]{2,6})?[_-][A-Za-z0-9]{30,}")
+_LABEL = re.compile(r"""(?<![\w.-])([\w.-]+)[\\"']*[=:/ ][ \\"']*$""")
+_URL = re.compile(r"://[^\s\"']*")
+_LABEL_REACH = 80
+_PHRASE_WORDS = 6
+_MNEMONIC = re.compile(r"(?:[a-z]{3,8} ){11,23}[a-z]{3,8}")
+
+
+def find_in_text(text: str, key: str = "", *, value_from: int | None = None) -> list[Hit]:
+    """The secrets of one string, in order and without overlaps.
+
+    `key` is the key or option that the string stands under, from the offset `value_from` on. With None for that,
+    the string is only searched for keys of its own.
+    """
+    searches: list[Callable[[str], Iterable[Hit]]] = [
+        find_shapes,
+        lambda rest: _defaults(rest, key),
+        lambda rest: (Hit(*match.span(), "") for match in _REFERENCE.finditer(rest)),
+        _user_info,
+        lambda rest: () if value_from is None else _under_key(rest, value_from, len(rest), key, key_kind(key)),
+        lambda rest: _assignments(rest, _KEY),
+        lambda rest: _assignments(rest, _SCOPED_KEY),
+        lambda rest: () if key_kind(key) is KeyKind.DESCRIPTIVE and "://" not in rest else _opaque(rest),
+    ]
+    hits: list[Hit] = []
+    for search in searches:
+        if found := list(search(text)):
+            hits += found
+            text = masked(text, found)
+    return sorted(hit._replace(name=hit.name or key) for hit in hits if hit.kind)
+
+
+def _defaults(text: str, key: str) -> Iterator[Hit]:
+    for match in _DEFAULT.finditer(text):
+        name = match["name"] if key_kind(match["name"]) in SECRET_KEYS else key or _label(text, match.start())
+        for hit in find_in_text(match["value"], name, value_from=0):
+            yield Hit(match.start("value") + hit.start, match.start("value") + hit.end, hit.kind, match["name"])
+
+
+def _user_info(text: str) -> Iterator[Hit]:
+    for match in _USER_INFO.finditer(text):
+        user, colon, password = match["info"].partition(":")
+        start, end = match.span("info")
+        if len(user) >= 20 and judge(user, KeyKind.VAGUE):
+            # Error trackers put a public hex key here.
+            yield Hit(start, start + len(user), SURE if user.strip("0123456789abcdef") else UNSURE, "token")
+        if (
+            colon
+            and password.lower() not in ("password", "pass", "x-oauth-basic")
+            and (kind := judge(password, KeyKind.PASSWORD))
+        ):
+            yield Hit(end - len(password), end, "url-password" if kind == SURE else kind, "password")
+
+
+@cache
+def _scheme() -> re.Pattern[str]:
+    return re.compile(rf"\s*+(?:(?P<scheme>{'|'.join(words('values', 'schemes'))})(?: ++|%20))?", re.IGNORECASE)
+
+
+def _under_key(text: str, start: int, end: int, key: str, kind: KeyKind) -> Iterator[Hit]:
+    """The secrets of a value whose extent is known."""
+    lead = _scheme().match(text, start, end)
+    if lead:
+        start = lead.end()
+    value = text[start:end].rstrip()
+    if lead and lead["scheme"] and lead["scheme"].lower() == "bearer" and " " not in value:
+        kind = KeyKind.CREDENTIAL
+    if kind not in SECRET_KEYS or "://" in value:
+        return
+    pieces = len(value.split())
+    is_phrase = kind is KeyKind.PASSWORD and pieces <= _PHRASE_WORDS and not _SHELL_SYNTAX.search(value)
+    if kind is KeyKind.PASSWORD and _MNEMONIC.fullmatch(value) and "mnemonic" in key.lower():
+        yield Hit(start, start + len(value), SURE, key)
+    elif pieces == 1 or is_phrase:
+        if not value.startswith(("{", "`")) and (found := judge(value, kind)):
+            yield Hit(start, start + len(value), found, key)
+    elif MASK not in value[:1]:
+        for token in _TOKEN.finditer(value):
+            if found := judge(token[0], KeyKind.VAGUE):
+                yield Hit(start + token.start(), start + token.end(), found, key)
+
+
+def _assignments(text: str, keys: re.Pattern[str]) -> Iterator[Hit]:
+    """`KEY=value`, `--key value`, `Key: value`, `"key": "value"` and `?key=value`, also with escaped quotes."""
+    position = 0
+    while match := keys.search(text, position):
+        position = match.end()
+        key, form = match["key"], match.lastgroup
+        kind = key_kind(key)
+        if kind not in SECRET_KEYS or (form in ("key", "list") and not key.startswith("-") and key != "Bearer"):
+            continue
+        if (form == "colon" and not _is_header(text, match)) or key == "Bearer":
+            # Prose, an image's tag and a volume's name look like this too.
+            kind = KeyKind.VAGUE
+        lead = _scheme().match(text, position)
+        value = _VALUE.match(text, lead.end() if lead and lead["scheme"] else position)
+        if value is None or (form in ("key", "list") and value[value.lastgroup or 0].startswith("-")):
+            continue
+        start, end = value.span(value.lastgroup or 0)
+        if value.lastgroup == "bare":
+            if form == "json" and text[start : start + 1] in "{[":
+                continue
+            end = start + len(text[start:end].rstrip(",})" if form == "json" else ","))
+        found = list(_under_key(text, start, end, key, kind))
+        yield from found
+        if found or value.lastgroup == "bare":
+            position = max(position, _resume(text, start, end, found))
+
+
+def _resume(text: str, start: int, end: int, found: list[Hit]) -> int:
+    """Where to search on: a value that is a URL can have keys of its own, in its query."""
+    query = -1 if found else text.find("?", start, min(end, start + 2000))
+    return query if query >= 0 and end - start < 2000 else end
+
+
+def _is_header(text: str, key: re.Match[str]) -> bool:
+    before = text[max(0, key.start() - _LABEL_REACH) : key.start()].rstrip("\"'\\ =")
+    return key["key"].lower() == "authorization" or before.endswith(words("commands", "pair_options"))
+
+
+def _label(text: str, position: int) -> str:
+    """The key, option or path segment just before a position."""
+    match = _LABEL.search(text[max(0, position - _LABEL_REACH) : position])
+    return match[1] if match else ""
+
+
+def _opaque(text: str) -> Iterator[Hit]:
+    """Long random words that nothing explains, on their own or in a URL's path or query."""
+    if _WHOLE_OPAQUE.fullmatch(text) and (not text.strip("0123456789abcdef") or _is_opaque(text)):
+        if looks_random(text) and not is_stand_in(text):
+            yield Hit(0, len(text), UNSURE)
+        return
+    urls = _URL.finditer(text)
+    url = next(urls, None)
+    for match in _OPAQUE.finditer(text):
+        while url and url.end() <= match.start():
+            url = next(urls, None)
+        in_url = url is not None and url.start() + len("://") < match.start()
+        if not in_url and "/" in (text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]):
+            continue
+        label = _label(text, match.start())
+        kind = key_kind(label)
+        if in_url and kind in SECRET_KEYS and "." not in label and (found := judge(match[0], KeyKind.VAGUE)):
+            yield Hit(*match.span(), UNSURE if kind is KeyKind.VAGUE else found, label)
+        elif kind is not KeyKind.DESCRIPTIVE and _is_opaque(match[0]):
+            yield Hit(*match.span(), SURE if _PREFIXED.fullmatch(match[0]) else UNSURE)
+
+
+def _is_opaque(word: str) -> bool:
+    if word.startswith(("-", "sha", "pk_", "price_")) or word in (word.lower(), word.upper()) or is_stand_in(word):
+        return False
+    return looks_random(word) and not _is_encoded_command(word)
+
+
+def _is_encoded_command(word: str) -> bool:
+    """Base64 of text with spaces in it, in UTF-8 or PowerShell's UTF-16: a rule has to read that."""
+    try:
+        decoded = base64.b64decode(word[: len(word) // 4 * 4], validate=True).replace(b"\0", b"")
+    except ValueError:
+        return False
+    return decoded.isascii() and b" " in decoded

@@ -1,0 +1,139 @@
+"""Telling a secret from a word, a stand-in or a setting, by the value's own look and by its key's words."""
+
+import re
+from enum import Enum, auto
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from mcptrust import data
+
+SURE = "secret"
+UNSURE = "possible-secret"
+"""The kind of a literal that is hidden to be safe, but is too short, common or bare to be called a secret."""
+
+MASK = "\0"
+"""Stands, character for character, for text that is already dealt with: a reference, a placeholder or a hit."""
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[0-9](?=[A-Za-z])|[A-Z](?=[0-9]|[A-Z][a-z])")
+_UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|q[^ul]|[jvwxz][^aeiouy]{2}")
+_TEMPLATE = re.compile(r"^\[.*\]$|\.\.\.|…|\*\*\*|^__\w+__$")
+_PATH = re.compile(r"(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w .@~/\\-]*|[\w./\\-]+\.(?:json|pem|key|p12|txt|env|ya?ml|toml)")
+_PACKAGE = re.compile(r"@[a-z0-9.-]+/[a-z0-9._-]+(?:@.*)?|[a-z0-9._-]+(?:@|==)(?:latest|\d+\.\d+\.\d+\S*)")
+_VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
+_CHARACTER_CLASSES = tuple(map(re.compile, ("[a-z]", "[A-Z]", "[0-9]", r"[^\w\s.:/-]")))
+
+
+class Hit(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    name: str = ""
+    """The key or option that gave it away."""
+
+
+class KeyKind(Enum):
+    PASSWORD = auto()
+    CREDENTIAL = auto()
+    VAGUE = auto()
+    """Only a value that looks like a secret is one."""
+    DESCRIPTIVE = auto()
+    """Even a random value is none: it is an id, a digest or a public key."""
+    OTHER = auto()
+
+
+SECRET_KEYS = frozenset({KeyKind.PASSWORD, KeyKind.CREDENTIAL, KeyKind.VAGUE})
+
+
+@cache
+def words(group: str, name: str) -> tuple[str, ...]:
+    return tuple(data.load("secrets.toml")[group][name])
+
+
+@lru_cache(maxsize=4096)
+def key_kind(key: str) -> KeyKind:
+    parts = [word.lower() for word in _WORD.findall(key)]
+    if not parts:
+        return KeyKind.OTHER
+    last = parts[-1]
+    if parts[-3:] == ["secret", "key", "base"]:
+        return KeyKind.CREDENTIAL
+    if last in words("keys", "descriptive"):
+        return KeyKind.DESCRIPTIVE
+    if last.endswith(words("keys", "password")) or last in words("keys", "short_password"):
+        kind = KeyKind.PASSWORD
+    elif last.endswith(words("keys", "credential")) or (last == "key" and _is_key_kind(parts[-2:-1])):
+        kind = KeyKind.CREDENTIAL
+    elif any(part in words("keys", name) for part in parts for name in ("password", "credential", "vague")):
+        kind = KeyKind.VAGUE
+    else:
+        return KeyKind.OTHER
+    if any(part in words("keys", "public") for part in parts):
+        return KeyKind.DESCRIPTIVE if "key" in parts and "secret" not in parts else KeyKind.VAGUE
+    return kind
+
+
+def _is_key_kind(before: list[str]) -> bool:
+    return bool(before) and before[0] in words("keys", "key_kinds")
+
+
+def looks_random(text: str) -> bool:
+    """Whether it changes case or to digits too often to be words, or less than half of it could be spoken."""
+    if len(set(text)) < 8 or not text.isascii():
+        return False
+    characters = sum(map(str.isalnum, text))
+    spoken = sum(len(word) for word in _WORD.findall(text) if _is_speakable(word.lower()))
+    return spoken * 2 < characters or len(_CHANGE.findall(text)) * 4 >= characters
+
+
+def _is_speakable(word: str) -> bool:
+    vowels = sum(map(word.count, "aeiouy"))
+    return len(word) >= 4 and vowels * 5 >= len(word) and bool(word.strip("abcdef")) and not _UNSPEAKABLE.search(word)
+
+
+@cache
+def _stand_in() -> re.Pattern[str]:
+    short = "|".join(form for word in words("values", "stand_in_words") for form in (word, word.title(), word.upper()))
+    anywhere = "|".join(words("values", "stand_in"))
+    return re.compile(rf"(?i:{anywhere})|(?<![A-Za-z0-9])(?:(?:{short})(?![a-z0-9])|your)")
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether it shows where a secret would go: `YOUR_API_KEY`, `ghp_xxxxxxxx`, `sk-...`."""
+    return bool(_stand_in().search(value) or _TEMPLATE.search(value)) or (len(value) > 16 and len(set(value[-16:])) < 3)
+
+
+def is_made_up(value: str) -> bool:
+    return any(run in value for run in words("values", "made_up"))
+
+
+def judge(value: str, key: KeyKind) -> str | None:
+    """The kind of secret that a literal is under such a key, or None if it is none."""
+    if key not in SECRET_KEYS or _is_harmless(value):
+        return None
+    if _is_strong(value, key):
+        return UNSURE if is_made_up(value) else SURE
+    if key is KeyKind.VAGUE or (key is KeyKind.CREDENTIAL and value.isdigit() and len(value) < 8):
+        return None
+    return UNSURE
+
+
+def _is_harmless(value: str) -> bool:
+    if len(value) < 2 or MASK in value or "://" in value or is_stand_in(value):
+        return True
+    if value.lower() in words("values", "switches") or value.startswith(words("values", "stores")):
+        return True
+    if _VARIABLE_NAME.fullmatch(value) and key_kind(value) in SECRET_KEYS:
+        return True
+    # Base64 can start with a slash too.
+    is_path = _PATH.fullmatch(value) and not (len(value) >= 20 and looks_random(value) and "." not in value)
+    return bool(is_path or _PACKAGE.fullmatch(value))
+
+
+def _is_strong(value: str, key: KeyKind) -> bool:
+    if len(value) >= (16 if key is KeyKind.VAGUE else 12) and looks_random(value):
+        return True
+    variety = sum(bool(pattern.search(value)) for pattern in _CHARACTER_CLASSES)
+    if key is KeyKind.VAGUE:
+        return variety >= 3 and len(value) >= 20 and value.isalnum()
+    return (variety >= 3 and len(value) >= 12) or (variety == 4 and len(value) >= 10)
