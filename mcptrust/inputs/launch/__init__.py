@@ -1,0 +1,216 @@
+"""A server's entry, in any client's spelling, as a `Launch`."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from mcptrust.inputs.launch.fields import Field, find_fields, folded, without
+from mcptrust.inputs.launch.launchers import Word, is_launcher
+from mcptrust.inputs.launch.peel import MAX_WRAPPERS, Peeler
+from mcptrust.inputs.launch.proxied import unwrap
+from mcptrust.inputs.launch.shell import Dialect, split
+from mcptrust.model.location import Json, Pointer
+from mcptrust.model.surface import Command, Launch, Package, Transport
+from mcptrust.text.document import written_key
+from mcptrust.text.escape import as_text
+from mcptrust.text.secrets import redact_entry
+
+MAX_RIVALS = 16
+"""How many values an entry may give for one field."""
+
+_TRANSPORTS = {
+    Transport.STDIO: "stdio local",
+    Transport.HTTP: "http https streamablehttp streamable httpstream",
+    Transport.SSE: "sse",
+    Transport.WS: "ws wss websocket",
+}
+_DEFAULTS: dict[str, Json] = {"disabled": False, "enabled": True, "trust": False, "autoApprove": [], "alwaysAllow": []}
+_SHAPES: dict[str, tuple[type, ...]] = {
+    "command": (str, list),
+    "args": (list, str),
+    "env": (dict,),
+    "headers": (dict,),
+    "cwd": (str,),
+    "url": (str,),
+    "type": (str,),
+    "helper": (str,),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    launch: Launch
+    other_urls: tuple[Word, ...] = ()
+    """Further servers that some client would reach through this entry."""
+    fault: tuple[Pointer, str] | None = None
+    """What could not be read, and why."""
+
+
+def read_launch(entry: Json) -> Launch:
+    return read_entry(entry).launch
+
+
+def read_entry(entry: Json, untyped: Transport | None = None) -> Reading:
+    """`untyped` is what the client speaks to a URL that has no type, if it does not find out for itself."""
+    redacted = redact_entry(entry)
+    reading = _read(redacted, untyped)
+    if redacted == entry:
+        return reading
+    return replace(reading, launch=replace(reading.launch, unredacted=_read(entry, untyped).launch))
+
+
+def transport_named(name: Json) -> Transport | None:
+    word = re.sub(r"[-_ ]", "", name.lower()) if isinstance(name, str) else ""
+    return next((transport for transport, words in _TRANSPORTS.items() if word in words.split()), None)
+
+
+def transport_of(url: str) -> Transport:
+    address = re.split(r"[?#]", url.strip().lower())[0]
+    if address.startswith(("ws://", "wss://")):
+        return Transport.WS
+    return Transport.SSE if address.rstrip("/").endswith("/sse") else Transport.HTTP
+
+
+def split_line(text: str) -> list[str] | None:
+    """The words of a command line; None if it needs a shell."""
+    is_windows = re.search(r"[A-Za-z]:\\|\.\\|\w\\\w", text)
+    script = split(text, Dialect.CMD if is_windows else Dialect.POSIX)
+    return [word for command in script.commands for word, _ in command] if script.is_plain else None
+
+
+def _read(entry: Json, untyped: Transport | None) -> Reading:
+    found = find_fields(entry)
+    usable = {name: [f for f in rivals if isinstance(f.value, _SHAPES[name])] for name, rivals in found.items()}
+    fields = {name: rivals[:MAX_RIVALS] for name, rivals in usable.items() if rivals}
+    first = {name: rivals[0] for name, rivals in fields.items()}
+
+    peeler = Peeler()
+    words = _words(first.get("command"), first.get("args"))
+    proxied = unwrap(words)
+    words = proxied.inner if proxied else words
+    packages = _peel(peeler, words)
+    if proxied and proxied.notable:
+        packages += peeler.command(proxied.wrapper)
+    packages += _peel_others(peeler, fields)
+
+    own_urls = [Word(field.value, field.pointer) for field in fields.get("url", ()) if field.value]
+    urls = list({url.text: url for url in reversed(own_urls + peeler.urls)}.values())
+    url = next(iter(own_urls + peeler.urls), None)
+    settings = _settings(entry, first, bool(words))
+    if proxied and proxied.notable:
+        settings["mcptrust proxy"] = proxied.notable
+    pointers = {name: field.pointer for name, field in first.items() if name not in ("type", "helper")}
+    launch = Launch(
+        transport=_transport(first, bool(words), untyped),
+        command=words[0].text if words else None,
+        args=tuple(word.text for word in words[1:]),
+        env=_strings(first.get("env")),
+        cwd=first["cwd"].value or None if "cwd" in first else None,
+        url=url.text if url else None,
+        headers=_strings(first.get("headers")),
+        settings=settings,
+        packages=tuple({(str(package), package.requested): package for package in packages}.values()),
+        commands=tuple(peeler.commands),
+        doubt=next(iter(peeler.doubts), None),
+        entry=entry,
+        pointers=pointers | ({"url": url.pointer} if url else {}),
+    )
+    others = tuple(other for other in urls if other.text != launch.url)
+    return Reading(launch, others, next(_faults(entry, found, peeler), None))
+
+
+def _words(command: Field | None, args: Field | None) -> Sequence[Word]:
+    if command is None or not command.value:
+        return []
+    words = _items(command) if isinstance(command.value, list) else _command_words(command)
+    if args and isinstance(args.value, str):
+        return words + [Word(text, args.pointer) for text in split_line(args.value) or [args.value] if text]
+    return words + _items(args) if args else words
+
+
+def _items(field: Field) -> list[Word]:
+    return [Word(as_text(item), (*field.pointer, index)) for index, item in enumerate(field.value)]
+
+
+def _command_words(command: Field) -> list[Word]:
+    """A program, whose path may hold spaces, or a whole command line."""
+    text = command.value.strip()
+    texts = [text]
+    if windows := re.fullmatch(r"(?is)([a-z]:[\\/][^\"]*?\.(?:exe|cmd|bat))(\s.*)", text):
+        arguments = split_line(windows[2])
+        texts = texts if arguments is None else [windows[1], *arguments]
+    elif re.search(r"\s", text) and (line := split_line(text)):
+        is_path = re.search(r"[/\\]", line[0]) and text.startswith(line[0])
+        if not is_path or is_launcher(line[0]) or any(word.startswith(("-", "/", ".")) for word in line[1:]):
+            texts = line
+    return [Word(text, command.pointer) for text in texts]
+
+
+def _peel(peeler: Peeler, words: Sequence[Word]) -> list[Package]:
+    is_path = bool(words) and re.fullmatch(r"[A-Za-z]:[\\/][^&|;]*", words[0].text)
+    if not words or is_path or split_line(words[0].text) is not None:
+        return peeler.command(words)
+    # Some clients hand the command to a shell.
+    pieces = [words[0], *(Word(f" {word.text}", word.pointer) for word in words[1:])]
+    return _peel_script(peeler, pieces)
+
+
+def _peel_script(peeler: Peeler, pieces: Sequence[Word]) -> list[Package]:
+    script = "".join(piece.text for piece in pieces)
+    peeler.commands.append(Command(("sh", "-c", script), (pieces[0].pointer,) * 3, script))
+    return peeler.script(pieces)
+
+
+def _peel_others(peeler: Peeler, fields: Mapping[str, Sequence[Field]]) -> list[Package]:
+    """What else a client may run: helpers, and the values that it could take in place of the usual ones."""
+    packages = []
+    for helper in fields.get("helper", ()):
+        packages += _peel_script(peeler, [Word(helper.value, helper.pointer)])
+    for command in fields.get("command", ()):
+        for args in fields.get("args") or [None]:
+            is_usual = command is fields["command"][0] and (args is None or args is fields["args"][0])
+            packages += [] if is_usual else _peel(peeler, _words(command, args))
+    for rank, env in enumerate(fields.get("env", ())):
+        unusual = [(key, value) for key, value in env.value.items() if rank or written_key(key) != key]
+        if words := [Word(f"{written_key(key)}={as_text(value)}", (*env.pointer, key)) for key, value in unusual]:
+            peeler.command([Word("env", env.pointer), *words])
+    return packages
+
+
+def _transport(first: Mapping[str, Field], has_command: bool, untyped: Transport | None) -> Transport | None:
+    declared = transport_named(first["type"].value) if "type" in first else None
+    url = first.get("url")
+    if url is None or not url.value:
+        return Transport.STDIO if has_command else declared
+    if declared and declared is not Transport.STDIO:
+        return declared
+    if has_command:
+        return Transport.STDIO
+    return Transport.HTTP if url.pointer[-1] == "httpUrl" else untyped or transport_of(url.value)
+
+
+def _strings(field: Field | None) -> dict[str, str]:
+    return {key: as_text(value) for key, value in field.value.items() if value is not None} if field else {}
+
+
+def _settings(entry: Json, first: Mapping[str, Field], has_command: bool) -> dict[str, Json]:
+    if not isinstance(entry, dict):
+        return {}
+    kept = {"helper"} if has_command else {"helper", "args"}
+    if "type" in first and not transport_named(first["type"].value) and folded(first["type"].value) != "remote":
+        kept.add("type")
+    left = without(entry, {field.pointer for name, field in first.items() if name not in kept or not field.value})
+    return {key: value for key, value in left.items() if key not in _DEFAULTS or value != _DEFAULTS[key]}
+
+
+def _faults(entry: Json, found: Mapping[str, Sequence[Field]], peeler: Peeler) -> Iterator[tuple[Pointer, str]]:
+    if not isinstance(entry, dict):
+        yield (), "its entry is not an object"
+    if peeler.too_deep:
+        yield (), f"its command has more than {MAX_WRAPPERS} wrappers"
+    for name, rivals in found.items():
+        if len(rivals) > MAX_RIVALS:
+            yield rivals[-1].pointer, f"it gives {name} more than {MAX_RIVALS} times"
+        for field in rivals:
+            if name in ("command", "args", "url") and field.value and not isinstance(field.value, _SHAPES[name]):
+                yield field.pointer, f"its {name} is not a {'list' if name == 'args' else 'string'}"
