@@ -1,0 +1,3 @@
+from tests.validators import install
+
+install()
