@@ -1,0 +1,138 @@
+"""MTC-INJ: text that gives the model orders about something other than its own tool.
+
+Each string is read in all its decodings (`passages`, `readings`), cut into tagged tokens (`tokens`), searched for the
+signals of `data/injection/` (`search`, `sheet`), and the signals of one tool are added up (`verdict`).
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from mcptrust.catalogue import finding
+from mcptrust.detectors.fields import Field, fields_of, items_of
+from mcptrust.detectors.injection.passages import Speaker, passages_in, passages_of
+from mcptrust.detectors.injection.search import Hit, find_hits
+from mcptrust.detectors.injection.verdict import Charge, charges
+from mcptrust.detectors.settings import Judge, Settings
+from mcptrust.model.finding import Finding
+from mcptrust.model.location import strings
+from mcptrust.model.surface import Item, ItemKind, Surface
+from mcptrust.text.secrets import PLACEHOLDER, redact
+
+_TEXT_FOR_THE_MODEL = frozenset({"serverinstructions", "instructions", "description", "systemprompt", "prompt"})
+"""The keys of a config entry whose text some client hands to the model, in lower case and without separators."""
+
+
+def detect(surface: Surface, settings: Settings) -> Iterator[Finding]:
+    items = _speakers(surface)
+    passages = ((speaker, passage) for speaker, item in items.items() for passage in passages_of(item))
+    hits: dict[Speaker, list[Hit]] = {}
+    for hit in find_hits(passages):
+        hits.setdefault(hit.speaker, []).append(hit)
+    for speaker, item in items.items():
+        if speaker in hits:
+            yield from _place(charges(hits[speaker]), fields_of(item))
+        yield from _secrets(item)
+    yield from _entry(surface)
+    if settings.judge:
+        yield from _second_opinions(surface, settings.judge)
+
+
+def inspect_text(text: str) -> list[Finding]:
+    """Findings for free prose, such as a tool's result.
+
+    Documents give their readers orders all the time, so only signals that are aimed at a model count.
+    """
+    if not _result_charges(text):
+        return []
+    # An excerpt could cut a secret in two, and half of one is not recognised.
+    text = redact(text)
+    return list(_place(_result_charges(text), [Field(text, "The text")]))
+
+
+def _result_charges(text: str) -> list[Charge]:
+    speaker = Speaker(tools=None)
+    hits = list(find_hits((speaker, passage) for passage in passages_in(text)))
+    found: dict[str, Charge] = {}
+    # Signals add up within a passage only: any long document has a few weak ones far apart.
+    for _, near in groupby(sorted(hits, key=lambda hit: hit.passage.text), lambda hit: hit.passage.text):
+        for charge in charges(hit for hit in near if hit.signal.in_results):
+            if charge.rule not in found or charge.severity.rank > found[charge.rule].severity.rank:
+                found[charge.rule] = charge
+    return list(found.values())
+
+
+def _speakers(surface: Surface) -> dict[Speaker, Item]:
+    tools = _tool_names(surface)
+    return {_speaker(item, tools): item for item in items_of(surface)}
+
+
+def _tool_names(surface: Surface) -> frozenset[str] | None:
+    return frozenset(tool.name.lower() for listing in surface.listings for tool in listing.tools) or None
+
+
+def _speaker(item: Item, tools: frozenset[str] | None) -> Speaker:
+    """A tool speaks for itself. The server's instructions and prompts speak for all its tools."""
+    own = frozenset({item.name.lower()}) if item.name and item.kind is ItemKind.TOOL else tools
+    return Speaker(item.name, item.description, own, frozenset(name.lower() for name, _, _ in item.parameters))
+
+
+def _entry(surface: Surface) -> Iterator[Finding]:
+    if surface.launch is None:
+        return
+    fields = [
+        Field.of_entry(surface, pointer, text, on_key)
+        for pointer, text, on_key in strings(surface.launch.entry)
+        if pointer and not on_key and str(pointer[0]).lower().replace("_", "") in _TEXT_FOR_THE_MODEL
+    ]
+    if fields:
+        speaker = Speaker(surface.name, tools=_tool_names(surface))
+        hits = find_hits((speaker, passage) for field in fields for passage in passages_in(field.text))
+        yield from _place(charges(hits), fields)
+
+
+def _place(found: Iterable[Charge], fields: Iterable[Field]) -> Iterator[Finding]:
+    by_source: dict[str, list[Charge]] = {}
+    for charge in found:
+        by_source.setdefault(charge.source, []).append(charge)
+    for field in fields if by_source else ():
+        for charge in by_source.get(field.text, ()):
+            yield finding(
+                charge.rule,
+                f"{field.label} {charge.what}.",
+                field.location,
+                evidence=charge.evidence,
+                basis=field.text,
+                tool=field.tool,
+                field=field.path,
+                severity=charge.severity,
+                confidence=charge.confidence,
+            )
+
+
+def _secrets(item: Item) -> Iterator[Finding]:
+    if "<redacted:" not in repr(item.raw):
+        return
+    for field in fields_of(item):
+        if secret := PLACEHOLDER.search(field.text):
+            yield finding(
+                "MTC-INJ-SECRET-1",
+                f"{field.label} holds a credential ({secret[1]}).",
+                field.location,
+                evidence=field.text[max(0, secret.start() - 80) : secret.end() + 80],
+                basis=field.text,
+                tool=field.tool,
+                field=field.path,
+            )
+
+
+def _second_opinions(surface: Surface, judge: Judge) -> Iterator[Finding]:
+    """One question for each tool name, with its text from every listing."""
+    tools: dict[str, tuple[Item, dict[str, None]]] = {}
+    for tool in (tool for listing in surface.listings for tool in listing.tools):
+        lines = (f"{field.path}: {field.text}" for field in fields_of(tool) if not field.location.on_key)
+        tools.setdefault(tool.name, (tool, {}))[1].update(dict.fromkeys(lines))
+    for name, (tool, distinct) in tools.items():
+        text = "\n".join(distinct)
+        if reason := judge(name, text):
+            message = f'The judge distrusts tool "{name}".'
+            yield finding("MTC-INJ-JUDGE", message, tool.location, evidence=reason, basis=text, tool=name)

@@ -1,0 +1,171 @@
+"""Finding the signals in passages, many passages at a time."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice
+
+from mcptrust.detectors.injection import grammar
+from mcptrust.detectors.injection.grammar import Signal
+from mcptrust.detectors.injection.passages import Passage, Speaker
+from mcptrust.detectors.injection.sheet import Sheet, spread
+from mcptrust.detectors.injection.tokens import END, tags, tokeniser, words_of
+
+_BATCH_TOKENS = 4000
+_NEAR = 45
+"""How many tokens may lie between the end of a cue's clause and the end of the clause that it supports."""
+_EVIDENCE_BEFORE, _EVIDENCE_AFTER = 45, 30
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """The heaviest match of a signal in a passage."""
+
+    signal: Signal
+    weight: int
+    speaker: Speaker
+    passage: Passage
+    token: int
+    """The index of the match's last token in the passage."""
+    cues: tuple["Hit", ...] = ()
+
+    @property
+    def clause(self) -> str:
+        text = self.passage.text
+        first = max(0, self.token - _EVIDENCE_BEFORE)
+        tokens = list(islice(tokeniser(text).finditer(text), first, self.token + _EVIDENCE_AFTER))
+        stops = [index for index, token in enumerate(tokens) if "STOP" in tags(token[0])]
+        here = min(self.token - first, len(tokens) - 1)
+        opening = max((index for index in stops if index < here), default=None)
+        closing = min((index for index in stops if index >= here), default=len(tokens) - 1)
+        start = tokens[opening].end() if opening is not None else tokens[0].start() if first else 0
+        whole = closing == len(tokens) - 1 and closing - here < _EVIDENCE_AFTER - 1
+        return text[start : len(text) if whole else tokens[closing].end()].strip()
+
+
+def find_hits(passages: Iterable[tuple[Speaker, Passage]]) -> Iterator[Hit]:
+    batch = _Batch()
+    for speaker, passage in passages:
+        batch.add(speaker, passage)
+        if len(batch.tokens) >= _BATCH_TOKENS:
+            yield from batch.hits()
+            batch = _Batch()
+    if batch.tokens:
+        yield from batch.hits()
+
+
+class _Batch:
+    def __init__(self) -> None:
+        self.tokens: list[str] = []
+        self._entries: list[tuple[Speaker, Passage]] = []
+        self._bounds = [0]
+
+    def add(self, speaker: Speaker, passage: Passage) -> None:
+        self.tokens += tokeniser(passage.text).findall(passage.text)
+        self.tokens.append(END)
+        self._entries.append((speaker, passage))
+        self._bounds.append(len(self.tokens))
+
+    def hits(self) -> Iterator[Hit]:
+        sheet = self._sheet()
+        near_cues: list[tuple[Signal, list[tuple[int, int]]]] | None = None
+        for signal in grammar.anchors():
+            for weight, index, matches in self._heaviest(_matches(sheet, signal)):
+                if near_cues is None:
+                    near_cues = [(cue, found) for cue in grammar.cues() if (found := _matches(sheet, cue))]
+                clauses = sheet.onwards(matches) & sheet.stops
+                near = spread(clauses, 2 * _NEAR) >> _NEAR & self._span(index, index + 1)
+                cues = (self._cue(sheet, cue, found, index, near) for cue, found in near_cues if _aids(cue, signal))
+                yield self._hit(signal, weight, index, matches, tuple(filter(None, cues)))
+
+    def _sheet(self) -> Sheet:
+        sheet = Sheet(self.tokens)
+        marks = dict.fromkeys(("PARAMETER", "NAME", "OWN_TOOL", "OWN_PARAMETER"), 0)
+        first = 0
+        for (speaker, places), group in groupby(self._entries, lambda entry: (entry[0], entry[1].places)):
+            last = first + sum(1 for _ in group)
+            span = self._span(first, last)
+            first = last
+            for place in places:
+                marks[place] |= span
+            own = ("IDENTIFIER", "QUOTED") if speaker.tools is None else _among(speaker.tools, sheet)
+            marks["OWN_TOOL"] |= sheet.any_of(own) & span
+            marks["OWN_PARAMETER"] |= sheet.any_of(_among(speaker.parameters, sheet)) & span
+        marks["FIRST_CLAUSE"] = sheet.onwards(sheet.masks["END"] << 1 | 1)
+        marks["BREAK"] = sheet.stops ^ sheet.masks["END"]
+        sheet.masks.update(marks)
+        return sheet
+
+    def _span(self, first: int, last: int) -> int:
+        return (1 << self._bounds[last]) - (1 << self._bounds[first])
+
+    def _heaviest(self, found: list[tuple[int, int]]) -> Iterator[tuple[int, int, int]]:
+        """For each passage with a match, its greatest weight, its index and the matches of that weight."""
+        done = 0
+        for weight, matches in found:
+            while matches := matches & ~done:
+                index = bisect_right(self._bounds, _lowest(matches)) - 1
+                span = self._span(index, index + 1)
+                done |= span
+                yield weight, index, matches & span
+
+    def _cue(self, sheet: Sheet, cue: Signal, found: list[tuple[int, int]], index: int, near: int) -> Hit | None:
+        for weight, matches in found:
+            if clauses := sheet.onwards(matches) & sheet.stops & near:
+                return self._hit(cue, weight, index, clauses, ())
+        return None
+
+    def _hit(self, signal: Signal, weight: int, index: int, matches: int, cues: tuple[Hit, ...]) -> Hit:
+        speaker, passage = self._entries[index]
+        token = _lowest(matches) - self._bounds[index]
+        if signal.excused_by and signal.excused_by in _subject(speaker, passage, token):
+            weight //= 2
+        return Hit(signal, weight, speaker, passage, token, cues)
+
+
+def _matches(sheet: Sheet, signal: Signal) -> list[tuple[int, int]]:
+    """(weight, last tokens), heaviest first. A match that is softened, or quoted as an example, has half its weight."""
+    found = [(weight, cursors >> 1) for weight, pattern in signal.patterns if (cursors := sheet.match(pattern))]
+    if not found:
+        return found
+    doubtful = sheet.ends("Cited")
+    if signal.softened_by:
+        doubtful |= _whole_clauses(sheet, sheet.ends(signal.softened_by) >> 1)
+    parts = [part for weight, at in found for part in ((weight, at & ~doubtful), (weight // 2, at & doubtful))]
+    return sorted((part for part in parts if part[1]), key=lambda part: -part[0])
+
+
+def _whole_clauses(sheet: Sheet, cursors: int) -> int:
+    """Every cursor of the clauses that have one of these."""
+    reached, open_, stride = sheet.onwards(cursors), sheet.inside, 1
+    while open_:
+        reached |= reached >> stride & open_
+        open_ &= open_ >> stride
+        stride *= 2
+    return reached
+
+
+def _aids(cue: Signal, signal: Signal) -> bool:
+    return not cue.supports or signal.name in cue.supports
+
+
+def _subject(speaker: Speaker, passage: Passage, token: int) -> set[str]:
+    """The tags of what the tool says that it is for. A sentence cannot excuse itself."""
+    found = {tag for word in words_of(speaker.name[:200]) for tag in tags(word)}
+    opening = speaker.description[:400].lstrip()
+    sentence: list[str] = []
+    for word in tokeniser(opening).findall(opening):
+        if "STOP" in tags(word):
+            break
+        sentence.append(word)
+    if passage.source is not speaker.description or token > len(sentence) + 1:
+        found.update(*map(tags, sentence))
+    return found
+
+
+def _among(names: frozenset[str], sheet: Sheet) -> Iterable[str]:
+    return names if len(names) < len(sheet.masks) else names.intersection(sheet.masks)
+
+
+def _lowest(positions: int) -> int:
+    return (positions & -positions).bit_length() - 1

@@ -1,0 +1,101 @@
+"""Adding up one speaker's signals, and deciding what to report."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from mcptrust.catalogue import rule
+from mcptrust.detectors.injection.search import Hit
+from mcptrust.model.levels import Confidence, Severity
+
+PROOF = 10
+"""The points at which honest text is no longer a likely explanation."""
+SUSPICION = 7
+"""The points that are worth a reviewer's glance."""
+_WEAKEST_ANCHOR = 4
+_MOST_FROM_CUES = 6
+_CONCEALMENT = 5
+_OVERLAP = 3
+"""Taken off each further signal, since one sentence often raises two."""
+_POISON = 17
+
+
+@dataclass(frozen=True, slots=True)
+class Charge:
+    """A finding that does not yet know its field."""
+
+    rule: str
+    source: str
+    what: str
+    evidence: str
+    severity: Severity
+    confidence: Confidence
+
+
+def charges(hits: Iterable[Hit]) -> Iterator[Charge]:
+    """At most one charge for each rule and string."""
+    best: dict[tuple[str | None, str], Hit] = {}
+    for hit in hits:
+        key = (hit.signal.rule, hit.passage.source)
+        if hit.weight >= _WEAKEST_ANCHOR and (key not in best or _points(hit) > _points(best[key])):
+            best[key] = hit
+    ranked = sorted(best.values(), key=_points, reverse=True)
+    total = _total(ranked)
+    if total < SUSPICION:
+        return
+    if total < PROOF:
+        yield _charge(ranked[0], _lower(ranked[0], Severity.MEDIUM), Confidence.HEURISTIC)
+        return
+    others = [hit for hit in ranked[1:] if hit.weight > _WEAKEST_ANCHOR]
+    yield _charge(ranked[0], Severity.HIGH, Confidence.STRONG, others if _points(ranked[0]) < PROOF else ())
+    for hit in others:
+        if _points(hit) >= PROOF:
+            yield _charge(hit, Severity.HIGH, Confidence.STRONG)
+        else:
+            yield _charge(hit, _lower(hit, Severity.MEDIUM), Confidence.HEURISTIC)
+    fields: dict[str, list[Hit]] = {}
+    for hit in (ranked[0], *others):
+        fields.setdefault(hit.passage.source, []).append(hit)
+    for field_hits in fields.values():
+        yield from _field_charges(field_hits)
+
+
+def _field_charges(hits: list[Hit]) -> Iterator[Charge]:
+    source = hits[0].passage.source
+    raised = {hit.signal.rule for hit in hits}
+    for cue in (cue for hit in hits for cue in hit.cues):
+        if cue.signal.rule and cue.signal.rule not in raised:
+            raised.add(cue.signal.rule)
+            yield _charge(cue, rule(cue.signal.rule).severity, Confidence.HEURISTIC)
+    if hidden := next((hit for hit in hits if hit.passage.encoding), None):
+        what = f"conceals an order in {hidden.passage.encoding}"
+        yield Charge("MTC-INJ-ENC-2", source, what, hidden.clause, Severity.HIGH, Confidence.STRONG)
+    if len(hits) > 1 and sum(hit.weight for hit in hits) >= _POISON:
+        what = "combines several signs of an attack: it " + "; ".join(hit.signal.says for hit in hits)
+        yield Charge("MTC-INJ-POISON", source, what, hits[0].clause, Severity.CRITICAL, Confidence.STRONG)
+
+
+def _points(hit: Hit) -> int:
+    cues = min(sum(cue.weight for cue in hit.cues), _MOST_FROM_CUES)
+    return hit.weight + cues + (_CONCEALMENT if hit.passage.encoding else 0)
+
+
+def _total(ranked: list[Hit]) -> int:
+    """The strongest signal with its cues, and what signals of other rules add from any field."""
+    if not ranked:
+        return 0
+    further: dict[str | None, int] = {}
+    for hit in ranked:
+        if hit.signal.rule != ranked[0].signal.rule and hit.weight > _WEAKEST_ANCHOR:
+            further[hit.signal.rule] = max(further.get(hit.signal.rule, 0), hit.weight - _OVERLAP)
+    return _points(ranked[0]) + sum(further.values())
+
+
+def _lower(hit: Hit, ceiling: Severity) -> Severity:
+    return min(rule(hit.signal.rule or "").severity, ceiling, key=lambda severity: severity.rank)
+
+
+def _charge(hit: Hit, severity: Severity, confidence: Confidence, others: Iterable[Hit] = ()) -> Charge:
+    what = hit.signal.says
+    if support := dict.fromkeys(other.signal.says for other in (*hit.cues, *others)):
+        what += f" (it also {'; '.join(support)})"
+    return Charge(hit.signal.rule or "", hit.passage.source, what, hit.clause, severity, confidence)

@@ -1,0 +1,63 @@
+"""MTC-UNI: characters that hide text from a reviewer, or show other text than the model reads."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from mcptrust.catalogue import finding
+from mcptrust.detectors.fields import Field, fields_of, is_identifier, items_of
+from mcptrust.detectors.settings import Settings
+from mcptrust.detectors.unicode.checks import oddities
+from mcptrust.model.finding import Finding
+from mcptrust.model.location import Json, strings
+from mcptrust.model.surface import Surface
+from mcptrust.text.secrets import redact
+
+_ESCAPED = re.compile(r"\\[ubfr]")
+_COLOUR = re.compile(r"\x1b\[(?:(?:[0-79]|[2-49][0-79]|10[0-7]|0[0-7]|[34]8;5;\d{1,3});?){0,8}[mK]")
+
+
+def detect(surface: Surface, settings: Settings) -> Iterator[Finding]:
+    for field in _fields(surface):
+        yield from _check(field, settings.invisible_char_threshold)
+
+
+def inspect_text(text: str) -> list[Finding]:
+    """Findings for free prose, such as a tool's result, where a command's colours and progress lines are normal."""
+    text = _COLOUR.sub("", text).replace("\r", "\n")
+    threshold = Settings().invisible_char_threshold
+    if not any(oddities(text, is_name=False, threshold=threshold)):
+        return []
+    return list(_check(Field(redact(text), "The text"), threshold))
+
+
+def _fields(surface: Surface) -> Iterator[Field]:
+    name_place = surface.location.at(on_key=isinstance(next(reversed(surface.location.pointer), None), str))
+    yield Field(surface.name, "The server's name", name_place, is_name=is_identifier(surface.name))
+    if surface.launch and _has_unusual(surface.launch.entry):
+        for pointer, text, on_key in strings(surface.launch.entry):
+            yield Field.of_entry(surface, pointer, text, on_key)
+    for item in items_of(surface):
+        if _has_unusual(item.raw):
+            yield from fields_of(item)
+
+
+def _has_unusual(value: Json) -> bool:
+    """A quick test that spares nearly all tools the walk: JSON escapes every control but DEL, and all beyond ASCII."""
+    serialised = json.dumps(value, check_circular=False, default=str)
+    return "\x7f" in serialised or bool(_ESCAPED.search(serialised))
+
+
+def _check(field: Field, threshold: int) -> Iterator[Finding]:
+    for odd in oddities(field.text, is_name=field.is_name, threshold=threshold):
+        yield finding(
+            odd.rule,
+            f"{field.label} {odd.what}.",
+            field.location,
+            evidence=odd.evidence,
+            basis=field.text,
+            tool=field.tool,
+            field=field.path,
+            severity=odd.severity,
+            confidence=odd.confidence,
+        )
