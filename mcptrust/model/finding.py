@@ -46,6 +46,12 @@ class Waiver:
     expires: date | None = None
     location: Location | None = None
 
+    @property
+    def terms(self) -> dict[str, str]:
+        """The waiver as `.mtcignore` writes it."""
+        keys = ("rule", "server", "path", "tool", "field", "fingerprint", "reason", "expires")
+        return {key: str(value) for key in keys if (value := getattr(self, key)) is not None}
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 @dataclass(frozen=True, slots=True)
 class Access:
+    root: Path = Path()
+    """The servers' working directory, and what a config's workspace-folder references mean."""
     run: bool = False
     """List the servers that configs name. A typed URL or command is listed regardless."""
     online: bool = False

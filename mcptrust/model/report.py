@@ -99,7 +99,8 @@ class Change:
     server: str
     kind: ChangeKind
     part: str
-    """`server`, `launch`, `package`, `listing`, `about`, `roles`, `tool`, `prompt`, `resource` or `template`."""
+    """`server`, `launch`, `package`, `about` (instructions), `tool`, `prompt`, `resource`, `template`, `listing` (a
+    whole one), `lock` (the server's entry there) or `roles`."""
     name: str | None = None
     """The tool, prompt, resource or template; for `listing`, its kind."""
     field: str | None = None
@@ -107,6 +108,14 @@ class Change:
     before: Json = None
     after: Json = None
     location: Location | None = None
+
+    @property
+    def summary(self) -> str:
+        """In words, unescaped: `the field description of tool 'add' changed`."""
+        nouns = {"about": "the server", "lock": "the lock entry", "listing": f"the {self.name} listing"}
+        whole = nouns.get(self.part) or (f"the {self.part}" if self.name is None else f"{self.part} '{self.name}'")
+        verb = "changed" if self.kind is ChangeKind.CHANGED else f"was {self.kind}"
+        return f"the field {self.field} of {whole} {verb}" if self.field else f"{whole} {verb}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -257,10 +257,3 @@ class Surface:
     def coverage(self) -> Coverage:
         kinds = (listing.kind for listing in self.listings)
         return max(kinds, key=lambda kind: kind.rank, default=Coverage.LAUNCH_ONLY)
-
-    @property
-    def handles(self) -> list[str]:
-        """The names by which a policy can mean it: its id, packages and URL."""
-        if self.launch is None:
-            return [self.id]
-        return [self.id, *(p.key for p in self.launch.packages), *filter(None, [self.launch.url])]

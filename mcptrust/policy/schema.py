@@ -8,7 +8,7 @@ from pydantic import Field
 
 from mcptrust.model.levels import Capability, Grade, Role
 from mcptrust.policy.runtime import Runtime
-from mcptrust.policy.values import Lower, Model, Number, RulePattern, ServerPattern, Text, Upper
+from mcptrust.policy.values import Lower, Model, Number, RulePattern, ServerPattern, Text, Upper, WithoutNulls
 
 
 class FailOn(StrEnum):
@@ -23,6 +23,9 @@ class NeedsApproval(StrEnum):
     LOCK_CHANGE = "lock-change"
 
 
+Variables = Annotated[dict[str, str], WithoutNulls]
+
+
 class WaiverEntry(Model):
     rule: RulePattern = Field(description="The rule to waive; `*` matches any run of characters.")
     reason: Text = Field(description="Why the finding is acceptable.")
@@ -35,8 +38,8 @@ class WaiverEntry(Model):
 
 
 class Live(Model):
-    env: dict[str, str] = Field({}, description="Variables for the server. `${NAME}` needs `--env NAME`.")
-    headers: dict[str, str] = Field({}, description="Headers for the server's origin. `${NAME}` needs `--env NAME`.")
+    env: Variables = Field({}, description="Variables for the server. `${NAME}` needs `--env NAME`.")
+    headers: Variables = Field({}, description="Headers for the server's origin. `${NAME}` needs `--env NAME`.")
     allow_private: bool = Field(False, description="Allow a private, loopback or link-local address.")
     volatile: list[Text] = Field([], description="Fields that differ by machine, as `TOOL.FIELD` globs: never drift.")
     skip: Text | None = Field(None, description="Why `--run` leaves this server out.")
@@ -72,7 +75,9 @@ class Policy(Limits):
         "review", description="`author` lets a sole maintainer's own waivers count at once."
     )
     exclude: list[Text] = Field([], description="Globs of files that are not scanned.")
-    servers: dict[ServerPattern, Override] = Field({}, description="Overrides by id, package or URL.")
+    servers: Annotated[dict[ServerPattern, Override], WithoutNulls] = Field(
+        {}, description="Overrides by id, package or URL."
+    )
     suppress: list[WaiverEntry] = Field([], description="Waivers, as in `.mtcignore`.")
     protected_packages: list[Text] = Field([], description="Further package names to defend against squats.")
     include_builtins: bool = Field(False, description="Count the client's own tools in flows.")

@@ -1,15 +1,14 @@
 """The building blocks of the policy's schema: a strict base model, and checks on single values."""
 
-import difflib
-from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
 from mcptrust import catalogue
 from mcptrust.model.surface import Ecosystem
+from mcptrust.text.validation import nearest
 
 
 class Model(BaseModel):
@@ -17,11 +16,14 @@ class Model(BaseModel):
 
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
 
-
-def nearest(word: str, names: Iterable[str]) -> str:
-    """The valid name that is most like a mistyped one."""
-    by_folded = {name.lower(): name for name in names}
-    return by_folded[difflib.get_close_matches(word.lower()[:100], by_folded, n=1, cutoff=0)[0]]
+    @model_validator(mode="before")
+    @classmethod
+    def _null_unsets(cls, value: Any) -> Any:
+        if not isinstance(value, dict) or None not in value.values():
+            return value
+        optional = (field for field in cls.model_fields.values() if not field.is_required())
+        unset = {field.alias: field.get_default(call_default_factory=True) for field in optional}
+        return {key: unset.get(key) if given is None else given for key, given in value.items()}
 
 
 def _not_blank(value: str) -> str:
@@ -61,6 +63,11 @@ def _server_pattern(value: str) -> str:
     return f"{prefix.lower()}:{rest}"
 
 
+def _without_nulls(value: Any) -> Any:
+    return {key: given for key, given in value.items() if given is not None} if isinstance(value, dict) else value
+
+
+WithoutNulls = BeforeValidator(_without_nulls)
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Upper = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
 Text = Annotated[str, AfterValidator(_not_blank)]

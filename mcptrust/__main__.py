@@ -1,0 +1,3 @@
+from mcptrust.cli import main
+
+main()

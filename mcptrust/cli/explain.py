@@ -1,0 +1,32 @@
+"""`mcptrust explain`."""
+
+import click
+
+from mcptrust.cli.output import emit, wants_colour
+from mcptrust.model.errors import McptrustError
+
+
+@click.command("explain", short_help="Say what a rule finds, why it matters and what to do.")
+@click.argument("rule_id", metavar="RULE")
+def command(rule_id: str) -> None:
+    """Say what RULE (such as MTC-TOFU-001) finds, why it matters and what to do."""
+    from mcptrust import catalogue
+    from mcptrust.reports.pen import Pen
+
+    # A SARIF id can carry a severity after a slash.
+    wanted = "MTC-" + rule_id.upper().removeprefix("MTC-").partition("/")[0]
+    try:
+        rule = catalogue.rule(wanted)
+    except KeyError:
+        from mcptrust.text.validation import nearest
+
+        closest = nearest(wanted, (one.id for one in catalogue.all_rules()))
+        raise McptrustError(f"unknown rule '{rule_id}'; did you mean '{closest}'?") from None
+    pen = Pen(wants_colour())
+    pen.line((f"{rule.id}: {rule.title}", "bold"))
+    pen.line(f"{rule.severity}, {rule.confidence}; {rule.axis} axis; category {rule.category}")
+    pen.line(f"OWASP {rule.owasp} {catalogue.OWASP[rule.owasp]}; {rule.cwe}")
+    for title, text in (("Why it matters", rule.why), ("Fix", rule.fix), ("Can be wrong for", rule.false_positives)):
+        pen.heading(title)
+        pen.wrapped("  ", text)
+    emit(str(pen))

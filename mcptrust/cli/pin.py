@@ -1,0 +1,54 @@
+"""`mcptrust pin`."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mcptrust.cli import options
+from mcptrust.cli.output import emit, tell
+
+if TYPE_CHECKING:
+    from mcptrust.gate.pinning import Pinned
+
+
+@click.command("pin", short_help="Approve the servers as they are, in the lock.")
+@options.targets
+@options.server
+@options.policy
+@options.lockfile
+@options.access
+def command(**given: Any) -> None:
+    """Write the servers as they are now into mcptrust.lock. With --run, their tools too.
+
+    Pinning clears drift, never a threat. Exits with 1 if a file or server could not be read; its entry stays as it was.
+    """
+    from mcptrust.gate.pinning import pin
+
+    sys.exit(0 if report(pin(options.request_from(given))) else 1)
+
+
+def report(pinned: "Pinned") -> bool:
+    """Say what was pinned. False if something could not be."""
+    from mcptrust.lock.pin import unread
+    from mcptrust.reports.pen import Pen
+    from mcptrust.text.escape import plural
+
+    pen, rows, failures, unseen = Pen(), [], [(str(one.location), one) for one in pinned.unreadable], 0
+    for surface in pinned.surfaces:
+        entry, earlier = pinned.after.get(surface.id), pinned.before.get(surface.id)
+        failures += [(surface.id, finding) for finding in unread(surface)]
+        if entry and not unread(surface):
+            tools = [f"{plural(len(one.get('tools', ())), 'tool')} ({kind})" for kind, one in entry.listings.items()]
+            unseen += not entry.listings.keys() - {"stale"}
+            state = "added" if earlier is None else "unchanged" if earlier == entry else "updated"
+            rows.append([(state, ""), (surface.id, ""), ("; ".join([*(tools or ["launch only"]), *surface.notes]), "")])
+    rows += [[("removed", ""), (one, ""), ("", "")] for one in sorted(pinned.before.keys() - pinned.after.keys())]
+    pen.table(rows)
+    pen.line(f"{pinned.path} holds {plural(len(pinned.after), 'server')}. Review it and commit it.")
+    if unseen and not pinned.ran:
+        pen.line(f"The current tools of {plural(unseen, 'server')} were not seen; `mcptrust pin --run` records them.")
+    emit(str(pen))
+    for subject, finding in failures:
+        tell(f"not pinned: {subject}: {finding.message} {finding.evidence}".strip())
+    return not failures

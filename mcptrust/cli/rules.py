@@ -1,0 +1,25 @@
+"""`mcptrust rules`."""
+
+import json
+
+import click
+
+from mcptrust.cli.output import emit, wants_colour
+
+
+@click.command("rules", short_help="List the rules.")
+@click.option("--format", type=click.Choice(["terminal", "json"], False), default="terminal", show_default=True)
+def command(format: str) -> None:
+    """List every rule with its default severity. `mcptrust explain RULE` says more."""
+    from dataclasses import asdict
+
+    from mcptrust.catalogue import all_rules
+    from mcptrust.reports.pen import Pen
+
+    if format == "json":
+        records = [{key.replace("_p", "P"): value for key, value in asdict(rule).items()} for rule in all_rules()]
+        emit(json.dumps(records, indent=2) + "\n")
+        return
+    pen = Pen(wants_colour())
+    pen.table([[(rule.id, "bold"), (rule.severity, ""), (rule.axis, "dim"), (rule.title, "")] for rule in all_rules()])
+    emit(str(pen))

@@ -1,0 +1,1 @@
+"""The steps of a scan, which `mcptrust.scan` puts in order."""

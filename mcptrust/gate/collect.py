@@ -1,0 +1,114 @@
+"""From one tree's files to its servers."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from mcptrust import catalogue
+from mcptrust.gate.request import Request
+from mcptrust.gate.rules import Rules
+from mcptrust.inputs.discovery import discover
+from mcptrust.inputs.files import FileSource
+from mcptrust.inputs.inventory import Inventory
+from mcptrust.lock.entry import Entry, is_lockable
+from mcptrust.lock.store import LOCK_FILE
+from mcptrust.model.errors import McptrustError
+from mcptrust.model.levels import Coverage
+from mcptrust.model.report import FileStatus
+from mcptrust.model.surface import Surface
+from mcptrust.policy.globs import path_matcher
+from mcptrust.policy.matching import for_server
+from mcptrust.policy.schema import Policy
+from mcptrust.policy.waivers import IGNORE_FILE
+from mcptrust.source.attach import attach_sources
+from mcptrust.text.document import UnreadableError
+from mcptrust.text.validation import nearest
+
+
+@dataclass(frozen=True)
+class Collected:
+    inventory: Inventory
+    gone: frozenset[str]
+    """The lock's entries whose server is missing, and not just out of this scan's sight."""
+
+
+def collect(
+    files: FileSource, request: Request, rules: Rules, locked: Mapping[str, Entry], *, is_base: bool = False
+) -> Collected:
+    excluded = path_matcher(rules.policy.exclude)
+    own_files = {request.lockfile or LOCK_FILE, request.ignore_file or IGNORE_FILE, *rules.policy_paths}
+    inventory = Inventory()
+    if request.paths:
+        inventory = discover(files, request.paths, excluded=excluded, own_files=own_files, must_exist=not is_base)
+        inventory = attach_sources(files, _tie_manifests(files, inventory, rules.policy))
+    if request.installed:
+        from mcptrust.inputs.installed import discover_installed
+
+        inventory = _joined(inventory, discover_installed())
+    inventory = _joined(inventory, Inventory(request.typed))
+    unreadable = {file.path for file in inventory.files if file.status is FileStatus.UNREADABLE}
+
+    def was_searched(path: str) -> bool:
+        targeted = any(target in ("", path) or path.startswith(f"{target}/") for target in request.paths)
+        return targeted and path not in unreadable and not excluded(path)
+
+    found = {surface.id for surface in inventory.surfaces if is_lockable(surface)}
+    gone = {
+        key: entry.path for key, entry in locked.items() if key not in found and entry.path and was_searched(entry.path)
+    }
+    return _narrowed(inventory, gone, request.servers) if request.servers else Collected(inventory, frozenset(gone))
+
+
+def _narrowed(inventory: Inventory, gone: Mapping[str, str], wanted: tuple[str, ...]) -> Collected:
+    names = {surface.id: surface.name for surface in inventory.surfaces}
+    names |= {server_id: server_id.removeprefix(f"{path}#") for server_id, path in gone.items()}
+    for name in wanted:
+        if name not in names and name not in names.values():
+            hint = f"; did you mean '{nearest(name, names.values())}'?" if names else ""
+            raise McptrustError(f"there is no server '{name}'{hint}")
+    chosen = {server_id for server_id, name in names.items() if server_id in wanted or name in wanted}
+    surfaces = tuple(surface for surface in inventory.surfaces if surface.id in chosen)
+    return Collected(replace(inventory, surfaces=surfaces), frozenset(chosen & gone.keys()))
+
+
+def _tie_manifests(files: FileSource, inventory: Inventory, policy: Policy) -> Inventory:
+    """Give each config entry the tool list that the policy names for it. That list is then no server of its own."""
+    if not any(override.manifest for override in policy.servers.values()):
+        return inventory
+    surfaces, tied = [], set()
+    for surface in inventory.surfaces:
+        if surface.client and (name := for_server(policy, surface).manifest):
+            path = posixpath.normpath(name.replace("\\", "/"))
+            manifest = _read_manifest(files, path)
+            surface = _with_manifest(surface, path, manifest)
+            tied |= {one.id for one in manifest.surfaces if one.launch is None}
+            inventory = _joined(inventory, replace(manifest, surfaces=(), findings=()))
+        surfaces.append(surface)
+    return replace(inventory, surfaces=tuple(surface for surface in surfaces if surface.id not in tied))
+
+
+def _read_manifest(files: FileSource, path: str) -> Inventory:
+    try:
+        files.read(path)
+    except UnreadableError:
+        return Inventory()
+    return discover(files, [path], excluded=lambda _: False, must_exist=False)
+
+
+def _with_manifest(surface: Surface, path: str, manifest: Inventory) -> Surface:
+    listings = tuple(one for found in manifest.surfaces for one in found.listings if one.kind is Coverage.MANIFEST)
+    findings = tuple(one for found in manifest.surfaces for one in found.findings)
+    if not listings:
+        message = f"The policy names {path} as this server's tool list, but no tool list can be read there."
+        findings += (catalogue.finding("MTC-META-002", message, surface.location, evidence=path),)
+    return replace(surface, listings=surface.listings + listings, findings=surface.findings + findings)
+
+
+def _joined(one: Inventory, other: Inventory) -> Inventory:
+    return replace(
+        one,
+        surfaces=tuple({surface.id: surface for surface in one.surfaces + other.surfaces}.values()),
+        findings=one.findings + other.findings,
+        files=tuple({file.path: file for file in one.files + other.files}.values()),
+        documents={**one.documents, **other.documents},
+    )

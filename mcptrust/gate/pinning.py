@@ -1,0 +1,41 @@
+"""Writing the lock for what a request names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mcptrust.gate.collect import collect
+from mcptrust.gate.contact import Contact
+from mcptrust.gate.request import Request
+from mcptrust.gate.rules import load_rules
+from mcptrust.inputs.files import WorkTree
+from mcptrust.lock.entry import Entry
+from mcptrust.lock.pin import repin
+from mcptrust.lock.store import LOCK_FILE, read_lock, serialise
+from mcptrust.model.finding import Finding
+from mcptrust.model.surface import Surface
+from mcptrust.text.atomic import write_atomically
+
+
+@dataclass(frozen=True)
+class Pinned:
+    path: str
+    before: dict[str, Entry]
+    after: dict[str, Entry]
+    surfaces: Sequence[Surface]
+    unreadable: Sequence[Finding]
+    """Files whose servers could not be pinned."""
+    ran: bool
+
+
+def pin(request: Request) -> Pinned:
+    tree, name = WorkTree(request.root), request.lockfile or LOCK_FILE
+    rules, lock = load_rules(tree, request), read_lock(tree, name, repair=True)
+    before = dict(lock.entries) if lock else {}
+    collected = collect(tree, request, rules, before)
+    contact = Contact(request)
+    contact.ask(collected.inventory.surfaces, rules.policy)
+    surfaces = contact.apply(collected.inventory.surfaces)
+    after = repin(before, surfaces, collected.gone)
+    write_atomically(request.root / name, serialise(name, after))
+    unreadable = [finding for finding in collected.inventory.findings if finding.rule == "MTC-META-002"]
+    return Pinned(name, before, after, surfaces, unreadable, request.access.run)

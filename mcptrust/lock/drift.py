@@ -1,0 +1,159 @@
+"""Holding servers to the lock: its listings join theirs, and each difference becomes a finding."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from mcptrust import catalogue
+from mcptrust.inputs.listing import build_listing
+from mcptrust.lock.compare import Difference, launch_changes, listing_changes, same_meaning
+from mcptrust.lock.entry import KIND_OF, LIVE, MANIFEST, STALE, Entry, Lock, entry_of, is_lockable
+from mcptrust.lock.pairing import pair
+from mcptrust.model.finding import Finding, Step
+from mcptrust.model.levels import Coverage
+from mcptrust.model.location import Location, dotted
+from mcptrust.model.report import Change, ChangeKind
+from mcptrust.model.surface import Item, Surface
+from mcptrust.text.diff import before_and_after
+from mcptrust.text.escape import as_text
+
+Volatile = Callable[[Surface, str], bool]
+"""Whether a live field of a server, written `TOOL.FIELD`, is expected to differ by machine."""
+
+
+@dataclass(frozen=True)
+class Held:
+    surfaces: tuple[Surface, ...]
+    """With their locked listings and their drift findings."""
+    locked: dict[str, str]
+    """For each server that has an entry, the entry's id."""
+    findings: tuple[Finding, ...] = ()
+    """About entries whose server is gone."""
+    drift: tuple[Change, ...] = ()
+
+
+def hold(surfaces: Sequence[Surface], lock: Lock | None, gone: Collection[str], volatile: Volatile) -> Held:
+    """`gone` are the entries whose server this scan would have found, were it still there."""
+    if lock is None:
+        return Held(tuple(surfaces), {})
+    now = {surface.id: entry_of(surface) for surface in surfaces if is_lockable(surface)}
+    locked = pair(lock.entries, now, gone)
+    held, drift = [], []
+    for surface in surfaces:
+        if surface.id in locked:
+            old_id = locked[surface.id]
+            surface, changes = _hold_one(surface, now[surface.id], lock, old_id, volatile)
+            drift += changes
+        elif surface.id in now and surface.in_repository:
+            drift.append(
+                Change(
+                    surface.id,
+                    ChangeKind.ADDED,
+                    "server",
+                    None,
+                    None,
+                    None,
+                    now[surface.id].launch or None,
+                    surface.location,
+                )
+            )
+            found = catalogue.finding(
+                "MTC-TOFU-005",
+                f"This server is not in {lock.path}, so nobody has approved it.",
+                surface.location,
+                evidence=launch_line(now[surface.id]),
+            )
+            surface = replace(surface, findings=(*surface.findings, found))
+        held.append(surface)
+    orphans = []
+    for old_id in sorted(lock.entries.keys() - locked.values()):
+        if old_id in gone:
+            location = Location(lock.path, ("servers", old_id), on_key=True)
+            drift.append(
+                Change(
+                    old_id, ChangeKind.REMOVED, "server", before=lock.entries[old_id].launch or None, location=location
+                )
+            )
+            message = "The lock approves a server that no file declares."
+            orphans.append(catalogue.finding("MTC-TOFU-006", message, location, evidence=old_id))
+    return Held(tuple(held), locked, tuple(orphans), tuple(drift))
+
+
+def launch_line(entry: Entry) -> str:
+    launch = entry.launch
+    words = [launch["command"], *launch.get("args", ())] if "command" in launch else [launch.get("url", "")]
+    return " ".join(map(as_text, [*words, *launch.get("packages", ())])).strip()
+
+
+class Places:
+    """Finds where in a server's own files a difference shows."""
+
+    def __init__(self, surface: Surface) -> None:
+        self._surface = surface
+        self._items: dict[tuple[str | None, str, str | None], Item] = {}
+        for listing in surface.listings:
+            kind = KIND_OF.get(listing.kind)
+            self._items |= {(kind, item.kind.noun, item.name): item for item in listing.items}
+            if listing.about:
+                self._items[kind, "about", None] = listing.about
+
+    def of(self, difference: Difference, kind: str | None = None) -> Location:
+        surface, pointer = self._surface, difference.pointer
+        if difference.part == "launch" and surface.launch and pointer:
+            start = surface.launch.pointers.get(str(pointer[0]), pointer[:1])
+            return replace(surface.location.at(*start, *pointer[1:]), span=None)
+        item = self._items.get((kind, difference.part, difference.name))
+        return item.at(pointer) if item and item.location.path else surface.location
+
+
+def _hold_one(
+    surface: Surface, now: Entry, lock: Lock, old_id: str, volatile: Volatile
+) -> tuple[Surface, list[Change]]:
+    entry, places = lock.entries[old_id], Places(surface)
+    at = Location(lock.path, ("servers", old_id))
+    pinned_here = (Step(at.at(on_key=True), "pinned here"),)
+    changes, findings = [], []
+    for kind, difference in _differences(surface, entry, now, volatile):
+        changes.append(difference.change(surface.id, places.of(difference, kind)))
+        findings.append(_finding(changes[-1], pinned_here))
+    same_launch = same_meaning(entry.launch, now.launch)
+    listings = [
+        build_listing(
+            Coverage.LOCK if kind == LIVE and same_launch else Coverage.STALE, dict(content), at.at("listings", kind)
+        )
+        for kind, content in sorted(entry.listings.items())
+        if kind in (LIVE, STALE)
+    ]
+    return replace(surface, listings=(*surface.listings, *listings), findings=(*surface.findings, *findings)), changes
+
+
+def _differences(
+    surface: Surface, entry: Entry, now: Entry, volatile: Volatile
+) -> Iterator[tuple[str | None, Difference]]:
+    yield from ((None, difference) for difference in launch_changes(entry, now))
+    if same_meaning(entry.launch, now.launch):
+        for key in ("version", "integrity"):
+            before, after = entry.resolved.get(key), now.resolved.get(key)
+            if before and after and before != after:
+                yield None, Difference(ChangeKind.CHANGED, "package", None, (key,), before, after)
+                break
+    for difference in listing_changes(entry.listings.get(MANIFEST, {}), now.listings.get(MANIFEST, {})):
+        yield MANIFEST, difference
+    if LIVE in now.listings and entry.listed is not None:
+        for difference in listing_changes(entry.listed, now.listings[LIVE]):
+            field = dotted((*filter(None, [difference.name]), *difference.pointer))
+            if not (difference.kind is ChangeKind.CHANGED and volatile(surface, field)):
+                yield LIVE, difference
+
+
+def _finding(change: Change, related: tuple[Step, ...]) -> Finding:
+    other_bytes = (change.part, change.field) == ("package", "integrity")
+    return catalogue.finding(
+        "MTC-TOFU-002" if other_bytes else "MTC-TOFU-001",
+        f"{change.summary[0].upper()}{change.summary[1:]} since the lock was written.",
+        change.location or Location(),
+        evidence=before_and_after(change.before, change.after),
+        basis=as_text([change.part, change.before, change.after]),
+        tool=change.name,
+        field=change.field,
+        related=related,
+    )

@@ -1,0 +1,75 @@
+"""What the lock holds, and a server's present state in the same form."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from mcptrust.inputs.listing import listing_content
+from mcptrust.model.levels import Coverage
+from mcptrust.model.location import Json
+from mcptrust.model.surface import Ecosystem, Listing, Surface
+from mcptrust.text.document import Document
+from mcptrust.text.secrets import redact_entry
+
+LIVE, STALE, MANIFEST, SOURCE = "live", "stale", "manifest", "source"
+
+# A manifest that shows no tools still has prose, which is locked with the rest.
+KIND_OF = {Coverage.LIVE: LIVE, Coverage.MANIFEST: MANIFEST, Coverage.LAUNCH_ONLY: MANIFEST, Coverage.SOURCE: SOURCE}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str | None = None
+    """The file that declares the server; None for a URL, package or command target."""
+    launch: Mapping[str, Json] = field(default_factory=dict)
+    settings: Mapping[str, Json] = field(default_factory=dict)
+    """The entry's other keys. A change is drift, but does not make a listing stale."""
+    resolved: Mapping[str, str] = field(default_factory=dict)
+    """The package's `version` and `integrity`, where known."""
+    listings: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
+
+    @property
+    def listed(self) -> Mapping[str, Json] | None:
+        """What the server itself listed, for this launch or an earlier one."""
+        return self.listings.get(LIVE, self.listings.get(STALE))
+
+
+@dataclass(frozen=True, slots=True)
+class Lock:
+    path: str
+    entries: Mapping[str, Entry]
+    document: Document | None = None
+
+
+def is_lockable(surface: Surface) -> bool:
+    """Tools read from source are always scanned afresh, so a server known only by its code has no entry."""
+    return surface.launch is not None or any(KIND_OF.get(one.kind) == MANIFEST for one in surface.listings)
+
+
+def entry_of(surface: Surface, kinds: Iterable[str] = (LIVE, MANIFEST)) -> Entry:
+    launch, facts = surface.launch, surface.facts
+    package = launch.package if launch else None
+    exact = package.version if package and package.pinned and package.ecosystem is not Ecosystem.OCI else None
+    resolved = {"version": (facts and facts.version) or exact, "integrity": facts and facts.integrity}
+    seen = {kind: [one for one in surface.listings if KIND_OF.get(one.kind) == kind] for kind in kinds}
+    return Entry(
+        path=surface.path if surface.in_repository else None,
+        launch=redact_entry(launch.identity) if launch else {},
+        settings=redact_entry(dict(launch.settings)) if launch else {},
+        resolved={key: value for key, value in resolved.items() if value},
+        listings={kind: _joined(listings) for kind, listings in seen.items() if listings},
+    )
+
+
+def canonical(value: Json) -> str:
+    """One spelling for equal values."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def _joined(listings: list[Listing]) -> dict[str, Json]:
+    content: dict[str, Json] = {}
+    for listing in listings:
+        for key, value in listing_content(listing).items():
+            earlier = content.get(key)
+            content[key] = earlier + value if isinstance(earlier, list) and isinstance(value, list) else value
+    return content

@@ -1,0 +1,81 @@
+"""Which parts of a policy apply to a server."""
+
+import re
+
+from mcptrust.model.surface import Ecosystem, Package, Surface
+from mcptrust.policy.globs import name_matches, url_matches
+from mcptrust.policy.schema import Limits, Override, Policy
+
+
+def for_server(policy: Policy, surface: Surface) -> Override:
+    """The policy's limits with every override for this server applied, later ones winning."""
+    fields = {name: getattr(policy, name) for name in Limits.model_fields}
+    for pattern, override in policy.servers.items():
+        if means(pattern, surface):
+            fields |= {name: getattr(override, name) for name in override.model_fields_set}
+    return Override.model_construct(**fields)
+
+
+def for_file(policy: Policy) -> Override:
+    """The limits for what belongs to no one server."""
+    return Override.model_construct(**{name: getattr(policy, name) for name in Limits.model_fields})
+
+
+def means(pattern: str, surface: Surface) -> bool:
+    """Whether a pattern names the server by its id, its own package or its URL."""
+    launch = surface.launch
+    own = [launch.package, launch.url] if launch else []
+    return _is_id(pattern, surface) or any(_is_part(pattern, part) for part in own if part)
+
+
+def rejection(policy: Policy, surface: Surface) -> str | None:
+    """Why `denyServers` or `allowServers` keeps the server out, if one does."""
+    return denied(policy, surface) or not_allowed(policy, surface)
+
+
+def denied(policy: Policy, surface: Surface) -> str | None:
+    for pattern in policy.deny_servers:
+        if _is_id(pattern, surface) or any(_is_part(pattern, part) for part in _parts(surface)):
+            return f"it matches '{pattern}' in denyServers"
+    return None
+
+
+def not_allowed(policy: Policy, surface: Surface) -> str | None:
+    """An entry passes by its id, or if all that it fetches and calls is allowed. A tool list starts nothing."""
+    allowed, launch = policy.allow_servers, surface.launch
+    if allowed is None or launch is None or any(_is_id(pattern, surface) for pattern in allowed):
+        return None
+    if launch.doubt or not (launch.packages if launch.command else _parts(surface)):
+        return "it names no package or URL for sure, and its id is not in allowServers"
+    strangers = [str(part) for part in _parts(surface) if not any(_is_part(pattern, part) for pattern in allowed)]
+    return f"{', '.join(strangers)} is not in allowServers" if strangers else None
+
+
+def _parts(surface: Surface) -> list[Package | str]:
+    launch = surface.launch
+    return [*launch.packages, *filter(None, [launch.url])] if launch else []
+
+
+def _is_url(pattern: str) -> bool:
+    return pattern.partition(":")[2].startswith("//")
+
+
+def _is_id(pattern: str, surface: Surface) -> bool:
+    # A package or URL pattern never reads an id: whoever adds a server chooses its file's name and its own.
+    return pattern == "*" or ("#" in pattern and not _is_url(pattern) and name_matches(pattern, surface.id))
+
+
+def _is_part(pattern: str, part: Package | str) -> bool:
+    if isinstance(part, str):
+        return _is_url(pattern) and url_matches(pattern, part)
+    ecosystem, _, name = pattern.partition(":")
+    if ecosystem != part.ecosystem:
+        return False
+    if _is_url(name):
+        return url_matches(name, part.name)
+    forms = (part.name, f"{part.name}@{part.version}") if part.version else (part.name,)
+    return any(name_matches(_fold(name, part.ecosystem), _fold(form, part.ecosystem)) for form in forms)
+
+
+def _fold(name: str, ecosystem: Ecosystem) -> str:
+    return re.sub(r"[-_.]+", "-", name.lower()) if ecosystem is Ecosystem.PYPI else name.lower()

@@ -1,0 +1,83 @@
+"""Reading `.mtcignore` and a policy's `suppress`, and matching waivers to findings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+from mcptrust.model.finding import Finding, Waiver
+from mcptrust.model.location import Location, Pointer
+from mcptrust.model.surface import Surface
+from mcptrust.policy.globs import name_matches, path_matcher
+from mcptrust.policy.load import PolicyChain
+from mcptrust.policy.matching import means
+from mcptrust.policy.schema import WaiverEntry
+from mcptrust.text.document import Document, Syntax, UnreadableError, parse
+from mcptrust.text.secrets import redact_value
+from mcptrust.text.validation import invalid, refuse_duplicates, validate
+
+IGNORE_FILE = ".mtcignore"
+_FORM = (
+    "it must be a JSON array of waivers, such as "
+    '[{"rule": "MTC-SUP-013", "path": "examples/**", "reason": "Samples that nobody starts"}]. '
+    "To skip whole files, use `exclude` in mcptrust.yml"
+)
+
+
+def read_waivers(path: str, content: bytes) -> tuple[Waiver, ...]:
+    """Raises `UnreadableError` with the line and the cause."""
+    try:
+        document = parse(path, content, Syntax.JSON)
+    except UnreadableError as error:
+        raise UnreadableError(f"{error.cause.rstrip('.')}; {_FORM}", path, error.line) from None
+    if not isinstance(document.value, list | None):
+        raise invalid(document, (), _FORM)
+    refuse_duplicates(document)
+    entries = (validate(WaiverEntry, document, raw, (index,)) for index, raw in enumerate(document.value or ()))
+    return tuple(_waiver(entry, document, (index,)) for index, entry in enumerate(entries))
+
+
+def inline_waivers(chain: PolicyChain) -> tuple[Waiver, ...]:
+    document = next((one for one in chain.documents if "suppress" in (one.value or {})), None)
+    return tuple(_waiver(entry, document, ("suppress", index)) for index, entry in enumerate(chain.policy.suppress))
+
+
+def _waiver(entry: WaiverEntry, document: Document | None, at: Pointer) -> Waiver:
+    location = Location(document.path, at, span=document.span(at, False)) if document else None
+    return Waiver(**redact_value(entry.model_dump(exclude={"expires"})), expires=entry.expires, location=location)
+
+
+class WaiverBook:
+    """Applies waivers, and remembers which were used."""
+
+    def __init__(self, waivers: Sequence[Waiver], today: date) -> None:
+        self.expired = tuple(waiver for waiver in waivers if waiver.expires and waiver.expires < today)
+        self._current = [waiver for waiver in waivers if not waiver.expires or waiver.expires >= today]
+        self._used: set[Waiver] = set()
+        self._paths = {waiver.path: path_matcher([waiver.path]) for waiver in self._current if waiver.path}
+        self._by_fingerprint: dict[str | None, list[Waiver]] = {}
+        for waiver in self._current:
+            self._by_fingerprint.setdefault(waiver.fingerprint and waiver.fingerprint.lower(), []).append(waiver)
+
+    @property
+    def unused(self) -> tuple[Waiver, ...]:
+        return tuple(waiver for waiver in self._current if waiver not in self._used)
+
+    def apply(self, finding: Finding, surface: Surface | None) -> Finding:
+        if not self._current:
+            return finding
+        candidates = self._by_fingerprint.get(finding.fingerprint, []) + self._by_fingerprint.get(None, [])
+        matching = [waiver for waiver in candidates if self._covers(waiver, finding, surface)]
+        self._used.update(matching)
+        return replace(finding, waiver=matching[0]) if matching else finding
+
+    def _covers(self, waiver: Waiver, finding: Finding, surface: Surface | None) -> bool:
+        named = ((waiver.rule, finding.rule), (waiver.tool, finding.tool), (waiver.field, finding.field))
+        if any(pattern and (value is None or not name_matches(pattern, value)) for pattern, value in named):
+            return False
+        if waiver.path and not self._paths[waiver.path](finding.location.path):
+            return False
+        if waiver.server is None:
+            return True
+        return surface is not None and (
+            waiver.server == surface.id or name_matches(waiver.server, surface.name) or means(waiver.server, surface)
+        )

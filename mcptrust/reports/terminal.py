@@ -1,0 +1,229 @@
+"""The report for people at a terminal: the verdict and what to do first, then the findings, worst first."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from mcptrust import catalogue
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Axis, Coverage, Grade, Severity, Status
+from mcptrust.model.report import Change, ChangeKind, Comparison, FileStatus, Report, ServerReport
+from mcptrust.model.surface import Outcome, PackageFacts
+from mcptrust.reports import common
+from mcptrust.reports.pen import WIDTH, Pen
+from mcptrust.text.diff import before_and_after, excerpts
+from mcptrust.text.escape import as_text, log_line, plural, shorten
+
+_SEVERITY_STYLES = {Severity.CRITICAL: "red", Severity.HIGH: "red", Severity.MEDIUM: "yellow"}
+_GRADE_STYLES = {Grade.A: "green", Grade.B: "green", Grade.C: "yellow", Grade.D: "red", Grade.F: "red"}
+_OUTCOME_STYLES = {Outcome.PASS: "green", Outcome.FAIL: "red", Outcome.INDETERMINATE: "yellow"}
+_BRIEF = 8
+"""How many rows of a minor list are shown without `details`."""
+
+
+def render(report: Report, *, colour: bool = False, details: bool = False, quiet: bool = False) -> str:
+    pen = Pen(colour)
+    verdict = (f"mcptrust: {common.verdict(report)}", "green" if report.passed else "red")
+    pen.line(verdict)
+    if quiet:
+        return str(pen)
+    _violations(pen, report)
+    _findings(pen, report, details)
+    if report.comparison:
+        _comparison(pen, report.comparison)
+    _servers(pen, report, details)
+    _waivers(pen, report)
+    _files(pen, report, details)
+    for notice in report.notices:
+        pen.gap()
+        pen.wrapped("note: ", notice)
+    if report.violations:
+        pen.gap()
+        pen.line(verdict)
+    return str(pen)
+
+
+def write_changes(pen: Pen, changes: Iterable[Change]) -> None:
+    """Each change under its server, with its before and after."""
+    server = None
+    for change in changes:
+        if change.server != server:
+            server = change.server
+            pen.line("  ", (server, "bold"))
+        place = f"  {change.location}" if change.location and change.location.path else ""
+        pen.line("    ", shorten(change.summary, 300), (place, "dim"))
+        old, new = excerpts(change.before, change.after, limit=1000)
+        if change.kind is not ChangeKind.ADDED and old:
+            pen.wrapped("      - ", old, "red", "red")
+        if change.kind is not ChangeKind.REMOVED and new:
+            pen.wrapped("      + ", new, "green", "green")
+
+
+def _violations(pen: Pen, report: Report) -> None:
+    by_fix: dict[str, list[str]] = {}
+    for violation in report.violations:
+        if violation.fails:
+            by_fix.setdefault(violation.fix, []).append(
+                f"{common.sentence(violation)} [{common.policy_name(violation)}]"
+            )
+    for fix, sentences in by_fix.items():
+        pen.gap()
+        for text in sentences:
+            pen.wrapped("  x ", text, label_style="red")
+        pen.wrapped("    ", fix, "cyan")
+
+
+def _findings(pen: Pen, report: Report, details: bool) -> None:
+    blocking = common.blocking(report)
+    brief: dict[str, list[Finding]] = {}
+    explained: set[str] = set()
+    for group in common.group_repeats(finding for finding in report.findings if finding.waiver is None):
+        first = group[0]
+        is_news = common.is_serious(first) and first.status is not Status.EXISTING
+        if details or is_news or any(common.blocks(finding, blocking) for finding in group):
+            _finding(pen, group, explain=first.rule not in explained)
+            explained.add(first.rule)
+        elif first.is_threat:
+            brief.setdefault(first.rule, []).extend(group)
+    for rule_id, findings in brief.items():
+        rule = catalogue.rule(rule_id)
+        pen.gap()
+        pen.line(_label(findings[0]), (f": {rule.title}", "bold"))
+        for finding in findings[:_BRIEF]:
+            old = " (already on the base)" if finding.status is Status.EXISTING else ""
+            pen.wrapped("  - ", f"{str(finding.location) or finding.server}: {finding.message}{old}")
+        if len(findings) > _BRIEF:
+            pen.line((f"    and {len(findings) - _BRIEF} more; --details shows all", "dim"))
+        pen.wrapped("  = fix: ", rule.fix)
+
+
+def _label(finding: Finding) -> tuple[str, str]:
+    if finding.axis is Axis.CAPABILITY:
+        return f"capability[{finding.rule}]", "blue"
+    return f"{finding.severity}[{finding.rule}]", _SEVERITY_STYLES.get(finding.severity, "bold")
+
+
+def _finding(pen: Pen, group: Sequence[Finding], explain: bool) -> None:
+    finding, rule = group[0], catalogue.rule(group[0].rule)
+    margin = " " * len(str(finding.location.line or ""))
+    pen.gap()
+    pen.line(_label(finding), (f": {rule.title}", "bold"), (f" ({finding.status or finding.confidence})", "dim"))
+    for one in group:
+        about = [f"{name} {value}" for name, value in (("server", one.server), ("tool", one.tool)) if value]
+        pen.line((f"{margin}--> ", "blue"), str(one.location), (f"  {', '.join(about)}", "dim"))
+    # The snippet is the redacted evidence, never the file's own line, which could hold a neighbouring secret.
+    snippet = ": ".join(filter(None, [finding.field, finding.evidence]))
+    rows = textwrap.wrap(log_line(snippet), WIDTH - len(margin) - 3, break_on_hyphens=False)
+    for number, row in enumerate(rows):
+        pen.line((f"{margin if number else finding.location.line or ''} | ", "blue"), row)
+    pen.wrapped(f"{margin} {'^' if rows else '='} ", finding.message, label_style=_label(finding)[1])
+    for step in finding.code_flow + finding.related:
+        pen.wrapped(f"{margin} = ", f"{step.location}: {step.note}" if step.location.path else step.note)
+    if explain:
+        pen.wrapped(f"{margin} = why: ", rule.why)
+        pen.wrapped(f"{margin} = fix: ", rule.fix)
+        pen.wrapped(f"{margin} = ref: ", f"OWASP {rule.owasp} {catalogue.OWASP[rule.owasp]}, {rule.cwe}")
+    if finding.severity is not Severity.INFO:
+        pen.line((f"{margin} = waive: {common.waiver_for(finding)}", "dim"))
+
+
+def _comparison(pen: Pen, comparison: Comparison) -> None:
+    if comparison.changes:
+        pen.heading("What this change approves")
+        write_changes(pen, comparison.changes)
+    if comparison.rule_edits:
+        pen.heading("Edits to the policy and waivers")
+    for edit in comparison.rule_edits:
+        effect = "counts now" if edit.applied else "counts once merged or approved"
+        pen.wrapped("  - ", f"{edit.path}: {edit.key} ({effect}): {before_and_after(edit.before, edit.after)}")
+
+
+def _servers(pen: Pen, report: Report, details: bool) -> None:
+    if not report.servers:
+        return
+    pen.heading("Servers")
+    rows = [[(name, "dim") for name in ("server", "grade", "capability", "tools", "coverage")]]
+    for server in report.servers:
+        seen = server.coverage is not Coverage.LAUNCH_ONLY
+        rows.append(
+            [
+                (server.id + " (disabled)" * server.disabled, ""),
+                (f"{server.score.grade} {server.score.value:>3}", _GRADE_STYLES[server.score.grade]),
+                (server.capability if seen else "unknown", ""),
+                (str(len(server.tools)) if seen else "?", ""),
+                (server.coverage, ""),
+            ]
+        )
+    pen.table(rows)
+    pen.gap()
+    for coverage in sorted({server.coverage for server in report.servers}, key=lambda one: one.rank):
+        pen.wrapped(f"  {coverage}: ", f"tools {common.COVERAGE[coverage]}", "dim")
+    for server in report.servers:
+        _server_details(pen, server, details)
+    if not details:
+        _capabilities(pen, report)
+
+
+def _server_details(pen: Pen, server: ServerReport, details: bool) -> None:
+    if not (server.notes or server.facts or server.checks):
+        return
+    pen.heading(server.id)
+    for note in server.notes:
+        pen.wrapped("  ", note)
+    if server.facts:
+        pen.table([[(name, "dim"), (shorten(value, 300), "")] for name, value in _facts(server.facts).items() if value])
+    for check in server.checks:
+        label = f"  {check.outcome:<15}{check.rule:<14}"
+        pen.wrapped(label, check.summary, label_style=_OUTCOME_STYLES.get(check.outcome, "dim"))
+        for arrow, text in (("> ", check.request), ("< ", check.response)):
+            if details and text:
+                pen.wrapped(" " * len(label) + arrow, text, "dim")
+
+
+def _facts(facts: PackageFacts) -> dict[str, str | None]:
+    return {
+        "package": f"{facts.package.key}@{facts.version}" if facts.version else facts.package.key,
+        "verified archive": facts.integrity,
+        "repository": facts.repository,
+        "licence": facts.licence,
+        "deprecated": facts.deprecated,
+        "provenance": {True: "attested", False: "none", None: "not stated"}[facts.provenance],
+        "weekly downloads": None if facts.weekly_downloads is None else str(facts.weekly_downloads),
+        "install scripts": ", ".join(facts.install_scripts),
+        "dependencies": ", ".join(facts.dependencies),
+    }
+
+
+def _capabilities(pen: Pen, report: Report) -> None:
+    powers = [finding for finding in report.findings if finding.axis is Axis.CAPABILITY and finding.waiver is None]
+    if not powers:
+        return
+    pen.heading("What the tools can do (never lowers a grade; --details shows each)")
+    chains = [finding for finding in powers if finding.severity is Severity.CRITICAL]
+    for finding in chains[:_BRIEF]:
+        pen.wrapped("  - ", f"{finding.server or finding.location.path}: {finding.message} {finding.evidence}")
+    counts = Counter(finding.rule for finding in powers)
+    pen.table([[(rule_id, "blue"), (catalogue.rule(rule_id).title, ""), (str(n), "")] for rule_id, n in counts.items()])
+
+
+def _waivers(pen: Pen, report: Report) -> None:
+    waived = [(finding, finding.waiver) for finding in report.findings if finding.waiver]
+    if waived:
+        pen.heading("Waived")
+    for finding, waiver in waived:
+        until = f" (until {waiver.expires})" if waiver.expires else ""
+        pen.wrapped("  - ", f"{finding.rule} at {str(finding.location) or finding.server}: {waiver.reason}{until}")
+    for title, waivers in (("Expired waivers", report.expired_waivers), ("Unused waivers", report.unused_waivers)):
+        if waivers:
+            pen.heading(title)
+        for waiver in waivers:
+            pen.wrapped("  - ", f"{waiver.location or 'policy'}: {as_text(waiver.terms)}")
+
+
+def _files(pen: Pen, report: Report, details: bool) -> None:
+    if details and report.files:
+        pen.heading("Files")
+        pen.table([[(file.path, ""), (file.status, ""), (file.reason or "", "dim")] for file in report.files])
+    elif excluded := sum(file.status is FileStatus.EXCLUDED for file in report.files):
+        pen.gap()
+        pen.line((f"The policy excludes {plural(excluded, 'MCP file')}; --details lists them.", "dim"))

@@ -1,0 +1,1 @@
+"""The trust score and the capability level. `docs/method.md` states the formula."""

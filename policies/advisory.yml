@@ -1,0 +1,4 @@
+# Reports everything and fails on nothing.
+extends: default
+minGrade: null
+failOn: []
