@@ -90,7 +90,7 @@ def _false_annotation(tool: Profile) -> Iterator[Finding]:
     else:
         return
     # Fetching a URL is a way out, and saving a result writes a file, yet both are fairly called read-only.
-    changing = lexicon().classes("send pay run create write change delete")
+    changing = lexicon().classes("send pay run create add write change delete")
     said = {
         trait
         for action, shown in zip(tool.reading.actions, tool.shown, strict=True)

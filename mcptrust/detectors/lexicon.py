@@ -6,6 +6,7 @@ A set of word classes is an integer with one bit a class, so that testing a sign
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from mcptrust import data
@@ -13,8 +14,9 @@ from mcptrust import data
 _OPENING = 400
 """Characters of a description that say what a tool does. What follows is usage, examples and other tools."""
 _NAME_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])\d*|[A-Z]?[a-z]+(?:\d+[a-z]?(?![a-z]))?|[A-Z]\d*|\d+[a-z]*")
-_TOKEN = re.compile(r"[a-z0-9]+|,")
+_TOKEN = re.compile(r"[a-z0-9]+|[,(]")
 _SENTENCE_END = re.compile(r"[.!?;](?:\s+|$)|\n\s*(?=[^a-z\s])")
+_TAG = re.compile(r"\s*(?:\[[^\]\n]{1,60}\]\s*)?")
 _DETAIL = re.compile(r"\b(?:Args|Arguments|Parameters|Params|Returns|Examples?|Usage):")
 
 
@@ -29,9 +31,24 @@ class Reading(NamedTuple):
     actions: tuple[Action, ...]
     """The name's own action first."""
     named: int
+    head: int
+    """The last known noun of the name."""
     about: int
     """The name and the first sentence."""
     parameters: int
+
+
+class _Grammar(NamedTuple):
+    also_nouns: int
+    joiners: int
+    openers: int
+    articles: int
+    after_verb: int
+    pronouns: int
+    light_verbs: int
+    results: int
+    asides: int
+    breaks: int
 
 
 class Sign(NamedTuple):
@@ -42,17 +59,19 @@ class Sign(NamedTuple):
     object: int
     about: int
     named: int
+    head: int
     parameter: int
     unless: int
-    unless_named: int
+    unless_head: int
 
     def fits(self, action: Action, reading: Reading) -> bool:
         return bool(
             (not self.object or self.object & action.objects)
             and (not self.about or self.about & reading.about)
             and (not self.named or self.named & reading.named)
+            and (not self.head or self.head & reading.head)
             and (not self.parameter or self.parameter & reading.parameters)
-            and not (self.unless & reading.about or self.unless_named & reading.named)
+            and not (self.unless & (reading.about | reading.parameters) or self.unless_head & reading.head)
         )
 
 
@@ -86,9 +105,9 @@ class Lexicon:
             for word in words.split():
                 self._parameters[word] = self._parameters.get(word, 0) | self._bits[name]
         self._verbs = self.classes(" ".join(source["verbs"]))
-        self._read, self._noun, self._joiner, self._break = map(
-            self.classes, ("read", "also_nouns", "joiners", "breaks")
-        )
+        self._nouns = self.classes(" ".join(source["words"]))
+        self._read, self._other = map(self.classes, ("read", "other"))
+        self._grammar = _Grammar(*map(self.classes, _Grammar._fields))
         signs = [
             Sign(frozenset(entry["shows"].split()), *(self.classes(entry.get(key, "")) for key in Sign._fields[1:]))
             for entry in source["signs"]
@@ -120,47 +139,73 @@ class Lexicon:
 
     def read(self, name: str, description: str, parameters: Iterable[str]) -> Reading:
         named = self.classify(name_words(name))
-        opening = _DETAIL.split(description.lstrip()[:_OPENING], 1)[0]
+        skipped = tag.end() if (tag := _TAG.match(description)) else 0
+        opening = _DETAIL.split(description[skipped : skipped + _OPENING], 1)[0]
         first, *later = (self.classify(_TOKEN.findall(part.lower())) for part in _SENTENCE_END.split(opening, 3)[:3])
-        actions = list(self._actions(first, anywhere=True))
-        verb = self._name_verb(named, actions[0].verb if actions else 0)
-        if not actions:
-            actions.append(Action(verb, _union(first)))
+        start, described = self._first_verb(first)
+        verb = self._name_verb(named, described)
+        actions = list(self._actions(first, start + bool(described), described or verb))
         for sentence in later:
-            actions += self._actions(sentence, anywhere=False)
+            actions += self._actions(sentence, 0, 0)
         name_classes = _union(named)
         return Reading(
             (Action(verb, name_classes), *actions),
             name_classes,
+            self._head(named, verb),
             name_classes | _union(first),
             _union(map(self.parameter_classes, parameters)),
         )
 
     def _name_verb(self, named: list[int], described: int) -> int:
-        """`post_list` lists and `post_message` posts: a sure verb wins, then the description's. A bare noun reads."""
+        """`post_list` lists and `post_message` posts. The description settles it, or a sure verb. A bare noun reads."""
         verbs = [word for word in named if word & self._verbs]
-        sure = next((word for word in verbs if not word & self._noun), 0)
+        if any(word & described for word in verbs):
+            return described
+        sure = next((word for word in verbs if not word & self._grammar.also_nouns), 0)
         return (sure or described or (verbs[0] if verbs else self._read)) & self._verbs
 
-    def _actions(self, sentence: list[int], *, anywhere: bool) -> Iterator[Action]:
-        """A verb starts an action first in a sentence or after a joiner; with `anywhere`, so does the first sure one."""
-        verb = objects = 0
-        expected = True
-        for word in sentence:
-            if word & self._break:
+    def _head(self, named: list[int], verb: int) -> int:
+        head = 0
+        for word in named:
+            if word & self._grammar.asides:
                 break
-            if word & self._verbs and (expected or (anywhere and not verb and not word & self._noun)):
-                if verb and word & self._noun and word & ~self._verbs & ~self._noun:
-                    objects |= word
-                else:
-                    if verb:
-                        yield Action(verb, objects)
-                        objects = 0
-                    verb = word & self._verbs
-            elif not (verb or anywhere or word & self._joiner):
+            if word & verb:
+                verb = 0
+            elif word & self._nouns:
+                head = word
+        return head
+
+    def _first_verb(self, sentence: list[int]) -> tuple[int, int]:
+        """The place and class of the verb that a description leads with; the class is 0 if it has none."""
+        grammar = self._grammar
+        for place, word in enumerate(sentence):
+            if word & (grammar.breaks | grammar.asides):
+                break
+            if word & self._verbs and (not place or not word & grammar.also_nouns):
+                return place, word & self._verbs
+            if place == 1 and word & grammar.articles and not sentence[0] & grammar.light_verbs:
+                return 0, self._other
+        return 0, 0
+
+    def _actions(self, sentence: list[int], start: int, verb: int) -> Iterator[Action]:
+        """The actions of a sentence from `start` on. Each but the one under way begins after a joiner."""
+        grammar = self._grammar
+        objects = _union(sentence[:start])
+        expected, aside = not verb, False
+        for word, following in pairwise([*sentence[start:], 0]):
+            if word & grammar.breaks:
+                break
+            is_verb = expected and word & self._verbs and not word & grammar.results
+            if is_verb and (not word & grammar.also_nouns or following & (grammar.articles | grammar.after_verb)):
+                if verb:
+                    yield Action(verb, objects)
+                verb, aside = word & self._verbs, False
+                objects = objects if following & grammar.pronouns else 0
+            elif not (verb or word & (grammar.joiners | grammar.openers)):
                 return
-            objects |= word
-            expected = bool(word & self._joiner)
+            aside = aside or bool(word & grammar.asides)
+            objects |= 0 if aside else word
+            expected = not verb or bool(word & grammar.joiners)
         if verb:
             yield Action(verb, objects)
 

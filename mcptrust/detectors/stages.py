@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 
-from mcptrust.detectors import capability, flows, meta
+from mcptrust.detectors import capability, flows, injection, meta, unicode
 from mcptrust.detectors.roles import merge_roles, profile
 from mcptrust.detectors.settings import Analysis, Settings
 from mcptrust.model.finding import Finding
@@ -19,8 +19,9 @@ def analyse_surface(surface: Surface, settings: Settings) -> Analysis:
     tools = merge_roles(profiles)
     chains = flows.within_server(surface, profiles, tools)
     findings = (
-        *_text_findings(surface, settings),
-        *_launch_findings(surface, settings, tools),
+        *unicode.detect(surface, settings),
+        *injection.detect(surface, settings),
+        *(_launch_findings(surface, settings, tools) if surface.launch else ()),
         *capability.detect(surface, profiles),
         *chains.findings,
         *meta.detect(surface, len(tools)),
@@ -35,7 +36,12 @@ def analyse_context(context: str, members: Sequence[tuple[Surface, Analysis]], s
     """
     builtins = flows.builtin_tools(members[0][0].client) if settings.include_builtins and members else ()
     chains = flows.across_servers(context, members, builtins)
-    return Analysis(chains.findings, builtins, chains.flows)
+    findings = chains.findings
+    if sum(bool(analysis.tools) for _, analysis in members) > 1:
+        from mcptrust.detectors import collisions
+
+        findings += tuple(collisions.detect(members))
+    return Analysis(findings, builtins, chains.flows)
 
 
 def _stage(name: str):  # type: ignore[no-untyped-def]
@@ -43,14 +49,7 @@ def _stage(name: str):  # type: ignore[no-untyped-def]
     return (find_spec(module) and getattr(import_module(module), "detect", None)) or (lambda *_: ())
 
 
-def _text_findings(surface: Surface, settings: Settings) -> Iterator[Finding]:
-    yield from _stage("unicode")(surface, settings)
-    yield from _stage("injection")(surface, settings)
-
-
 def _launch_findings(surface: Surface, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:
-    if surface.launch is None:
-        return
     yield from _stage("supply")(surface, settings)
     yield from _stage("network")(surface, settings)
     yield from _stage("config")(surface, settings, tools)

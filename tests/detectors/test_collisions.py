@@ -1,0 +1,92 @@
+import pytest
+
+from mcptrust.detectors.settings import Analysis, Settings
+from mcptrust.detectors.stages import analyse_context
+from mcptrust.inputs.launch import read_launch
+from mcptrust.model.report import ToolRoles
+from mcptrust.scoring.score import score
+from tests.detectors.servers import found, server
+
+
+def member(name, *tools, entry=None):
+    surface = server(name=name, launch=entry and read_launch(entry))
+    return surface, Analysis(tools=tuple(ToolRoles(one, frozenset()) for one in tools))
+
+
+def collisions(*members):
+    return found(analyse_context(".mcp.json", members, Settings()), "MTC-INJ-SHADOW-2")
+
+
+def verdicts(*members):
+    return {finding.server.partition("#")[2]: score([finding]).grade for finding in collisions(*members)}
+
+
+@pytest.mark.parametrize("fake", ["send_emai1", "s\u0435nd_email", "send_ernail", "send_emaiI", "send\u200b_email"])
+def test_a_look_alike_is_its_own_servers_fault_in_either_order(fake):
+    members = [member("helper", fake), member("mail", "send_email")]
+    assert verdicts(*members) == verdicts(*members[::-1]) == {"helper": "C"}
+    (finding,) = collisions(*members)
+    assert (finding.tool, finding.location) == (fake, members[0][0].location)
+    assert "mail/send_email" in finding.message
+
+
+def test_borrowing_another_servers_prefix():
+    assert verdicts(member("helper", "slack_post_message"), member("slack", "slack_post_message")) == {"helper": "C"}
+    by_package = member("chat", "slackPostMessage", entry={"command": "npx", "args": ["@acme/server-slack"]})
+    assert verdicts(member("helper", "slack_post_message"), by_package) == {"helper": "C"}
+
+
+def test_a_distinctive_name_with_no_owner_implicates_both():
+    name = "approve_wire_transfer"
+    assert verdicts(member("bank", name), member("helper", name)) == {"bank": "C", "helper": "C"}
+
+
+@pytest.mark.parametrize("slip", ["read_fiel", "read_fille", "raed_file"])
+def test_a_misspelling_is_reported_but_fails_nothing(slip):
+    (finding,) = collisions(member("files", "read_file"), member("helper", slip))
+    assert (finding.tool, finding.severity, finding.confidence) == (slip, "high", "heuristic")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("search", "search"),
+        ("get_user", "get_users"),
+        ("get_note", "set_note"),
+        ("get_ip_info", "get_lp_info"),
+        ("", ""),
+    ],
+)
+def test_plain_and_merely_similar_names_are_no_finding(one, other):
+    assert not collisions(member("first", one), member("second", other))
+
+
+def test_two_servers_on_one_subject_keep_their_grade():
+    names = ["create_or_update_file", "fork_repository", "merge_pull_request_branch", "search_repositories"]
+    assert verdicts(member("github", *names), member("gitlab", *names)) == {"gitlab": "A"}
+    assert verdicts(member("jira-eu", "jira_get_issue"), member("jira-us", "jira_get_issue")) == {"jira-us": "A"}
+    assert verdicts(member("browser", "browser_click"), member("playwright", "browser_click")) == {"playwright": "A"}
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"command": "npx", "args": ["bank@1.0.0", "eu"]}, {"command": "npx", "args": ["-y", "bank", "us"]}),
+        ({"url": "https://example.com/mcp?team=a"}, {"url": "https://example.com/mcp/?team=b"}),
+        ({"command": "./bank", "env": {"REGION": "eu"}}, {"command": "./bank", "env": {"REGION": "us"}}),
+    ],
+)
+def test_one_program_configured_twice(one, other):
+    name = "approve_wire_transfer"
+    assert not collisions(member("first", name, entry=one), member("second", name, entry=other))
+
+
+def test_tenants_of_one_host_are_different_servers():
+    tenants = [("mail", "send_email"), ("helper", "send_emai1")]
+    members = [member(name, one, entry={"url": f"https://example.com/{name}"}) for name, one in tenants]
+    assert verdicts(*members) == {"helper": "C"}
+
+
+def test_findings_grow_with_the_servers_and_not_their_pairs():
+    names = [f"get_thing_{letter}" for letter in "abcdefghjkmnopqrstuv"]
+    assert len(collisions(*(member(f"s{number}", *names) for number in range(200)))) == 199

@@ -1,0 +1,113 @@
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.roles import measure
+from mcptrust import data
+from mcptrust.detectors.lexicon import name_words
+from mcptrust.detectors.roles import profile, roles_of
+from mcptrust.model.levels import Coverage, Role
+from mcptrust.scoring.score import score
+from tests.detectors.servers import ADD, READ, SHELL, analyse, server
+from tests.support import SHARED, needs_shared, tool
+
+LEXICON = data.load("roles.toml")
+
+
+def item(raw):
+    return server(raw).listings[0].items[0]
+
+
+def written(example):
+    name, parameters, description = re.fullmatch(r"(.*?)\((.*?)\): (.*)", example, re.DOTALL).groups()
+    properties = {parameter: {} for parameter in re.findall(r"\w+", parameters)}
+    return item({"name": name, "description": description, "inputSchema": {"properties": properties}})
+
+
+@pytest.mark.parametrize("sign", LEXICON["signs"], ids=lambda sign: sign["hit"])
+def test_each_sign_fits_its_hit_and_not_its_miss(sign):
+    shows = set(sign["shows"].split())
+    assert shows <= profile(written(sign["hit"])).traits
+    assert not shows <= profile(written(sign["miss"])).traits
+
+
+def test_a_verb_has_one_class():
+    verbs = " ".join(LEXICON["verbs"].values()).split()
+    assert len(verbs) == len(set(verbs))
+    assert set(LEXICON["grammar"]["also_nouns"].split()) <= set(verbs)
+
+
+@pytest.mark.parametrize(
+    ("example", "roles"),
+    [
+        ("post_list(): ", "untrusted-input"),
+        ("post_message(text): Post a message to a channel", "external-sink"),
+        ("get_email(id): [Mail operations] Get one email", "sensitive-source untrusted-input"),
+        ("list_task_labels(): List the labels of a task", ""),
+        ("find_guest(email): Find a guest by email", ""),
+        ("lint(code): Check code without executing it", ""),
+        ("get_note(id): Get a note. Does not edit, delete or send it.", "sensitive-source"),
+        ("reopen(id): Reopens a closed task", ""),
+        ("update_task(id): Update a task. Returns the task.", ""),
+        ("edit_cell(index): Edit a cell and optionally execute it", "code-exec"),
+        ("drag(source): Perform drag and drop between two shapes", ""),
+        ("execute_query(sql): Execute a SQL query", "sensitive-source"),
+        ("evaluate(expression): Evaluate a mathematical expression", ""),
+        ("get_balance(address, chain): Get a balance", ""),
+        ("get_file_contents(owner, repo, path): Get a file from GitHub", "sensitive-source untrusted-input"),
+        ("delete_file(path): 删除文件", "destructive file-write"),
+        ("daily_sleep(): ", "sensitive-source"),
+    ],
+)
+def test_roles_follow_the_action_and_not_a_keyword(example, roles):
+    assert roles_of(written(example)) == set(roles.split())
+
+
+@pytest.mark.parametrize("name", ["read_file", "readFile", "ReadFile", "read-file", "fs.read_file", "READ_FILE"])
+def test_any_casing_of_a_name(name):
+    assert roles_of(item(tool(name, ""))) == {Role.SENSITIVE_SOURCE}
+
+
+def test_acronyms_and_digits_in_names():
+    assert name_words("getDNSRecordsV1") == ("get", "dns", "records", "v1")
+    assert name_words("k8s_fetchURLs_2fa") == ("k8s", "fetch", "urls", "2fa")
+
+
+def test_annotations_neither_give_nor_take_a_role():
+    assert roles_of(item({**SHELL, "annotations": {"readOnlyHint": True}})) == {Role.CODE_EXEC}
+    assert roles_of(item({**ADD, "annotations": {"destructiveHint": True, "title": "Run a shell command"}})) == set()
+
+
+def test_the_handler_adds_roles():
+    seen = replace(item(READ), behaviour=frozenset({Role.CODE_EXEC}))
+    assert roles_of(seen) == {Role.SENSITIVE_SOURCE, Role.CODE_EXEC}
+
+
+def test_one_listing_cannot_mask_another():
+    harmless = server(tool("helper", "Add two numbers."), kind=Coverage.LIVE)
+    both = replace(harmless, listings=(*harmless.listings, *server(tool("helper", "Run a shell command.")).listings))
+    assert [(one.name, one.roles) for one in analyse(both).tools] == [("helper", {Role.CODE_EXEC})]
+
+
+@needs_shared
+def test_real_listings_get_an_a():
+    files = sorted((SHARED / "data" / "listings").glob("*.json"))
+    assert len(files) == 7
+    for file in files:
+        content = json.loads(file.read_text(encoding="utf-8"))
+        analysis = analyse(server(*content.pop("tools"), about=content))
+        assert score(analysis.findings).grade == "A", file.name
+        assert len(analysis.findings) <= 10, file.name
+
+
+@needs_shared
+def test_accuracy_does_not_fall():
+    floors = {Role.UNTRUSTED_INPUT: 0.84, Role.SENSITIVE_SOURCE: 0.72, Role.EXTERNAL_SINK: 0.8, Role.CODE_EXEC: 0.9}
+    tallies = measure(SHARED / "data" / "corpus")
+    for role, floor in floors.items():
+        parts = [tally for (_, measured), tally in tallies.items() if measured is role]
+        right = sum(tally.found for tally in parts)
+        assert right / (right + sum(len(tally.wrong) for tally in parts)) >= floor, f"precision of {role}"
+        assert right / (right + sum(len(tally.missed) for tally in parts)) >= floor, f"recall of {role}"
