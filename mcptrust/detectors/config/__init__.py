@@ -1,0 +1,44 @@
+"""MTC-CFG: what an entry gives away, and what it lets its server do."""
+
+from collections.abc import Iterator, Sequence
+
+from mcptrust.detectors.config import access, approvals, environment
+from mcptrust.detectors.options import entry_finding, options_of
+from mcptrust.detectors.settings import Settings
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Confidence, Severity
+from mcptrust.model.location import strings
+from mcptrust.model.report import ToolRoles
+from mcptrust.model.surface import Launch, Surface
+from mcptrust.text.secrets import PLACEHOLDER, confirmed_kinds
+
+
+def detect(surface: Surface, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:
+    if launch := surface.launch:
+        options = options_of(launch)
+        yield from _secrets(surface, launch)
+        yield from access.detect(surface, launch, options)
+        yield from environment.detect(surface, options)
+    yield from approvals.detect(surface, tools)
+
+
+def _secrets(surface: Surface, launch: Launch) -> Iterator[Finding]:
+    # A target that was typed is in no file.
+    if not surface.path:
+        return
+    programs = {command.pointers[0] for command in launch.commands if PLACEHOLDER.match("".join(command.argv[:1]))}
+    for pointer, text, _ in strings(launch.entry):
+        if not PLACEHOLDER.search(text):
+            continue
+        severity, confidence = None, None
+        if kinds := confirmed_kinds(text):
+            message = f"A literal credential ({', '.join(dict.fromkeys(kinds))}) is written in the config. Rotate it."
+            if not surface.in_repository:
+                # Only its owner reads it, and some clients have no other way to pass a secret.
+                message, severity = f"A literal credential ({kinds[0]}) is kept in this file.", Severity.MEDIUM
+        elif pointer in programs:
+            message = "What the entry runs is written like a secret, so it cannot be shown or checked."
+        else:
+            message = "A literal that may be a secret is written in the config."
+            severity, confidence = Severity.LOW, Confidence.HEURISTIC
+        yield entry_finding("MTC-CFG-001", message, surface, pointer, text, severity, confidence)
