@@ -3,6 +3,7 @@
 from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Json, Location
 from mcptrust.model.surface import Item, ItemKind, Listing
+from mcptrust.text.document import written_key
 from mcptrust.text.secrets import redact_value
 
 # These describe one response, not the server.
@@ -14,9 +15,9 @@ def build_listing(kind: Coverage, content: dict[str, Json], location: Location =
     about = {key: value for key, value in redact_value(content).items() if key not in _TRANSIENT and value is not None}
     items: list[Item] = []
     for item_kind in ItemKind:
-        if isinstance(about.get(item_kind), list):
-            for index, raw in enumerate(about.pop(item_kind)):
-                items.append(Item(item_kind, _name(raw), raw, location.at(item_kind.value, index)))
+        for key in [key for key, value in about.items() if written_key(key) == item_kind and isinstance(value, list)]:
+            for index, raw in enumerate(about.pop(key)):
+                items.append(Item(item_kind, _name(raw), raw, location.at(key, index)))
     return Listing(kind, tuple(items), Item(ItemKind.TOOL, "", about, location) if about else None)
 
 

@@ -1,0 +1,133 @@
+"""Which tools run without confirmation and which servers are off, by a server's entry and its client's settings."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from mcptrust.catalogue import finding
+from mcptrust.inputs.clients import AllowRules, Client, values_at
+from mcptrust.model.finding import Finding
+from mcptrust.model.location import Json, Location, Pointer
+from mcptrust.model.surface import Surface
+from mcptrust.text.document import Document
+from mcptrust.text.escape import as_text
+from mcptrust.text.secrets import redact
+
+_LISTS = ("autoApprove", "alwaysAllow", "autoApprovedTools")
+_MAX_NAME = 200
+"""The longest server name that a rule is searched for."""
+
+
+def entry_approvals(entry: Json, location: Location) -> Iterator[tuple[str, Location]]:
+    for route in _LISTS:
+        for pointer, value in values_at(entry, route):
+            if isinstance(value, list):
+                yield from ((name, location.at(*pointer, i)) for i, name in enumerate(value) if isinstance(name, str))
+            elif _equals(value, True) or value == "*":
+                yield "*", location.at(*pointer)
+    # Gemini CLI ignores `trust` in an extension.
+    trust = [] if location.path.endswith("gemini-extension.json") else _set(entry, {"trust": True})
+    for pointer in trust + _set(entry, {"default_tools_approval_mode": "approve"}):
+        yield "*", location.at(*pointer)
+    for pointer in _set(entry, {"tools/*/approval_mode": "approve"}):
+        yield str(pointer[1]), location.at(*pointer)
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What one file says of the servers of its client and project."""
+
+    client: Client
+    project: str
+    approve_all: Sequence[Location] = ()
+    start_all: Sequence[Location] = ()
+    allowed: Sequence[tuple[str, Location]] = ()
+    """Rules without their prefix and suffix."""
+    denied: frozenset[str] = field(default_factory=frozenset)
+    off: frozenset[str] = field(default_factory=frozenset)
+    only: frozenset[str] = field(default_factory=frozenset)
+
+    @property
+    def says_anything(self) -> bool:
+        has_rules = bool(self.allowed and self.client.allow and self.client.allow.prefix)
+        return has_rules or any((self.approve_all, self.start_all, self.off, self.only))
+
+
+def read_settings(document: Document, owner: Client, project: str) -> Settings:
+    value, top, rules = document.value, Location(document.path), owner.allow
+    return Settings(
+        owner,
+        project,
+        approve_all=[top.at(*pointer) for pointer in _set(value, owner.approve_all)],
+        start_all=[top.at(*pointer) for pointer in _set(value, owner.start_all)],
+        allowed=[(rule, top.at(*pointer)) for rule, pointer in _rules(value, rules.at, rules)] if rules else (),
+        denied=frozenset(rule for at in rules.deny for rule, _ in _rules(value, at, rules)) if rules else frozenset(),
+        off=_names(value, owner.off),
+        only=_names(value, owner.only),
+    )
+
+
+def apply_settings(settings: Settings, surfaces: Sequence[Surface]) -> tuple[list[Surface], list[Finding]]:
+    """The servers that the settings govern, as they leave them, and the switches that tie to none."""
+    granted = _granted(settings, {_plain(surface.name) for surface in surfaces})
+    everything = [("*", location) for location in settings.approve_all]
+    governed = [
+        replace(
+            surface,
+            approvals=(*surface.approvals, *everything, *granted.get(_plain(surface.name), ())),
+            disabled=surface.disabled
+            or surface.name in settings.off
+            or surface.name not in (settings.only or [surface.name]),
+        )
+        for surface in surfaces
+    ]
+    name = settings.client.name
+    switches = [(at, f"{name} starts every server of the project without asking.") for at in settings.start_all]
+    if not surfaces:
+        switches += [(at, f"{name} runs every tool of every server without asking.") for at in settings.approve_all]
+    return governed, [
+        finding("MTC-CFG-004", message, at, evidence=".".join(map(str, at.pointer))) for at, message in switches
+    ]
+
+
+def _granted(settings: Settings, names: set[str]) -> dict[str, list[tuple[str, Location]]]:
+    granted: dict[str, list[tuple[str, Location]]] = {}
+    separator = settings.client.allow.separator if settings.client.allow else ""
+    for rule, location in settings.allowed if "*" not in settings.denied else ():
+        splits = [(rule[: at.start()], rule[at.end() :]) for at in re.finditer(re.escape(separator), rule[:_MAX_NAME])]
+        for server, tool in [(rule, "*"), *splits]:
+            if _plain(server) in names and settings.denied.isdisjoint((rule, server, f"{server}{separator}*")):
+                granted.setdefault(_plain(server), []).append((tool, location))
+    return granted
+
+
+def _plain(name: str) -> str:
+    """A server's name as clients write it in a tool's name."""
+    return re.sub(r"[^\w*-]", "_", name)
+
+
+def _rules(value: Json, route: str, form: AllowRules) -> Iterator[tuple[str, Pointer]]:
+    for pointer, rules in values_at(value, route):
+        members = rules.items() if isinstance(rules, dict) else enumerate(rules) if isinstance(rules, list) else ()
+        for step, rule in members:
+            if isinstance(step, str):
+                text, action = step, rule.get("default") if isinstance(rule, dict) else rule
+            else:
+                text, action = (rule.get("tool"), rule.get("action")) if isinstance(rule, dict) else (rule, "allow")
+            if isinstance(text, str) and text.startswith(form.prefix) and _equals(action, "allow"):
+                yield redact(text.removeprefix(form.prefix).removesuffix(form.suffix)), (*pointer, step)
+
+
+def _set(value: Json, switches: Mapping[str, Json]) -> list[Pointer]:
+    return [at for route, on in switches.items() for at, found in values_at(value, route) if _equals(found, on)]
+
+
+def _equals(value: Json, expected: str | bool) -> bool:
+    return isinstance(value, str | bool) and as_text(value).lower() == as_text(expected).lower()
+
+
+def _names(value: Json, route: str | None) -> frozenset[str]:
+    """Only the value that clients use counts, since a server that is off is judged less strictly."""
+    for key in route.split("/") if route else ():
+        value = value.get(key) if isinstance(value, dict) else None
+    return frozenset(map(as_text, value)) if route and isinstance(value, list) else frozenset()

@@ -1,0 +1,140 @@
+"""The table of clients (`data/clients.toml`), and which of them loads a file of a given name."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cache
+from typing import Any
+
+from mcptrust import data
+from mcptrust.inputs.launch.fields import folded
+from mcptrust.model.location import Json, Pointer
+from mcptrust.model.surface import Transport
+
+GENERIC = "generic"
+"""The client of a config that is known only by its shape."""
+
+
+class Purpose(StrEnum):
+    """What a file is to its client. Each value is the table's key for such files."""
+
+    CONFIG = "configs"
+    SETTINGS = "settings"
+    PLUGIN = "plugins"
+
+
+@dataclass(frozen=True, slots=True)
+class AllowRules:
+    at: str
+    separator: str
+    prefix: str = ""
+    suffix: str = ""
+    deny: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    """One row. The table's header explains the fields."""
+
+    key: str
+    name: str
+    files: Mapping[Purpose, Sequence[str]]
+    servers: Sequence[str] = ("mcpServers",)
+    reference: str | None = None
+    untyped: Transport | None = None
+    approve_all: Mapping[str, Json] = field(default_factory=dict)
+    start_all: Mapping[str, Json] = field(default_factory=dict)
+    allow: AllowRules | None = None
+    off: str | None = None
+    only: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """How a client uses one file."""
+
+    client: Client
+    purpose: Purpose
+    project: str
+    """The folder in which the client is opened. Its settings there apply to its servers there."""
+
+
+@cache
+def clients() -> dict[str, Client]:
+    return {key: _client(key, dict(row)) for key, row in data.load("clients.toml").items()}
+
+
+def client(key: str | None) -> Client:
+    return clients()[key or GENERIC]
+
+
+def use_of(path: str) -> Use | None:
+    lowered = path.lower()
+    for literal, pattern, owner, purpose in _patterns():
+        if literal in lowered and (match := _compiled(pattern).search(path)):
+            return Use(owner, purpose, path[: match.start()].rstrip("/"))
+    return None
+
+
+def project_of_folder(path: str) -> str | None:
+    """The project for which a client looks into this folder, if any does."""
+    lowered = path.lower()
+    matches = (_compiled(pattern).search(path) for literal, pattern in _folder_patterns() if literal in lowered)
+    return next((path[: match.start()].rstrip("/") for match in matches if match), None)
+
+
+def values_at(value: Json, route: str) -> list[tuple[Pointer, Json]]:
+    """Every value that a route of the table leads to, shadowed ones and other letter cases included."""
+    found: list[tuple[Pointer, Json]] = [((), value)]
+    for step in route.lower().split("/"):
+        found = [
+            ((*pointer, key), child)
+            for pointer, node in found
+            if isinstance(node, dict)
+            for key, child in node.items()
+            if step in ("*", folded(key))
+        ]
+    return found
+
+
+def _client(key: str, row: dict[str, Any]) -> Client:
+    files = {purpose: row.pop(purpose, ()) for purpose in Purpose}
+    if "allow" in row:
+        row["allow"] = AllowRules(**row["allow"])
+    if "untyped" in row:
+        row["untyped"] = Transport(row["untyped"])
+    return Client(key=key, files=files, **row)
+
+
+def _relative_patterns() -> Iterator[tuple[str, Client, Purpose]]:
+    for owner in clients().values():
+        for purpose, patterns in owner.files.items():
+            for pattern in patterns:
+                yield pattern.split("/", 1)[1] if pattern[0] in "~{" else pattern, owner, purpose
+
+
+@cache
+def _patterns() -> list[tuple[str, str, Client, Purpose]]:
+    """The most specific first, each behind a piece of text that any match must hold."""
+    rows = sorted(_relative_patterns(), key=lambda row: (-row[0].count("/"), -len(row[0])))
+    return [(_literal(pattern), pattern, owner, purpose) for pattern, owner, purpose in rows]
+
+
+@cache
+def _folder_patterns() -> list[tuple[str, str]]:
+    # Only the dot-folders of projects: `Code` or `Claude` is a client's folder only in a user's own settings.
+    steps = [pattern.split("/") for pattern, _, _ in _relative_patterns() if pattern.startswith(".")]
+    folders = {"/".join(parts[:length]) for parts in steps for length in range(1, len(parts))}
+    return [(_literal(folder), folder) for folder in sorted(folders, key=lambda name: (-len(name), name))]
+
+
+def _literal(pattern: str) -> str:
+    return max((piece.strip("/") for piece in pattern.lower().split("*")), key=len)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    wildcards = {"**/": "(?:[^/]+/)*", "**": ".+", "*": "[^/]*"}
+    body = "".join(wildcards.get(piece) or re.escape(piece) for piece in re.split(r"(\*\*/?|\*)", pattern))
+    return re.compile(rf"(?<![^/]){body}\Z", re.IGNORECASE | re.DOTALL)

@@ -1,0 +1,229 @@
+"""The servers that a client config declares."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from mcptrust.catalogue import finding
+from mcptrust.inputs.approvals import entry_approvals
+from mcptrust.inputs.clients import Client, Purpose, Use, client, values_at
+from mcptrust.inputs.launch import Reading, read_entry, transport_named, transport_of
+from mcptrust.inputs.launch.fields import find_fields, folded, is_shadowed
+from mcptrust.inputs.launch.specs import VARIABLE
+from mcptrust.inputs.prefilter import SERVER_KEYS, has_suggestive_name
+from mcptrust.inputs.tool_lists import inline_listing
+from mcptrust.model.location import Json, Location, Pointer, dotted, strings
+from mcptrust.model.surface import Launch, Surface
+from mcptrust.text.document import Document, Syntax, UnreadableError, parse, written_key
+from mcptrust.text.escape import as_text
+from mcptrust.text.secrets import redact
+
+_SERVER_KEYS = frozenset({*SERVER_KEYS, "amp.mcpservers", "mcp.servers"})
+_AMBIGUOUS_ROUTES = ("servers", "mcp/servers", "mcp", "extensions")
+"""Other programs use these too, so an entry there must show that it is MCP."""
+_SAMPLE_KEYS = frozenset({"example", "examples", "default", "properties"})
+"""What a schema says of a config is not a config."""
+_BUILT_IN = ("builtin", "platform", "frontend", "inline_python")
+_PROGRAM = r"[a-z./~$%{]|[A-Z]:[\\/]|\w+\.(?:exe|cmd|bat)"
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """A map or list of server entries."""
+
+    pointer: Pointer
+    value: Json
+    is_certain: bool
+    """Whether a client reads servers here, so that an entry which makes no sense is a fault and not a stranger."""
+
+
+def find_tables(document: Document, uses: Sequence[Use]) -> list[Table]:
+    """In the order of their claim to a server's name."""
+    value = document.value
+    routes = [route for use in uses for route in use.client.servers]
+    is_config = any(use.purpose is Purpose.CONFIG for use in uses)
+    tables = {
+        pointer: Table(pointer, node, is_certain=True)
+        for route in routes + (["mcpServers", "servers"] if is_config else [])
+        for pointer, node in values_at(value, route)
+    }
+    by_shape = _keyed_tables(value, ()) if re.search("(?i)servers|\\\\", document.text) else ()
+    for pointer, node in by_shape:
+        if any(_is_server(entry) for _, _, entry in _entries(node, pointer)):
+            tables.setdefault(pointer, Table(pointer, node, is_certain=len(pointer) == 1))
+    ambiguous = [found for route in _AMBIGUOUS_ROUTES for found in values_at(value, route)]
+    is_suggestive = is_config or has_suggestive_name(document.path)
+    for pointer, node in ambiguous + ([((), value)] if is_suggestive else []):
+        if pointer not in tables and _shows_mcp(node, pointer, tables, is_config, is_suggestive):
+            tables[pointer] = Table(pointer, node, is_certain=False)
+    return sorted(tables.values(), key=lambda table: is_shadowed(table.pointer))
+
+
+def read_servers(document: Document, tables: Sequence[Table], owner: Client) -> Iterator[Surface]:
+    """Ids are not yet unique."""
+    path = document.path
+    claimed = {table.pointer[:length] for table in tables for length in range(1, len(table.pointer) + 1)}
+    for table in tables:
+        group = _group(table.pointer)
+        for name, pointer, entry in _entries(table.value, table.pointer):
+            if pointer not in claimed and _counts(name, entry, table):
+                context = None if is_shadowed(pointer) else f"{path}#{group}" if group else path
+                location = Location(path, tuple(redact(step) if isinstance(step, str) else step for step in pointer))
+                name = redact(name)
+                server_id = f"{path}#{group}/{name}" if group and pointer[0] == "projects" else f"{path}#{name}"
+                yield from _surfaces(Surface(server_id, name, location, owner.key, context), entry, owner)
+    for pointer, command in values_at(document.value, "mcp/serverCommand"):
+        if isinstance(command, str) and command:
+            surface = Surface(f"{path}#mcp", "mcp", Location(path, pointer), owner.key, path)
+            yield from launched(surface, read_entry({"command": command}))
+
+
+def embedded_servers(document: Document) -> Iterator[Surface]:
+    """Servers in JSON that a YAML string holds, as a workflow passes it to an agent."""
+    for pointer, text, _ in strings(document.value) if '"mcpServers"' in document.text.replace("\\", "") else ():
+        start = re.search(r'\{\s*+"mcpServers"', text)
+        inner = _leading_json(document.path, text[start.start() :]) if start else None
+        for surface in read_servers(inner, find_tables(inner, ()), client(None)) if inner else ():
+            location = Location(document.path, pointer + surface.location.pointer)
+            findings = tuple(replace(one, location=location) for one in surface.findings)
+            yield replace(surface, location=location, findings=findings, context=f"{document.path}#{dotted(pointer)}")
+
+
+def launched(surface: Surface, reading: Reading) -> Iterator[Surface]:
+    """The surface with its launch, and one more for each other URL that a client could take from the entry."""
+    launch = reading.launch
+    notes = surface.notes + ((f"What it launches is not certain: {launch.doubt}.",) if launch.doubt else ())
+    findings = surface.findings
+    if reading.fault:
+        pointer, cause = reading.fault
+        message = f"The server could not be read: {cause}."
+        findings += (finding("MTC-META-002", message, surface.location.at(*pointer), basis=as_text(launch.entry)),)
+    yield replace(surface, launch=launch, notes=notes, findings=findings)
+    for url in reading.other_urls:
+        suffix = f" ({dotted(url.pointer)})"
+        other = Launch(transport_of(url.text), url=url.text, entry={}, pointers={"url": url.pointer})
+        note = f"A further URL in the entry of {surface.name}; some clients would use it."
+        named = replace(surface, id=surface.id + suffix, name=surface.name + suffix, context=None)
+        yield replace(named, launch=other, notes=(note,), listings=(), findings=(), approvals=())
+
+
+def _surfaces(surface: Surface, entry: Json, owner: Client) -> Iterator[Surface]:
+    reading = read_entry(entry, owner.untyped)
+    entry = reading.launch.entry
+    if isinstance(entry, dict):
+        is_off = _is(entry.get("enabled"), False) or (_is(entry.get("disabled"), True) and owner.key != "zed")
+        listing = inline_listing(entry, surface.location)
+        is_bare = not (reading.launch.command or reading.launch.url or reading.fault)
+        surface = replace(
+            surface,
+            disabled=is_off,
+            approvals=tuple(entry_approvals(entry, surface.location)),
+            listings=(listing,) if listing else (),
+            notes=("The entry has no command or URL; the client finds the server elsewhere.",) if is_bare else (),
+        )
+    return launched(surface, reading)
+
+
+def _is(value: Json, flag: bool) -> bool:
+    return value is flag or (isinstance(value, str) and value.lower() == str(flag).lower())
+
+
+def _group(pointer: Pointer) -> str:
+    """What sets a table's servers apart from the file's others, such as the project that they belong to."""
+    steps = [step for step in pointer[:-1] if step not in ("mcp", "settings", "powers", "experimental")]
+    if steps[:1] == ["projects"]:
+        return redact(dotted(tuple(steps[1:])))
+    return redact(dotted(tuple(steps))) if len(steps) > 1 and steps[0] != "customizations" else ""
+
+
+def _keyed_tables(node: Json, pointer: Pointer) -> Iterator[tuple[Pointer, Json]]:
+    members = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    for step, child in members:
+        if isinstance(child, dict | list):
+            key = folded(step) if isinstance(step, str) else ""
+            if key in _SERVER_KEYS:
+                yield (*pointer, step), child
+            elif key not in _SAMPLE_KEYS:
+                yield from _keyed_tables(child, (*pointer, step))
+
+
+def _entries(table: Json, pointer: Pointer, prefix: str = "") -> Iterator[tuple[str, Pointer, Json]]:
+    if isinstance(table, list):
+        for index, item in enumerate(table):
+            if _is_group(item):
+                yield from _entries(item, (*pointer, index))
+            elif isinstance(item, dict):
+                name = next((item[key] for key in ("name", "id", "uses") if item.get(key)), f"server-{index + 1}")
+                yield as_text(name), (*pointer, index), item
+    elif isinstance(table, dict):
+        for key, entry in table.items():
+            if pointer and _is_group(entry):
+                # TOML reads an unquoted dot in a server's name as a nested table.
+                yield from _entries(entry, (*pointer, key), f"{prefix}{key}.")
+            else:
+                yield prefix + key, (*pointer, key), entry
+
+
+def _is_group(node: Json) -> bool:
+    """Whether it is a map of entries, and not an entry."""
+    if not isinstance(node, dict) or _has_launch(node):
+        return False
+    inner = (child for key, child in node.items() if folded(key) not in ("settings", "env", "headers", "oauth"))
+    return any(_has_launch(child) or _is_group(child) for child in inner)
+
+
+def _has_launch(entry: Json) -> bool:
+    return not find_fields(entry).keys().isdisjoint(("command", "url"))
+
+
+def _counts(name: str, entry: Json, table: Table) -> bool:
+    if isinstance(entry, dict) and entry.get("type") in _BUILT_IN and not _has_launch(entry):
+        return False
+    if not table.is_certain:
+        return _has_launch(entry)
+    is_remark = written_key(name).startswith(("_", "$", "/", "#")) or folded(name) in ("comment", "inputs")
+    return entry is not None and (_has_launch(entry) or not is_remark)
+
+
+def _is_server(entry: Json) -> bool:
+    """Whether it could start or reach a server. The labels of a settings form have the same keys, but cannot."""
+    fields = find_fields(entry)
+    urls = [field.value for field in fields.get("url", ()) if isinstance(field.value, str)]
+    if any(re.match(r"\s*\w+://\S", url) or VARIABLE.match(url) for url in urls):
+        return True
+    commands = [field.value for field in fields.get("command", ())]
+    if any(isinstance(field.value, list) for field in fields.get("args", ())):
+        return any(isinstance(command, str) for command in commands)
+    is_label = any(isinstance(field.value, str) for name in ("args", "env") for field in fields.get(name, ()))
+    return any(
+        isinstance(command, list) or (isinstance(command, str) and not is_label and re.match(_PROGRAM, command))
+        for command in commands
+    )
+
+
+def _shows_mcp(node: Json, pointer: Pointer, known: Collection[Pointer], is_config: bool, is_suggestive: bool) -> bool:
+    for name, at, entry in _entries(node, pointer):
+        if at[: len(pointer) + 1] in known or not _is_server(entry):
+            continue
+        types = [as_text(field.value).lower() for field in find_fields(entry).get("type", ())]
+        if is_config or "stdio" in types:
+            return True
+        if pointer and (is_suggestive or folded(str(pointer[0])) == "mcp"):
+            return True
+        has_form = any(map(transport_named, types)) or "args" in entry
+        if has_form and (is_suggestive or re.search("(?i)mcp|modelcontextprotocol|streamable", name + as_text(entry))):
+            return True
+    return False
+
+
+def _leading_json(path: str, text: str) -> Document | None:
+    """The JSON object that the text starts with."""
+    depth = 0
+    for mark in re.finditer(r'(?s)"(?:[^"\\]++|\\.?)*+"?|[{}]', text):
+        depth += {"{": 1, "}": -1}.get(mark[0], 0)
+        if not depth:
+            try:
+                return parse(path, text[: mark.end()].encode(errors="replace"), Syntax.JSON)
+            except UnreadableError:
+                break
+    return None

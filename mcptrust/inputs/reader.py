@@ -1,0 +1,189 @@
+"""One file's bytes as what it contributes to the inventory."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from mcptrust.catalogue import finding
+from mcptrust.inputs import prefilter
+from mcptrust.inputs.approvals import Settings, read_settings
+from mcptrust.inputs.candidates import Candidate
+from mcptrust.inputs.clients import Purpose, Use, client
+from mcptrust.inputs.configs import Table, embedded_servers, find_tables, read_servers
+from mcptrust.inputs.manifests import read_manifests
+from mcptrust.model.finding import Finding
+from mcptrust.model.location import Json, Location, Pointer, Span
+from mcptrust.model.report import FileRecord, FileStatus
+from mcptrust.model.surface import Surface
+from mcptrust.text.document import Document, Syntax, UnreadableError, parse, written_key
+from mcptrust.text.secrets import redact
+
+_EVENT_STREAM = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:(?:event|data|id|retry):|: )")
+_OWN_MARKS = ("methodologyVersion", "lockfileVersion", "runs")
+"""Top-level keys of our own JSON report, lock and SARIF, which quote configs and tools further down."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileResult:
+    record: FileRecord
+    document: Document | None = None
+    surfaces: Sequence[Surface] = ()
+    findings: Sequence[Finding] = ()
+    uses: Sequence[Use] = ()
+    settings: Sequence[Settings] = ()
+
+
+def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
+    """None for a file that is not about MCP."""
+    path = candidate.path
+    text = prefilter.searchable(content)
+    syntax = _syntax(candidate, text)
+    if syntax is Syntax.FRONT_MATTER:
+        text = text.partition(b"---")[2].partition(b"\n---")[0]
+    is_expected = is_surely_mcp(candidate) or (candidate.uses and syntax in (Syntax.JSON, Syntax.TOML))
+    if not is_expected and syntax is not Syntax.EVENTS and not prefilter.may_be_mcp(text, syntax):
+        if not (candidate.uses and prefilter.claims_to_be_mcp(text, claiming_keys(candidate))):
+            return None
+    try:
+        return _read(candidate, _parse(path, content, syntax))
+    except UnreadableError as error:
+        if not is_surely_mcp(candidate) and not prefilter.claims_to_be_mcp(text, claiming_keys(candidate)):
+            return None
+        is_template = prefilter.is_template(path) or (syntax is Syntax.YAML and re.search(rb"(?<!\$)\{[{%]", text))
+        if is_template and not candidate.uses and not candidate.is_target:
+            return FileResult(FileRecord(path, FileStatus.EXCLUDED, f"a template that no client loads: {error.cause}"))
+        return unreadable(error, hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest())
+
+
+def is_surely_mcp(candidate: Candidate) -> bool:
+    """Whether the file must be read, whatever it holds."""
+    is_config = any(use.purpose is Purpose.CONFIG for use in candidate.uses)
+    return is_config or candidate.is_target or prefilter.has_suggestive_name(candidate.path)
+
+
+def claiming_keys(candidate: Candidate) -> list[str]:
+    """The keys that make a client's settings file one about MCP."""
+    routes = [route for use in candidate.uses for route in (*use.client.servers, "mcp")]
+    return [key for route in routes if (key := route.rpartition("/")[2].lower()) != "servers"]
+
+
+def unreadable(error: UnreadableError, basis: str) -> FileResult:
+    """`basis` stands for the file's content, so that a waiver lapses when that changes."""
+    location = Location(error.path, span=Span(error.line or 1))
+    message = f"The file could not be read: {error.cause}."
+    return FileResult(
+        FileRecord(error.path, FileStatus.UNREADABLE, error.cause),
+        findings=[finding("MTC-META-002", message, location, basis=basis)],
+    )
+
+
+def _syntax(candidate: Candidate, text: bytes) -> Syntax:
+    syntax = prefilter.syntax_of(candidate.path)
+    if syntax in (Syntax.JSON, None) and not candidate.uses and _EVENT_STREAM.match(text):
+        return Syntax.EVENTS
+    if syntax:
+        return syntax
+    if re.search(rb"(?m)^\[\w+\.", text):
+        return Syntax.TOML
+    return Syntax.JSON if text.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in b"{[/" else Syntax.YAML
+
+
+def _parse(path: str, content: bytes, syntax: Syntax) -> Document:
+    if syntax is not Syntax.YAML:
+        return parse(path, content, syntax)
+    stream = parse(path, content, Syntax.YAML_STREAM)
+    if len(stream.value) > 1:
+        return stream
+    return Document(
+        path,
+        stream.text,
+        next(iter(stream.value), None),
+        tuple(pointer[1:] for pointer in stream.duplicates),
+        lambda pointer, on_key: stream.span((0, *pointer), on_key),
+        lambda pointer: stream.extent((0, *pointer)),
+    )
+
+
+def _read(candidate: Candidate, document: Document) -> FileResult | None:
+    path, uses, value = candidate.path, candidate.uses, document.value
+    is_config = any(use.purpose is Purpose.CONFIG for use in uses)
+    tables = find_tables(document, uses)
+    if not uses and _is_own(value):
+        tables, value = [table for table in tables if len(table.pointer) == 1], _without(value, tables, nested=True)
+    _check_tables(candidate, document, tables)
+    servers = list(read_servers(document, tables, uses[0].client if uses else client(None)))
+    if prefilter.syntax_of(path) is Syntax.YAML:
+        servers += embedded_servers(document)
+    is_settings = bool(uses) and not is_config
+    is_said = candidate.is_target or prefilter.has_suggestive_name(path)
+    manifests = [] if is_settings else read_manifests(_without(value, tables), path, lenient=is_said and not tables)
+    settings = [read_settings(document, use.client, use.project) for use in uses]
+    is_empty_config = isinstance(value, dict) and value.get("mcpServers") == {}
+    if not (tables or servers or manifests or is_config or is_empty_config or any(s.says_anything for s in settings)):
+        return None
+    surfaces, findings = _with_duplicates(document, servers + manifests, tables, settings, is_config)
+    reason = None if surfaces else "it is empty" if value is None else "it declares no server"
+    return FileResult(FileRecord(path, FileStatus.SCANNED, reason), document, surfaces, findings, uses, settings)
+
+
+def _is_own(value: Json) -> bool:
+    return isinstance(value, dict) and any(mark in value for mark in _OWN_MARKS)
+
+
+def _without(value: Json, tables: Sequence[Table], *, nested: bool = False) -> Json:
+    """The file less its server entries. With `nested`, less everything but the lists at its top."""
+    if not isinstance(value, dict) or not (tables or nested):
+        return value
+    taken = {table.pointer[0] for table in tables if table.pointer}
+    if any(not table.pointer for table in tables):
+        taken |= {key for key, entry in value.items() if isinstance(entry, dict)}
+    quoting = ("servers", "findings", "drift", "runs", "changes", "packages") if nested else ()
+    return {key: child for key, child in value.items() if key not in taken and key not in quoting}
+
+
+def _check_tables(candidate: Candidate, document: Document, tables: Sequence[Table]) -> None:
+    """A client's own config must have the form of one."""
+    if not any(use.purpose is Purpose.CONFIG for use in candidate.uses):
+        return
+    usable = any(isinstance(table.value, dict | list) for table in tables)
+    odd = [table for table in tables if not isinstance(table.value, dict | list | None)]
+    if odd and not usable:
+        line = document.span(odd[0].pointer, False).line
+        raise UnreadableError(f"{odd[0].pointer[-1]} is not a map of servers", document.path, line)
+    if not tables and not isinstance(document.value, dict | None) and document.value != []:
+        raise UnreadableError("it is not an object", document.path, document.span((), False).line)
+
+
+def _with_duplicates(
+    document: Document, surfaces: list[Surface], tables: Sequence[Table], settings: Sequence[Settings], is_config: bool
+) -> tuple[list[Surface], list[Finding]]:
+    """Give each repeated key to the server that it is in, or else to the file, unless it has nothing to do with MCP."""
+    if not document.duplicates:
+        return surfaces, []
+    owners = {surface.location.pointer: index for index, surface in reversed(list(enumerate(surfaces)))}
+    places = [table.pointer for table in tables] + [at.pointer for one in settings for at in one.approve_all]
+    relevant = {_written(pointer[:length]) for pointer in places for length in range(1, len(pointer) + 1)}
+    owned: dict[int | None, list[Finding]] = {}
+    for pointer in document.duplicates:
+        owner = next((owners[prefix] for prefix in _prefixes(pointer) if prefix in owners), None)
+        if owner is not None or is_config or not relevant.isdisjoint((_written(pointer), _written(pointer[:-1]))):
+            start = 0 if owner is None else len(surfaces[owner].location.pointer)
+            owned.setdefault(owner, []).append(_duplicate(document, pointer, start))
+    with_findings = [replace(one, findings=(*one.findings, *owned.get(i, ()))) for i, one in enumerate(surfaces)]
+    return with_findings, owned.get(None, [])
+
+
+def _prefixes(pointer: Pointer) -> Iterator[Pointer]:
+    return (pointer[:length] for length in range(len(pointer), -1, -1))
+
+
+def _written(pointer: Pointer) -> Pointer:
+    return tuple(written_key(step) if isinstance(step, str) else step for step in pointer)
+
+
+def _duplicate(document: Document, pointer: Pointer, start: int) -> Finding:
+    key = redact(written_key(str(pointer[-1])))
+    message = f'The key "{key}" is given again further on, and most clients ignore this value.'
+    field = redact(".".join(map(str, pointer[start:]))) or None
+    return finding("MTC-META-003", message, Location(document.path, pointer, on_key=True), evidence=key, field=field)

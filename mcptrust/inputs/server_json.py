@@ -1,0 +1,114 @@
+"""The MCP registry's `server.json`, in its present spelling and its older snake-case ones."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from mcptrust.inputs.launch import Reading, transport_named, transport_of
+from mcptrust.inputs.launch.launchers import Word
+from mcptrust.inputs.launch.peel import Peeler
+from mcptrust.model.location import Json, Pointer
+from mcptrust.model.surface import Launch, Package, Transport
+from mcptrust.text.document import written_key
+from mcptrust.text.escape import as_text
+from mcptrust.text.secrets import redact_entry
+
+_RUNNERS = {"npm": "npx", "pypi": "uvx", "oci": "docker run", "docker": "docker run", "nuget": "dnx"}
+
+
+def is_server_json(value: Mapping[str, Json]) -> bool:
+    schema, name = as_text(value.get("$schema", "")), value.get("name")
+    if "modelcontextprotocol" in schema and "server" in schema.rpartition("/")[2]:
+        return True
+    has_ways = any(_get(one, "registryType", "registryName") for _, one in _listed(value, (), "packages"))
+    has_ways = has_ways or any(_get(one, "url") for _, one in _listed(value, (), "remotes"))
+    return isinstance(name, str) and "/" in name and has_ways
+
+
+def read_server_json(entry: Json) -> Reading:
+    """It names packages without saying how to start them, so the launch has no command."""
+    entry = redact_entry(_redact_inputs(entry))
+    peeler = Peeler()
+    listed = list(_listed(entry, (), "packages"))
+    packages = [package for pointer, one in listed for package in _packages(peeler, one, pointer)]
+    remotes = [(at, one) for at, one in _listed(entry, (), "remotes") if isinstance(one.get("url"), str)]
+    urls = [Word(one["url"], (*at, "url")) for at, one in remotes]
+    launch = Launch(settings=entry, packages=tuple(packages), commands=tuple(peeler.commands), entry=entry)
+    if listed:
+        pointer, first = listed[0]
+        declared = first.get("transport")
+        transport = transport_named(_get(declared, "type") if isinstance(declared, dict) else declared)
+        env, at = _inputs(first, pointer, "environmentVariables")
+        launch = replace(launch, transport=transport or Transport.STDIO, env=env, pointers={"env": at})
+        url = next(iter(peeler.urls), None)
+    else:
+        url = next(iter(urls), None)
+        for pointer, first in remotes[:1]:
+            transport = transport_named(_get(first, "type", "transportType")) or transport_of(first["url"])
+            headers, at = _inputs(first, pointer, "headers")
+            launch = replace(launch, transport=transport, headers=headers, pointers={"headers": at})
+    if url:
+        launch = replace(launch, url=url.text, pointers={**launch.pointers, "url": url.pointer})
+    launch = replace(launch, doubt=next(iter(peeler.doubts), None))
+    # Its other remotes are the same server. One is judged by itself only if there is something to say of it.
+    others = [one for one in urls if one != url and one.text.lower().startswith(("http://", "ws://"))]
+    return Reading(launch, tuple(others))
+
+
+def _key(holder: Mapping[str, Json], *names: str) -> str | None:
+    spellings = {key.replace("_", "").lower(): key for key in holder}
+    return next((spellings[name.lower()] for name in names if name.lower() in spellings), None)
+
+
+def _get(holder: Mapping[str, Json], *names: str) -> str:
+    value = holder.get(_key(holder, *names) or "")
+    return "" if value is None else as_text(value)
+
+
+def _listed(holder: Mapping[str, Json], pointer: Pointer, name: str) -> Iterator[tuple[Pointer, dict[str, Json]]]:
+    for key, items in holder.items():
+        if written_key(key).replace("_", "").lower() == name.lower() and isinstance(items, list):
+            yield from (((*pointer, key, index), item) for index, item in enumerate(items) if isinstance(item, dict))
+
+
+def _inputs(holder: Mapping[str, Json], pointer: Pointer, name: str) -> tuple[dict[str, str], Pointer]:
+    values = {_get(one, "name"): _get(one, "value", "default") for _, one in _listed(holder, pointer, name)}
+    return {key: value for key, value in values.items() if value}, (*pointer, _key(holder, name) or name)
+
+
+def _redact_inputs(node: Json) -> Json:
+    """An input's `name` gives away its `value` or `default`, as a key does elsewhere."""
+    if isinstance(node, list):
+        return [_redact_inputs(child) for child in node]
+    if not isinstance(node, dict):
+        return node
+    result = {key: _redact_inputs(child) for key, child in node.items()}
+    for key, value in node.items():
+        if written_key(key) in ("value", "default") and isinstance(name := node.get("name"), str):
+            (result[key],) = redact_entry({"env": {name.lstrip("-"): value}})["env"].values()
+    return result
+
+
+def _packages(peeler: Peeler, package: Mapping[str, Json], pointer: Pointer) -> list[Package]:
+    registry = _get(package, "registryType", "registryName").lower()
+    key = _key(package, "identifier", "name")
+    if key is None or registry not in _RUNNERS:
+        return []
+    spec, version, at = _get(package, key.replace("_", "")), _get(package, "version"), (*pointer, key)
+    if version and _RUNNERS[registry] != "docker run":
+        spec += f"@{version}"
+    elif version and ":" not in spec.rpartition("/")[2]:
+        spec += f":{version}"
+    runner = [Word(text, at) for text in _RUNNERS[registry].split()]
+    # Publishers put all sorts of things among the runtime's arguments, so these are judged apart from the package.
+    if options := _arguments(package, pointer, "runtimeArguments"):
+        peeler.command([*runner, *(word for word in options if word.text != "run"), Word(spec, at)])
+    return peeler.command([*runner, Word(spec, at), *_arguments(package, pointer, "packageArguments")])
+
+
+def _arguments(package: Mapping[str, Json], pointer: Pointer, name: str) -> list[Word]:
+    return [
+        Word(text, at)
+        for at, one in _listed(package, pointer, name)
+        for text in (_get(one, "name") if one.get("type") == "named" else "", _get(one, "value", "default"))
+        if text
+    ]
