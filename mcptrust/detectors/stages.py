@@ -1,8 +1,6 @@
 """Which detectors run, in which order."""
 
 from collections.abc import Iterator, Sequence
-from importlib import import_module
-from importlib.util import find_spec
 
 from mcptrust.detectors import capability, flows, injection, meta, unicode
 from mcptrust.detectors.roles import merge_roles, profile
@@ -44,12 +42,10 @@ def analyse_context(context: str, members: Sequence[tuple[Surface, Analysis]], s
     return Analysis(findings, builtins, chains.flows)
 
 
-def _stage(name: str):  # type: ignore[no-untyped-def]
-    module = f"mcptrust.detectors.{name}"
-    return (find_spec(module) and getattr(import_module(module), "detect", None)) or (lambda *_: ())
-
-
 def _launch_findings(surface: Surface, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:
-    yield from _stage("supply")(surface, settings)
-    yield from _stage("network")(surface, settings)
-    yield from _stage("config")(surface, settings, tools)
+    """Imported here, since a scan of manifests alone needs none of them."""
+    from mcptrust.detectors import config, network, supply
+
+    yield from supply.detect(surface, settings)
+    yield from network.detect(surface, settings)
+    yield from config.detect(surface, settings, tools)

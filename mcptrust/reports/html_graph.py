@@ -1,0 +1,132 @@
+"""Where the boxes and arrows of a flow graph go. The template draws them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mcptrust.model.levels import Role
+from mcptrust.model.report import Flow, Report
+from mcptrust.text.escape import shorten, visible
+
+BOX_WIDTH = 270
+LINE_HEIGHT = 19
+_GUTTER = 130
+_PADDING = 14
+_TOP = 34
+_HUB_RADIUS = 24
+_LINE_LENGTH = 31
+_TOOLS_SHOWN = 4
+_BOXES_SHOWN = 8
+_WHOLE_CHAIN = "MTC-FLOW-001"
+_COLUMNS = {
+    "Untrusted input": (Role.UNTRUSTED_INPUT,),
+    "Private data": (Role.SENSITIVE_SOURCE,),
+    "Way out": (Role.EXTERNAL_SINK, Role.CODE_EXEC),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    """One server's tools in one column."""
+
+    x: int
+    y: int
+    height: int
+    title: str
+    lines: tuple[str, ...]
+    tooltip: str
+    is_threat: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    """The flows of one agent context. Every arrow passes through the model, so there are as many as boxes."""
+
+    context: str
+    rules: tuple[str, ...]
+    width: int
+    height: int
+    headings: tuple[tuple[int, str], ...]
+    boxes: tuple[Box, ...]
+    hubs: tuple[tuple[int, int, int], ...]
+    """The centre and radius of the model, between two columns."""
+    arrows: tuple[str, ...]
+
+
+def graphs(report: Report) -> list[Graph]:
+    """The longest chains first."""
+    names: dict[str | None, str] = {None: "the client's own tools"} | {one.id: one.name for one in report.servers}
+    by_context: dict[str, list[Flow]] = defaultdict(list)
+    for flow in report.flows:
+        by_context[flow.context].append(flow)
+    drawn = (_graph(context, flows, names) for context, flows in by_context.items())
+    return sorted(drawn, key=lambda graph: (graph.rules[0], graph.context))
+
+
+def _graph(context: str, flows: Sequence[Flow], names: Mapping[str | None, str]) -> Graph:
+    threats = {end.server for flow in flows if flow.rule == _WHOLE_CHAIN for end in flow.ends}
+    columns: dict[str, dict[str | None, dict[str, None]]] = {}
+    for heading, roles in _COLUMNS.items():
+        for end in (end for flow in flows for end in flow.ends if end.role in roles):
+            columns.setdefault(heading, {}).setdefault(end.server, {})[end.tool] = None
+    stacks = [_stack(servers, names, threats) for servers in columns.values()]
+    heights = [sum(_height(lines) + _PADDING for _, lines, _, _ in stack) for stack in stacks]
+    tallest = max(heights, default=0)
+    middle = _TOP + (tallest - _PADDING) // 2
+    lefts = [1 + place * (BOX_WIDTH + _GUTTER) for place in range(len(stacks))]
+    boxes, arrows = [], []
+    for x, stack, height in zip(lefts, stacks, heights, strict=True):
+        y = _TOP + (tallest - height) // 2
+        for title, lines, tooltip, is_threat in stack:
+            boxes.append(box := Box(x, y, _height(lines), title, lines, tooltip, is_threat))
+            centre, right = y + box.height // 2, x + BOX_WIDTH
+            if x != lefts[0]:
+                arrows.append(_curve(x - _GUTTER // 2 + _HUB_RADIUS, middle, x, centre))
+            if x != lefts[-1]:
+                arrows.append(_curve(right, centre, right + _GUTTER // 2 - _HUB_RADIUS, middle))
+            y += box.height + _PADDING
+    return Graph(
+        context=context,
+        rules=tuple(sorted({flow.rule for flow in flows})),
+        width=max(lefts, default=0) + BOX_WIDTH + 1,
+        height=_TOP + tallest,
+        headings=tuple(zip(lefts, columns, strict=True)),
+        boxes=tuple(boxes),
+        hubs=tuple((x - _GUTTER // 2, middle, _HUB_RADIUS) for x in lefts[1:]),
+        arrows=tuple(arrows),
+    )
+
+
+def _stack(
+    servers: Mapping[str | None, Mapping[str, None]], names: Mapping[str | None, str], threats: set[str | None]
+) -> list[tuple[str, tuple[str, ...], str, bool]]:
+    """The title, lines, tooltip and colour of each box of a column. Servers past the first few share the last box."""
+    order = sorted(servers, key=lambda server: server not in threats)
+    titles = [names.get(server) or str(server) for server in order]
+    stack = [
+        (_fit(title), _lines(list(servers[server])), ", ".join(servers[server]), server in threats)
+        for server, title in zip(order[:_BOXES_SHOWN], titles, strict=False)
+    ]
+    if rest := titles[_BOXES_SHOWN:]:
+        stack.append(("further servers", _lines(rest), ", ".join(rest), False))
+    return stack
+
+
+def _lines(names: Sequence[str]) -> tuple[str, ...]:
+    if len(names) <= _TOOLS_SHOWN + 1:
+        return tuple(map(_fit, names))
+    return (*map(_fit, names[:_TOOLS_SHOWN]), f"and {len(names) - _TOOLS_SHOWN} more")
+
+
+def _fit(text: str) -> str:
+    return shorten(visible(text), _LINE_LENGTH)
+
+
+def _height(lines: Sequence[str]) -> int:
+    return (len(lines) + 1) * LINE_HEIGHT + _PADDING
+
+
+def _curve(x1: int, y1: int, x2: int, y2: int) -> str:
+    """It ends level, so that the arrowhead points along the chain."""
+    bend = (x1 + x2) // 2 - 4
+    return f"M{x1} {y1}C{bend} {y1} {bend} {y2} {x2 - 8} {y2}H{x2}"
