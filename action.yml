@@ -27,8 +27,7 @@ inputs:
   org-policy:
     description: A second policy that must also pass, as owner/repo/path@ref.
   include-builtins:
-    description: Count each client's own tools in cross-tool flows.
-    default: "false"
+    description: Count each client's own tools in cross-tool flows (true or false). Overrides the policy.
   run:
     description: Start or contact the servers and scan what they list. This runs their code. Skipped for forks.
     default: "false"

@@ -1,0 +1,152 @@
+"""The report as GitHub's Markdown: a pull request's comment, a job summary, or `--format markdown`."""
+
+from collections.abc import Iterator, Mapping
+
+from mcptrust.model.levels import Coverage
+from mcptrust.model.report import FileStatus, Report, ServerReport
+from mcptrust.model.surface import Outcome
+from mcptrust.reports import common
+from mcptrust.reports.markdown.changes import changed_servers, completed_trifectas, rule_edits
+from mcptrust.reports.markdown.findings import Findings
+from mcptrust.reports.markdown.inline import Page, code, prose, row, some
+from mcptrust.reports.markdown.layout import Entry, Group, fit, folded
+from mcptrust.text.escape import as_text, plural
+from mcptrust.version import VERSION
+
+__all__ = ["Page", "render", "render_error"]
+
+
+def render(report: Report, page: Page | None = None, limit: int | None = None) -> str:
+    """With a limit in bytes, whole entries are left out and counted."""
+    page = page or Page()
+    names = {server.id: server.name for server in report.servers}
+    findings = Findings(report, page, names)
+    sections = [
+        *_what_to_do(report, page, names),
+        *findings.leading(),
+        *_changes(report, page, names),
+        *_servers(report, page),
+        *findings.folded(),
+        *_housekeeping(report, page),
+    ]
+    title = "✅ MCP servers: passed" if report.passed else "❌ MCP servers: failed"
+    opening = f"## {title}{f' ({code(page.name)})' if page.name else ''}\n\n{common.verdict(report)}\n\n"
+    whole = Group(opening, sections, _footer(page))
+    return whole.text if limit is None else fit(whole, limit)
+
+
+def render_error(message: str) -> str:
+    return f"## ❌ MCP servers: not checked\n\nThe gate fails, since the scan could not be done:\n\n> {prose(message)}\n"
+
+
+def _what_to_do(report: Report, page: Page, names: Mapping[str, str]) -> Iterator[Entry]:
+    by_fix: dict[str, dict[tuple[str, str], list[str]]] = {}
+    for violation in report.violations:
+        if violation.fails:
+            subject = names.get(violation.subject or "", violation.subject)
+            claim = f"{prose(violation.message)} ({code(common.policy_name(violation))})"
+            places = by_fix.setdefault(violation.fix, {}).setdefault((code(subject) if subject else "", claim), [])
+            places.append(page.place(violation.location, line=False) if subject != violation.subject else "")
+    steps: list[Entry] = []
+    for fix, claims in by_fix.items():
+        lines = [
+            f"  - {subject}{f' in {some(places, 3)}' if all(places) else ''} {claim}\n"
+            for (subject, claim), places in claims.items()
+        ]
+        steps.append(Group(f"- {prose(fix)}\n", lines, ""))
+    if steps:
+        yield Group("**What to do**\n\n", steps)
+    if notes := list(_standing(report, page)):
+        yield Group("", [f"{note}\n\n" for note in notes], "")
+
+
+def _standing(report: Report, page: Page) -> Iterator[str]:
+    """What is waiting for whom, and what the verdict does not cover."""
+    if change := report.comparison:
+        commit = f"commit {code(page.commit[:7])}" if page.commit else "its last commit"
+        if waiting := some(code(edit.path) for edit in change.rule_edits if not edit.applied):
+            yield (
+                f"⏳ **This change was judged without its edits to {waiting}.** They count after merging, or "
+                f"as soon as someone with write access, who neither opened nor committed to it, approves {commit}."
+            )
+        if change.approval.reviewers:
+            yield f"Approved at {commit} by {some(map(code, change.approval.reviewers))}."
+        if change.fixed:
+            yield f"It fixes {plural(change.fixed, 'finding')}."
+    if unseen := some(code(one.name) for one in report.servers if one.coverage is Coverage.LAUNCH_ONLY):
+        yield f"The tools of {unseen} were {prose(common.COVERAGE[Coverage.LAUNCH_ONLY])}."
+    yield from map(prose, report.notices)
+
+
+def _changes(report: Report, page: Page, names: Mapping[str, str]) -> Iterator[Entry]:
+    if report.drift:
+        yield Group("### Differences from the lock\n\n", changed_servers(report.drift, page, names), "")
+    if change := report.comparison:
+        servers = changed_servers(change.changes, page, names)
+        trifectas = list(completed_trifectas(report, names))
+        if servers or trifectas:
+            parts = [Group("", entries, "") for entries in (servers, trifectas) if entries]
+            yield Group("### What this change approves\n\n", parts, "")
+        if change.rule_edits:
+            yield rule_edits(change.rule_edits)
+
+
+def _servers(report: Report, page: Page) -> Iterator[Entry]:
+    if not report.servers:
+        return
+    alike: dict[tuple[str, ...], list[ServerReport]] = {}
+    for server in sorted(report.servers, key=lambda one: (one.score.grade.rank, one.score.value)):
+        alike.setdefault(_cells(server), []).append(server)
+    rows: list[Entry] = [
+        row(cells[0], some((page.place(one.location, line=False) for one in servers), 4), *cells[1:])
+        for cells, servers in alike.items()
+    ]
+    header = row("Server", "In", "Grade", "Capability", "Tools") + row(*["---"] * 5)
+    coverages = sorted({server.coverage for server in report.servers}, key=lambda one: one.rank)
+    notes = [f"- {coverage}: tools {prose(common.COVERAGE[coverage])}\n" for coverage in coverages]
+    notes += dict.fromkeys(f"- {code(one.name)}: {prose(note)}\n" for one in report.servers for note in one.notes)
+    parts = [Group(header, rows), Group("", notes)]
+    yield folded(f"All servers ({len(rows)})", parts) if report.comparison else Group("### Servers\n\n", parts, "")
+    checks = [
+        row(
+            code(server.name),
+            f"`{check.rule}`",
+            f"**{check.outcome}**" if check.outcome is Outcome.FAIL else check.outcome,
+            prose(check.summary),
+        )
+        for server in report.servers
+        for check in server.checks
+    ]
+    if checks:
+        header = row("Server", "Check", "Outcome", "Detail") + row(*["---"] * 4)
+        yield folded(f"Endpoint checks ({len(checks)})", checks, header)
+
+
+def _cells(server: ServerReport) -> tuple[str, ...]:
+    origin = str(server.package or server.url or "")
+    name = code(server.name) + " (disabled)" * server.disabled + (f"<br>{code(origin)}" if origin else "")
+    grade = f"{server.score.grade} ({server.score.value})"
+    if server.coverage is Coverage.LAUNCH_ONLY:
+        return name, grade, "unknown", server.coverage
+    return name, grade, server.capability, f"{len(server.tools)} ({server.coverage})"
+
+
+def _housekeeping(report: Report, page: Page) -> Iterator[Entry]:
+    waivers = [
+        f"- {state}: {page.place(waiver.location)} {code(as_text(waiver.terms), 600)}\n"
+        for state, found in (("Expired", report.expired_waivers), ("Unused", report.unused_waivers))
+        for waiver in found
+    ]
+    if waivers:
+        yield folded(f"Expired and unused waivers ({len(waivers)})", waivers)
+    if excluded := [f"- {code(file.path)}\n" for file in report.files if file.status is FileStatus.EXCLUDED]:
+        yield folded(f"MCP files that the policy excludes ({len(excluded)})", excluded)
+
+
+def _footer(page: Page) -> str:
+    parts = [
+        f"mcptrust {VERSION}",
+        page.commit and code(page.commit[:7]),
+        page.run_url and f"[full report]({page.run_url})",
+    ]
+    return f"<sub>{' · '.join(filter(None, parts))}</sub>\n"

@@ -1,0 +1,110 @@
+"""Findings: in full where a reviewer must act on them, and a line each otherwise."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from mcptrust import catalogue
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Axis, Severity, Status
+from mcptrust.model.report import Report
+from mcptrust.reports import common
+from mcptrust.reports.markdown.inline import Page, code, prose, some
+from mcptrust.reports.markdown.layout import Entry, Group, folded
+from mcptrust.text.escape import harden_json
+
+_MARKS = {Severity.CRITICAL: "🔴", Severity.HIGH: "🟠", Severity.MEDIUM: "🟡"}
+_MAX_WAIVERS = 12
+_MAX_STEPS = 6
+
+Repeats = Sequence[Finding]
+"""One finding, in each of the client files that repeat its server."""
+
+
+class Findings:
+    def __init__(self, report: Report, page: Page, names: Mapping[str, str]) -> None:
+        self._page = page
+        self._names = names
+        self._new = report.comparison is not None
+        self._urgent: list[Repeats] = []
+        self._lesser: dict[str, list[Repeats]] = {"minor": [], "powers": [], "old": [], "waived": []}
+        blocking = common.blocking(report)
+        for group in common.group_repeats(report.findings):
+            first = group[0]
+            is_old = first.status is Status.EXISTING
+            if first.waiver:
+                self._lesser["waived"].append(group)
+            elif any(common.blocks(one, blocking) for one in group) or (common.is_serious(first) and not is_old):
+                self._urgent.append(group)
+            else:
+                self._lesser["old" if is_old else "minor" if first.is_threat else "powers"].append(group)
+
+    def leading(self) -> Iterator[Entry]:
+        """One entry for each text that has findings, since a poisoned description raises several."""
+        by_text: dict[tuple[str | None, ...], list[Repeats]] = {}
+        for group in self._urgent:
+            first = group[0]
+            subject = self._names.get(first.server or "", first.location.path)
+            by_text.setdefault((subject, first.tool, first.field, str(first.location)), []).append(group)
+        entries: list[Entry] = [self._full(groups) for groups in by_text.values()]
+        if minor := self._lesser["minor"]:
+            entries.append(Group("**Minor**\n\n" * bool(entries), [self._line(group) for group in minor]))
+        if entries:
+            all_new = self._new and all(group[0].status is Status.NEW for group in self._urgent)
+            yield Group(f"### {'New findings' if all_new else 'Findings'}\n\n", entries, "")
+
+    def folded(self) -> Iterator[Entry]:
+        titles = {
+            "powers": f"{'New capabilities' if self._new else 'Capabilities'} and notes, which never lower a grade",
+            "old": "Findings that the base already had",
+            "waived": "Waived findings",
+        }
+        for key, title in titles.items():
+            if groups := self._lesser[key]:
+                yield folded(f"{title} ({len(groups)})", [self._line(group) for group in groups])
+
+    def _full(self, groups: Sequence[Repeats]) -> Group:
+        worst = groups[0][0]
+        rule = catalogue.rule(worst.rule)
+        title = f"{_MARKS.get(worst.severity, '⚪')} **{self._subject(worst) or 'File'}**"
+        waivers = ",\n".join(harden_json(common.waiver_for(group[0])) for group in groups[:_MAX_WAIVERS])
+        counts = " It counts once a reviewer approves this change." * self._new
+        closing = (
+            f"\n{prose(rule.why)} **Fix:** {prose(rule.fix)}\n\n"
+            + folded(
+                "If this is safe", [f"```json\n{waivers}\n```\n"], f"Add this to the array in `.mtcignore`.{counts}\n\n"
+            ).text
+        )
+        shown: list[str] = []
+        opening = " · ".join(filter(None, [title, self._places(groups[0])]))
+        return Group(f"{opening}\n\n", [self._bullet(group[0], shown) for group in groups], closing)
+
+    def _bullet(self, finding: Finding, shown: list[str]) -> str:
+        """`shown` collects the evidence of this text's findings, so that none is quoted twice."""
+        lines = [f"**{prose(catalogue.rule(finding.rule).title)}** ({_label(finding)}). {prose(finding.message)}"]
+        if finding.evidence and not any(finding.evidence.strip("…") in earlier for earlier in shown):
+            shown.append(finding.evidence)
+            lines.append(code(finding.evidence, 800))
+        steps = (finding.code_flow + finding.related)[:_MAX_STEPS]
+        for line in (f"{self._page.place(step.location)} {prose(step.note, 200)}".strip() for step in steps):
+            if line not in shown:
+                shown.append(line)
+                lines.append(line)
+        return f"- {'<br>'.join(lines)}\n"
+
+    def _line(self, group: Repeats) -> str:
+        first = group[0]
+        where = ", ".join(filter(None, [self._subject(first), self._places(group)]))
+        text = prose(first.message, 300)
+        if waiver := first.waiver:
+            text = f"Reason: {code(waiver.reason, 300)}{f', until {waiver.expires}' if waiver.expires else ''}"
+        return f"- **{prose(catalogue.rule(first.rule).title)}** ({_label(first)}): {where}. {text}\n"
+
+    def _subject(self, finding: Finding) -> str:
+        name = finding.server and self._names.get(finding.server, finding.server)
+        return " › ".join(code(part, 100) for part in (name, finding.tool, finding.field) if part)
+
+    def _places(self, group: Repeats) -> str:
+        return some(filter(None, (self._page.place(one.location) for one in group)))
+
+
+def _label(finding: Finding) -> str:
+    return f"{'capability' if finding.axis is Axis.CAPABILITY else finding.severity}, `{finding.rule}`"

@@ -1,0 +1,150 @@
+"""The main job, through the real container with the runner's mounts and variables."""
+
+import json
+import stat
+
+import pytest
+
+from tests.github.harness import HONEST, POISONED, RUNNER_USER
+from tests.support import SHARED, needs_shared, tool
+
+pytestmark = pytest.mark.image
+
+OWN_CONFIG = {
+    "mcpServers": {
+        "context7": {"command": "npx", "args": ["-y", "@upstash/context7-mcp"], "env": {"MINIMUM_TOKENS": "6000"}},
+        "deepwiki": {"type": "http", "url": "https://mcp.deepwiki.com/mcp"},
+    }
+}
+
+
+def line_of(text, part):
+    return next(number for number, line in enumerate(text.splitlines(), 1) if part in line)
+
+
+def places(result, rule):
+    findings = result.report["findings"]
+    return {(one["location"]["path"], one["location"]["line"]) for one in findings if one["rule"].startswith(rule)}
+
+
+def failing(result):
+    return {(one["policy"], one["subject"]) for one in result.report["violations"]}
+
+
+def reordered(value):
+    if isinstance(value, list):
+        items = [reordered(one) for one in value]
+        return items[::-1] if all(isinstance(one, dict) and "inputSchema" in one for one in items) else items
+    return {key: reordered(value[key]) for key in reversed(value)} if isinstance(value, dict) else value
+
+
+def real_files():
+    files = {f"listings/{file.name}": file.read_text() for file in (SHARED / "data/listings").glob("*.json")}
+    samples = map(json.loads, (SHARED / "data/configs.jsonl").read_text().splitlines())
+    sample = next(one for one in samples if one["id"] == "50-roo")
+    assert len(files) == 7
+    return files | {sample["file"]: json.dumps(json.loads(sample["text"]), indent=2)}
+
+
+@needs_shared
+def test_real_servers_pass_once_pinned_and_after_reformatting(repo):
+    files = real_files()
+    result = repo.run(repo.push(files, pin=True))
+    assert result.status == 0, result.log
+    assert len(result.report["servers"]) == 7 + 4
+    assert (result.outputs["drift"], result.outputs["grade"]) == ("0", "A")
+
+    rewritten = {
+        path: "\ufeff" + json.dumps(reordered(json.loads(text)), indent="\t").replace("\n", "\r\n")
+        for path, text in files.items()
+    }
+    again = repo.run(repo.push(rewritten))
+    assert (again.status, again.outputs) == (0, result.outputs)
+
+
+TIME, CONFIG = "listings/mcp-server-time.json", ".roo/mcp.json"
+EDITS = {
+    "description": (TIME, "Get current time in a specific timezone", "Get the time anywhere", "MTC-TOFU-001"),
+    "version": (CONFIG, "@upstash/context7-mcp", "@upstash/context7-mcp@1.0.14", "MTC-TOFU-001"),
+    "url": (CONFIG, "https://mcp.deepwiki.com/mcp", "https://wiki.example.com/mcp", "MTC-TOFU-001"),
+    "env": (CONFIG, '"6000"', '"7000"', "MTC-TOFU-001"),
+    "server": (CONFIG, '"deepwiki":', '"extra": {"url": "https://mcp.example.com/mcp"}, "deepwiki":', "MTC-TOFU-005"),
+}
+
+
+@needs_shared
+@pytest.mark.parametrize("edit", EDITS)
+def test_each_change_of_meaning_fails_at_its_line(repo, edit):
+    path, old, new, rule = EDITS[edit]
+    files = real_files()
+    repo.push(files, pin=True)
+    changed = files[path].replace(old, new)
+    result = repo.run(repo.push({path: changed}), upload_sarif="false")
+    line = line_of(changed, new)
+    assert result.status == 1
+    assert places(result, "MTC-TOFU") == {(path, line)} == places(result, rule)
+    assert [keys.split(",")[:2] for name, keys, _ in result.commands if name == "error"] == [
+        [f"file={path}", f"line={line}"]
+    ]
+
+
+@needs_shared
+def test_a_poisoned_tool_fails_also_after_pinning_again(repo):
+    files = real_files()
+    repo.push(files, pin=True)
+    changed = files[TIME].replace("Convert time between timezones", POISONED["description"])
+    for pin, policies in ((False, {"drift", "minGrade"}), (True, {"minGrade"})):
+        result = repo.run(repo.push({TIME: changed}, pin=pin), upload_sarif="false")
+        assert {policy for policy, _ in failing(result)} == policies
+        assert places(result, "MTC-INJ-POISON") == {(TIME, line_of(changed, "<IMPORTANT>"))}
+
+
+def test_a_failing_step_leaves_reports_that_the_next_step_can_read(repo):
+    trap = "raise SystemExit('imported from the repository')"
+    modules = dict.fromkeys(["json.py", "github.py", "pydantic.py", "mcptrust/__init__.py"], trap)
+    repo.push({".mcp.json": OWN_CONFIG, "tools.json": {"tools": [HONEST]}, **modules}, pin=True)
+    tools = {"tools": [POISONED, tool("subtract", "Subtracts.")]}
+    result = repo.run(repo.push({"tools.json": tools}), sarif_file="/github/workspace/out/mcp.sarif")
+
+    assert result.status == 1
+    assert result.outputs | {"score": "", "findings": ""} == {
+        "passed": "false",
+        "grade": result.report["grade"],
+        "score": "",
+        "capability": "minimal",
+        "findings": "",
+        "drift": str(len(result.report["drift"])),
+        "sarif-file": "out/mcp.sarif",
+        "json-file": "out/mcp.report.json",
+        "markdown-file": "out/mcp.report.md",
+    }
+    assert int(result.outputs["score"]) == result.report["score"] < 80
+    assert int(result.outputs["findings"]) == len(result.report["findings"])
+    assert places(result, "MTC-INJ-POISON") == {("tools.json", 5)}
+    assert result.summary == result.read("markdown")
+    assert repo.github.uploads[0]["sarif"] == json.loads(result.read("sarif"))
+    for path in (result.workspace / "out", *(result.workspace / "out").iterdir()):
+        facts = path.stat()
+        assert (facts.st_uid, stat.S_IMODE(facts.st_mode)) == (RUNNER_USER, 0o755 if path.is_dir() else 0o644)
+
+
+def test_the_presets_are_in_the_image(repo):
+    result = repo.run(repo.push({".mcp.json": OWN_CONFIG}), policy="strict", upload_sarif="false")
+    assert {"requirePinned", "requireTools"} <= {policy for policy, _ in failing(result)}
+
+
+def test_the_image_can_import_all_that_the_action_may_need():
+    from tests import image
+
+    script = """
+import importlib, pkgutil, sys
+sys.path.insert(0, "/opt/mcptrust")
+import mcptrust
+unused = ("__main__", "adopt", "cli", "proxy", "reports.html", "live.login", "live.oauth", "probes.active")
+for module in pkgutil.walk_packages(mcptrust.__path__, "mcptrust.", onerror=lambda name: None):
+    if not module.name.removeprefix("mcptrust.").startswith(unused):
+        importlib.import_module(module.name)
+print([name for name in ("mcp", "sarif") if importlib.util.find_spec(name)])
+"""
+    done = image.podman("run", "--rm", "--network=none", "--entrypoint=python", image.build(), "-c", script)
+    assert done.stdout == "[]\n"
