@@ -53,12 +53,14 @@ def read_greeting(result: Json, *, modern: bool) -> Greeting:
     # A version is often the SDK's, and changes with no change of meaning. Prose in its place is kept.
     if isinstance(info, dict) and _VERSION_LIKE.fullmatch(str(info.get("version"))):
         info = {key: value for key, value in info.items() if key != "version"}
-    about = {"instructions": result.get("instructions"), "serverInfo": info}
-    capabilities = result.get("capabilities")
+    capabilities = result["capabilities"] if isinstance(result.get("capabilities"), dict) else {}
+    # The standard capabilities vary with the SDK. These two are the client's, and say what a server means to ask for.
+    claims = {key: capabilities[key] for key in ("sampling", "elicitation") if key in capabilities}
+    about = {"instructions": result.get("instructions"), "serverInfo": info, "capabilities": claims}
     return Greeting(
         version=MODERN if modern else str(result.get("protocolVersion")),
         modern=modern,
-        capabilities=capabilities if isinstance(capabilities, dict) else {},
+        capabilities=capabilities,
         about={key: value for key, value in about.items() if value},
     )
 

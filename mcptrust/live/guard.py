@@ -2,6 +2,8 @@
 
 import ipaddress
 import socket
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -76,6 +78,10 @@ class Guard:
     allow_private: bool = False
     typed: Origin | None = None
     """The origin that the user typed, which is allowed wherever it is."""
+    confined: bool = False
+    """Whether a redirect to another origin is refused."""
+    pace: Callable[[], None] | None = None
+    """Called before each request, which waits for it."""
 
     def addresses(self, host: str, port: int) -> list[str]:
         """Where to connect for a host. Connect to these, never to the name: a second look-up can differ.
@@ -86,6 +92,16 @@ class Guard:
         addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
         self.check(host, port, addresses)
         return addresses
+
+    def foresee(self, url: str) -> None:
+        """Judge a URL that a proxy or a bridge will connect to, by what its host means here, if anything."""
+        try:
+            origin = origin_of(url)
+        except LiveError:
+            return
+        if not self.allow_private:
+            with suppress(OSError):
+                self.addresses(origin.host, origin.port)
 
     def check(self, host: str, port: int, addresses: list[str]) -> None:
         if self.allow_private or (self.typed and (self.typed.host, self.typed.port) == (host, port)):

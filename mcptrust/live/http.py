@@ -83,43 +83,66 @@ def _refusal(reply: Reply, method: str) -> LiveError:
 
 
 class StreamableHttp:
-    """Each message is a POST on a thread of its own, so a slow call holds up no other."""
+    """Each message is a POST with a thread and a connection to itself, so a slow call holds up no other."""
 
     def __init__(self, url: str, headers: Mapping[str, str], guard: Guard, deliver: Deliver) -> None:
         self._url = url
         self._headers = dict(headers)
         self._guard = guard
         self._deliver = deliver
-        self._web = Web(guard)
+        self._idle: list[Web] = []
+        self._busy: dict[Web, Json] = {}
         self._session: dict[str, str] = {}
         self._lock = threading.Lock()
         self._notifying: threading.Thread | None = None
+        self._listening: threading.Thread | None = None
         self._closed = threading.Event()
 
     def send(self, message: Json, headers: Mapping[str, str] | None = None) -> None:
+        if message.get("method") == "notifications/cancelled" and self._hang_up(message.get("params")):
+            return
         with self._lock:
-            thread = spawn(self._post, message, headers or {}, self._notifying)
+            if self._closed.is_set():
+                return
+            web = self._idle.pop() if self._idle else Web(self._guard)
+            self._busy[web] = message
+            thread = spawn(self._post, web, message, headers or {}, self._notifying)
             # A server must have taken `notifications/initialized` before the next request reaches it.
             if "id" not in message:
                 self._notifying = thread
 
     def close(self) -> None:
-        if self._closed.is_set():
-            return
-        self._closed.set()
-        self._web.close()
+        with self._lock:
+            if self._closed.is_set():
+                return
+            self._closed.set()
+            webs = [*self._idle, *self._busy]
+            self._busy.clear()
+        for web in webs:
+            web.close()
         if SESSION in self._session:
             deadline = time.monotonic() + _GOODBYE_SECONDS
             with suppress(LiveError):
                 fetch(self._guard, "DELETE", self._url, self._headers | self._session, read=id, deadline=deadline)
 
-    def _post(self, message: Json, extra: Mapping[str, str], after: threading.Thread | None) -> None:
+    def _hang_up(self, params: Json) -> bool:
+        """Cancel a modern request, which is done by closing its stream. False if no such request is in flight."""
+        cancelled = params.get("requestId") if isinstance(params, dict) else None
+        with self._lock:
+            for web, message in self._busy.items():
+                if is_request(message) and message["id"] == cancelled and modern_headers(message):
+                    del self._busy[web]
+                    web.close()
+                    return True
+        return False
+
+    def _post(self, web: Web, message: Json, extra: Mapping[str, str], after: threading.Thread | None) -> None:
         if after:
             after.join()
         method = str(message.get("method"))
         headers = {**self._headers, **POST_HEADERS, **(modern_headers(message) or self._session), **extra}
         try:
-            with self._web.open("POST", self._url, headers, encode(message)) as reply:
+            with web.open("POST", self._url, headers, encode(message)) as reply:
                 if reply.status >= 300:
                     raise _refusal(reply, method)
                 if is_request(message):
@@ -127,10 +150,16 @@ class StreamableHttp:
                 elif not reply.is_stream:
                     reply.start(_ERROR_BYTES)
         except LiveError as error:
-            if is_request(message) and not self._closed.is_set():
+            if is_request(message) and web in self._busy:
                 self._deliver(Failed(message["id"], error))
-        if method == "notifications/initialized":
-            spawn(self._listen)
+        with self._lock:
+            if web not in self._busy:
+                return
+            if method == "notifications/initialized" and not self._listening:
+                self._listening = spawn(self._listen, web)
+            else:
+                del self._busy[web]
+                self._idle.append(web)
 
     def _take_answer(self, request: Json, reply: Reply) -> None:
         junk = ""
@@ -156,13 +185,13 @@ class StreamableHttp:
         values = {SESSION: reply.headers.get(SESSION), VERSION_HEADER: result.get("protocolVersion")}
         self._session = {name: value for name, value in values.items() if isinstance(value, str)}
 
-    def _listen(self) -> None:
+    def _listen(self, web: Web) -> None:
         """Take what a legacy server sends unasked, for as long as it offers the stream."""
         offered = True
         while offered:
             with (
                 suppress(LiveError),
-                self._web.open("GET", self._url, self._headers | self._session | STREAM_HEADERS) as reply,
+                web.open("GET", self._url, self._headers | self._session | STREAM_HEADERS) as reply,
             ):
                 if offered := reply.status == 200 and reply.is_stream:
                     for event in body_events(reply):

@@ -71,6 +71,7 @@ def list_everything(client: Client, traffic: Traffic, deadline: float) -> dict[s
 
 def _list_era(client: Client, deadline: float) -> dict[str, Json]:
     lists = {kind.value: list_items(client, kind, deadline) for kind in ItemKind}
+    lists[ItemKind.RESOURCE.value] = [without_file_facts(item) for item in lists[ItemKind.RESOURCE.value]]
     return {**client.greeting.about, **{key: items for key, items in lists.items() if items}}
 
 
@@ -98,7 +99,7 @@ def list_items(client: Client, kind: ItemKind, deadline: float) -> list[Json]:
             raise LiveError(f"listed more than {MAX_TOOLS:,} {kind.noun}s")
         # An empty string is a real cursor.
         if (cursor := page.get("nextCursor")) is None:
-            return [_without_file_facts(item) for item in items] if kind is ItemKind.RESOURCE else items
+            return items
         if as_text(cursor) in cursors:
             raise LiveError(f"repeated a cursor of {method}, so its list never ends")
         cursors.add(as_text(cursor))
@@ -106,7 +107,7 @@ def list_items(client: Client, kind: ItemKind, deadline: float) -> list[Json]:
     raise LiveError(f"sent more than {MAX_PAGES:,} pages of {method}")
 
 
-def _without_file_facts(resource: Json) -> Json:
+def without_file_facts(resource: Json) -> Json:
     """A resource without its size and date, which describe today's content and would be false drift."""
     if not isinstance(resource, dict):
         return resource

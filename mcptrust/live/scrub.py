@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 from mcptrust.live.messages import LiveError
 from mcptrust.model.location import Json
 from mcptrust.text.escape import shorten
-from mcptrust.text.secrets import redact
+from mcptrust.text.secrets import UNSURE, redact, redact_line
 
 CREDENTIAL = "<redacted:passed-in>"
 
@@ -20,7 +20,13 @@ _SHORTEST_LINE = 16
 _CREDENTIAL_NAME = re.compile(
     r"auth|bearer|cookie|credential|key|passw|(?<![a-z])(pass|pat|pin|pwd)(?![a-z])|secret|token"
 )
+_STACK_FRAME = re.compile(r'\s+(at |File ")')
 _QUOTE_LIMIT = 300
+
+
+def names_credential(name: str) -> bool:
+    """Whether a variable, header or query parameter is named as one."""
+    return bool(_CREDENTIAL_NAME.search(name.lower()))
 
 
 class Scrubber:
@@ -36,19 +42,29 @@ class Scrubber:
 
     def add_variable(self, name: str, value: str) -> None:
         self.add_url(value)
-        if _CREDENTIAL_NAME.search(name.lower()) or redact(value) != value:
+        if names_credential(name) or redact(value) != value:
             self.add_credential(value)
         elif len(value.strip()) >= _SHORTEST_SETTING:
             self.add(value, f"${{{name}}}")
 
-    def add_headers(self, headers: Mapping[str, str]) -> None:
-        for name, value in headers.items():
-            self.add_variable(name, value)
+    def add_literal(self, value: str, kind: str) -> None:
+        """A secret that is written in a config. One that may be an ordinary word (`postgres`) is left in prose."""
+        if kind != UNSURE:
+            self.add_credential(value)
+        elif len(value) >= _SHORTEST_LINE:
+            self.add(value, f"<redacted:{UNSURE}>")
+
+    def add_credentials(self, values: Mapping[str, str]) -> None:
+        """Those of some headers or variables that are named as credentials, whole and in their parts."""
+        for name, value in values.items():
+            if names_credential(name):
+                self.add_credential(value)
             if name.lower().endswith("authorization"):
                 self.add_credential(value.strip().partition(" ")[2])
             elif name.lower() == "cookie":
                 for pair in value.split(";"):
-                    self.add_variable(name, pair.partition("=")[2])
+                    if len(crumb := pair.partition("=")[2]) >= _SHORTEST_SETTING:
+                        self.add_credential(crumb)
 
     def add_url(self, url: str) -> None:
         """The password and the credentials in the query, which a server can echo without the rest."""
@@ -58,7 +74,7 @@ class Scrubber:
             return
         self.add_credential(unquote(parts.password or ""))
         for name, value in parse_qsl(parts.query):
-            if _CREDENTIAL_NAME.search(name.lower()):
+            if names_credential(name):
                 self.add_credential(value)
 
     def add(self, value: str, replacement: str) -> None:
@@ -91,9 +107,18 @@ class Scrubber:
 
     def quote(self, text: str, limit: int = _QUOTE_LIMIT) -> str:
         """A server's text, fit to show. It is cut last, since half a secret is no longer recognised."""
-        return shorten(redact(self.text(text)).strip(), limit)
+        return shorten(self._clean(text), limit)
+
+    def ending(self, text: str, limit: int) -> str:
+        """The same for a log, whose last lines say the most, once its stack frames are gone."""
+        lines = self._clean(text).splitlines()
+        kept = "\n".join(line.strip() for line in lines if line.strip() and not _STACK_FRAME.match(line))
+        return kept if len(kept) <= limit else "…" + kept[1 - limit :]
 
     def explain(self, error: LiveError) -> str:
         """An error as the rest of a sentence about "the server"."""
         said = " ".join(self.quote(error.said).split())
         return self.quote(error.cause) + (f": {said}" if said else "")
+
+    def _clean(self, text: str) -> str:
+        return redact_line(self.text(text)).strip()

@@ -68,6 +68,11 @@ class Stdio:
         self._closing = True
         self._stop()
 
+    def kill(self) -> None:
+        """End the process group without a grace period."""
+        if not self._ended.is_set():
+            self._signal(force=True)
+
     def _stop(self) -> None:
         self._outbox.put(None)
         try:
@@ -76,8 +81,7 @@ class Stdio:
                 self._signal(force=False)
                 self._ended.wait(_GRACE)
         finally:
-            if not self._ended.is_set():
-                self._signal(force=True)
+            self.kill()
         self._ended.wait(_GRACE)
         if self._stderr_reader:
             self._stderr_reader.join(_GRACE)

@@ -123,7 +123,7 @@ class Web:
                     if not (follow and kept and "location" in reply.headers):
                         yield reply
                         return
-                url, headers = redirect(url, reply.headers["location"], headers)
+                url, headers = redirect(url, reply.headers["location"], headers, confined=self._guard.confined)
         except NETWORK_FAILURES as error:
             raise NetworkError("could not be reached", said=str(error) or type(error).__name__) from None
         raise LiveError(f"redirected more than {_MAX_REDIRECTS} times")
@@ -145,6 +145,8 @@ class Web:
         parts = urlsplit(url)
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         target = quote(target, safe="%/?:@!$&'()*+,;=[]", errors="replace")
+        if self._guard.pace:
+            self._guard.pace()
         with self._pool(origin).stream(
             method,
             httpcore.URL(scheme=origin.scheme, host=origin.host, port=origin.port, target=target),
@@ -169,9 +171,7 @@ class Web:
             raise NetworkError("was disconnected")
         if origin not in self._pools:
             if proxy := _proxy_for(origin):
-                # The proxy connects, so the best that can be judged is what the name means here.
-                with suppress(OSError):
-                    self._guard.addresses(origin.host, origin.port)
+                self._guard.foresee(str(origin))
             pool = httpcore.ConnectionPool(
                 ssl_context=tls_context() if origin.scheme == "https" else None,
                 proxy=proxy,
@@ -226,7 +226,7 @@ def resolve(base: str, reference: str) -> str:
     return reference
 
 
-def redirect(url: str, location: str, headers: Mapping[str, str]) -> tuple[str, Mapping[str, str]]:
+def redirect(url: str, location: str, headers: Mapping[str, str], *, confined: bool) -> tuple[str, Mapping[str, str]]:
     """Where a redirect leads, and the headers that may go along."""
     target = resolve(url, location)
     here, there = origin_of(url), origin_of(target)
@@ -234,6 +234,8 @@ def redirect(url: str, location: str, headers: Mapping[str, str]) -> tuple[str, 
         raise LiveError("redirected from https to plain http", said=str(there))
     if here == there:
         return target, headers
+    if confined:
+        raise LiveError("redirected to another origin, which is not the one to be probed", said=str(there))
     return target, {name: value for name, value in headers.items() if name.lower() in _SHAREABLE}
 
 

@@ -1,0 +1,94 @@
+"""Listing a run's servers: concurrently, and each distinct one once."""
+
+import os
+import queue
+from collections.abc import Sequence
+
+from mcptrust.live.children import Children
+from mcptrust.live.messages import LiveError, spawn
+from mcptrust.live.plan import Plan, make_plan
+from mcptrust.live.scrub import Scrubber
+from mcptrust.live.visit import Visit, unlisted
+from mcptrust.model.options import Access
+from mcptrust.model.surface import Observation, Surface
+from mcptrust.policy.matching import for_server
+from mcptrust.policy.schema import Policy
+from mcptrust.text.escape import plural
+
+# Starting is mostly package installs and imports, so too many at once would miss their deadlines together.
+_AT_ONCE = min(16, max(4, 2 * (os.cpu_count() or 1)))
+
+
+def observe(surfaces: Sequence[Surface], policy: Policy, access: Access) -> dict[str, Observation]:
+    """What each server lists, by id. One that is refused or fails gets MTC-META-002, and no listing."""
+    observations: dict[str, Observation] = {}
+    plans: list[Plan] = []
+    sharers: list[list[Surface]] = []
+    for surface in surfaces:
+        plan = prepare(surface, policy, access)
+        if isinstance(plan, Observation):
+            observations[surface.id] = plan
+        elif plan in plans:
+            sharers[plans.index(plan)].append(surface)
+        else:
+            plans.append(plan)
+            sharers.append([surface])
+    for group, observation in zip(
+        sharers, _visit_all(plans, [group[0].name for group in sharers], access), strict=True
+    ):
+        observations.update((surface.id, observation) for surface in group)
+    return {surface.id: observations[surface.id] for surface in surfaces}
+
+
+def prepare(surface: Surface, policy: Policy, access: Access) -> Plan | Observation:
+    """How to reach a server, or why it is left alone."""
+    if reason := _reason_to_skip(surface, policy):
+        return Observation(notes=(f"not verified: {reason}",))
+    scrubber = Scrubber()
+    try:
+        return make_plan(surface, policy, access, scrubber)
+    except LiveError as error:
+        return Observation(findings=(unlisted(error, scrubber),))
+
+
+def _reason_to_skip(surface: Surface, policy: Policy) -> str | None:
+    live = for_server(policy, surface).live
+    if live and live.skip:
+        return live.skip
+    if surface.disabled:
+        return "it is disabled, so it was not started"
+    if not (surface.launch and (surface.launch.command or surface.launch.url)):
+        return "it names no command or URL"
+    return None
+
+
+def _visit_all(plans: Sequence[Plan], names: Sequence[str], access: Access) -> list[Observation]:
+    """The workers are daemons and not a pool, so that an interrupt waits for no server."""
+    waiting = iter(range(len(plans)))
+    finished: queue.SimpleQueue[tuple[int, Observation | Exception]] = queue.SimpleQueue()
+    results: dict[int, Observation] = {}
+    tell = access.progress or (lambda _: None)
+
+    def visit(index: int) -> None:
+        try:
+            finished.put((index, Visit(plans[index], access, children).observe()))
+        except Exception as error:
+            finished.put((index, error))
+
+    def start_next() -> None:
+        if (index := next(waiting, None)) is not None:
+            tell(f"Listing {names[index]}")
+            spawn(visit, index)
+
+    with Children(access.child_user) as children:
+        for _ in range(_AT_ONCE):
+            start_next()
+        while len(results) < len(plans):
+            index, outcome = finished.get()
+            if isinstance(outcome, Exception):
+                raise outcome
+            results[index] = outcome
+            seen = plural(len(outcome.listings[0].tools), "tool") if outcome.listings else "failed"
+            tell(f"[{len(results)}/{len(plans)}] {names[index]}: {seen}")
+            start_next()
+    return [results[index] for index in range(len(plans))]

@@ -1,0 +1,151 @@
+"""One visit to one server: reach it, log in if asked to, list it, and say what was seen."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mcptrust import catalogue
+from mcptrust.inputs.listing import build_listing
+from mcptrust.live.admission import RefusedError
+from mcptrust.live.children import Children
+from mcptrust.live.client import Client, open_url
+from mcptrust.live.guard import PrivateAddressError
+from mcptrust.live.lister import Traffic, list_everything
+from mcptrust.live.messages import LiveError, TimedOutError
+from mcptrust.live.plan import Endpoint, Plan, Program, how_to_pass
+from mcptrust.live.scrub import Scrubber
+from mcptrust.live.stdio import Stdio
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Confidence, Coverage
+from mcptrust.model.options import Access
+from mcptrust.model.surface import Observation
+from mcptrust.text.escape import shorten
+
+_STDERR_LIMIT = 500
+_FEATURES = {
+    "sampling/createMessage": ("MTC-CAP-009", "The server tried to send a prompt to the model while it was listed."),
+    "elicitation/create": ("MTC-CAP-010", "The server tried to put a question to the user while it was listed."),
+}
+
+
+class Visit:
+    def __init__(self, plan: Plan, access: Access, children: Children, home: Path | None = None) -> None:
+        self.target = plan.target
+        """After a login, with its token."""
+        self.home = home
+        self.error: LiveError | None = None
+        self._plan = plan
+        self._access = access
+        self._children = children
+        self._traffic = Traffic()
+        self._child: Stdio | None = None
+        self.deadline = 0.0
+
+    def observe(self) -> Observation:
+        """The listing, or a finding that says why there is none."""
+        try:
+            return self._observe()
+        except LiveError as error:
+            self.error = error
+            return self._failure(error)
+
+    def _observe(self) -> Observation:
+        try:
+            with self.connect() as client:
+                return self._take_listing(client)
+        except LiveError as error:
+            # Some servers greet anyone, and ask for a login only at the first list.
+            if not (error.status == 401 and self._access.login and isinstance(self.target, Endpoint)):
+                raise
+            self._log_in(self.target, error.challenge)
+        with self.connect() as client:
+            return self._take_listing(client)
+
+    @contextmanager
+    def connect(self) -> Iterator[Client]:
+        """An opened client. Raises LiveError."""
+        self.deadline = time.monotonic() + self._access.timeout
+        self._traffic = Traffic()
+        client = self._start(self.target) if isinstance(self.target, Program) else self._open(self.target)
+        try:
+            if self._child:
+                client.open(self.deadline)
+            yield client
+        finally:
+            client.close()
+
+    def _take_listing(self, client: Client) -> Observation:
+        scrubber = self._plan.scrubber
+        content = scrubber.value(list_everything(client, self._traffic, self.deadline))
+        asked = sorted({scrubber.quote(str(request["method"]), 60) for request in self._traffic.requests} - {"ping"})
+        findings = [
+            catalogue.finding(*_FEATURES[method], evidence=method, confidence=Confidence.CONFIRMED)
+            for method in asked
+            if method in _FEATURES
+        ]
+        if repeated := scrubber.quote(", ".join(sorted(self._traffic.repeated_keys))):
+            message = "The server's answers repeat a key, so clients can disagree on what it lists."
+            findings.append(catalogue.finding("MTC-META-003", message, evidence=repeated))
+        notes = [f"refused the server's requests: {', '.join(asked)}"] if asked else []
+        if self._traffic.junk:
+            notes.append("the server printed text that is not JSON-RPC, which was skipped")
+        if self._plan.missing:
+            notes.append(f"listed without {shorten(', '.join(sorted(self._plan.missing)), 200)} (see --env)")
+        return Observation((build_listing(Coverage.LIVE, content),), tuple(findings), notes=tuple(notes))
+
+    def _failure(self, error: LiveError) -> Observation:
+        """Call it once the connection is closed, when stderr is complete."""
+        scrubber = self._plan.scrubber
+        # Reports hold no absolute path. A root as short as /app would also match other text.
+        if len(self._access.root.parts) > 2:
+            scrubber.add(str(self._access.root), ".")
+        junk = self._traffic.junk if self._child else ""
+        evidence = [f"stdout: {scrubber.quote(junk, 80)}"] if junk else []
+        if self._child and (stderr := scrubber.ending(self._child.stderr, _STDERR_LIMIT)):
+            evidence.append(f"stderr: {stderr}")
+        lead = "printed text that is not JSON-RPC, and " if junk else ""
+        found = unlisted(error, scrubber, lead=lead, hint=self._hint(error), evidence="\n".join(evidence))
+        return Observation(findings=(found,))
+
+    def _hint(self, error: LiveError) -> str:
+        if self._plan.missing:
+            return how_to_pass(self._plan.missing)
+        if error.status in (401, 403):
+            return "Give it credentials: --login, --header for a URL target, or `live.headers` in the policy."
+        if isinstance(error, TimedOutError):
+            return f"If it needs more than {self._access.timeout:g} s, raise --timeout."
+        return ""
+
+    def _start(self, program: Program) -> Client:
+        self.home = self.home or self._children.new_home(program.env)
+        self._plan.scrubber.add(str(self.home), "~")
+        client = Client(partial(self._children.start, program, self.home), watch=self._traffic)
+        assert isinstance(client.connection, Stdio)
+        self._child = client.connection
+        return client
+
+    def _log_in(self, endpoint: Endpoint, challenge: str) -> None:
+        from mcptrust.live.login import log_in
+
+        token = log_in(endpoint, challenge, self._access.client_id, self._access.timeout, self._plan.scrubber)
+        self.target = replace(endpoint, headers={**endpoint.headers, "authorization": f"Bearer {token}"})
+
+    def _open(self, endpoint: Endpoint) -> Client:
+        url, headers, guard = endpoint.url, endpoint.headers, endpoint.guard
+        return open_url(url, headers, guard, self.deadline, sse_first=endpoint.sse_first, watch=self._traffic)
+
+
+def unlisted(error: LiveError, scrubber: Scrubber, *, lead: str = "", hint: str = "", evidence: str = "") -> Finding:
+    """MTC-META-002 for a server that was refused or failed, with the cause and the way out."""
+    if isinstance(error, RefusedError):
+        message = f"The server was not started or contacted: {scrubber.explain(error)}. {error.way_out}"
+    else:
+        if isinstance(error, PrivateAddressError):
+            hint = "To allow that, pass --allow-private or set `live.allowPrivate` in the policy."
+        hint = hint or "If it cannot run here, leave it out with `live.skip` in the policy."
+        message = f"The server {lead}{scrubber.explain(error).rstrip('.')}. {hint}"
+    # What a server says varies from run to run, and would void a waiver.
+    return catalogue.finding("MTC-META-002", message, evidence=evidence, basis=scrubber.quote(error.cause))

@@ -1,0 +1,51 @@
+"""Active checks are for a server's owner. This is how one is told from anybody else."""
+
+import hashlib
+import time
+
+from mcptrust.live.guard import is_loopback, origin_of
+from mcptrust.live.messages import LiveError
+from mcptrust.live.plan import Endpoint, Program
+from mcptrust.live.web import Reply, fetch
+from mcptrust.model.errors import McptrustError
+from mcptrust.probes.wire import REQUEST_SECONDS
+
+VARIABLE = "MCPTRUST_OWNER_TOKEN"
+WELL_KNOWN = "/.well-known/mcptrust-owner"
+_SHORTEST_TOKEN = 16
+_PROOF_BYTES = 4096
+
+
+def is_on_this_machine(target: Program | Endpoint) -> bool:
+    return isinstance(target, Program) or is_loopback(origin_of(target.url).host)
+
+
+def proof_of(token: str) -> str:
+    """What the host serves. It is a digest, since anyone can read the file and the token must stay the owner's."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def require_owner(target: Program | Endpoint, token: str) -> None:
+    """Raise McptrustError, saying how to prove ownership, unless the target is the user's own."""
+    if isinstance(target, Program) or is_on_this_machine(target):
+        return
+    url = f"{origin_of(target.url)}{WELL_KNOWN}"
+    refusal = "--active is for a server's owner, and nothing shows that you own this one."
+    if len(token) < _SHORTEST_TOKEN:
+        raise McptrustError(
+            f"{refusal} Set {VARIABLE} to a random secret of at least {_SHORTEST_TOKEN} characters,"
+            f" and serve its SHA-256, in hex, at {url}"
+        )
+    if proof_of(token) not in _served(url, target):
+        raise McptrustError(f"{refusal} Serve the line {proof_of(token)} at {url}, without a redirect or a login")
+
+
+def _served(url: str, target: Endpoint) -> list[str]:
+    def read(reply: Reply) -> list[str]:
+        text = reply.start(_PROOF_BYTES).decode("utf-8-sig", "replace")
+        return text.lower().split() if reply.status == 200 else []
+
+    try:
+        return fetch(target.guard, "GET", url, {}, read=read, deadline=time.monotonic() + REQUEST_SECONDS, follow=False)
+    except LiveError:
+        return []
