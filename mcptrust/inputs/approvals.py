@@ -110,6 +110,7 @@ def _rules(value: Json, route: str, form: AllowRules) -> Iterator[tuple[str, Poi
     for pointer, rules in values_at(value, route):
         members = rules.items() if isinstance(rules, dict) else enumerate(rules) if isinstance(rules, list) else ()
         for step, rule in members:
+            text: Json
             if isinstance(step, str):
                 text, action = step, rule.get("default") if isinstance(rule, dict) else rule
             else:

@@ -33,7 +33,7 @@ class Walk:
         self._files = files
         self._excluded = excluded
         self._own_files = own_files
-        self._visited: set[tuple[str | int, ...]] = set()
+        self._visited: set[tuple[object, ...]] = set()
 
     def folder(self, top: str) -> None:
         pending = [(top, False)]
@@ -76,7 +76,7 @@ class Walk:
             self._exclude(path, use)
         elif use or (syntax and (syntax is not Syntax.FRONT_MATTER or "agents/" in path)):
             self.candidates.append(Candidate(path, real, kind, (use,) if use else ()))
-        elif kind is Kind.FILE:
+        elif kind is Kind.FILE and path == real:
             self.others.append(path)
 
     def _exclude(self, path: str, use: Use | None) -> None:

@@ -1,11 +1,11 @@
 """The table of clients (`data/clients.toml`), and which of them loads a file of a given name."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from mcptrust import data
 from mcptrust.inputs.launch.fields import folded
@@ -14,6 +14,8 @@ from mcptrust.model.surface import Transport
 
 GENERIC = "generic"
 """The client of a config that is known only by its shape."""
+
+_T = TypeVar("_T")
 
 
 class Purpose(StrEnum):
@@ -70,18 +72,14 @@ def client(key: str | None) -> Client:
 
 
 def use_of(path: str) -> Use | None:
-    lowered = path.lower()
-    for literal, pattern, owner, purpose in _patterns():
-        if literal in lowered and (match := _compiled(pattern).search(path)):
-            return Use(owner, purpose, path[: match.start()].rstrip("/"))
-    return None
+    found = _files().search(path)
+    return Use(*found[0], project=found[1]) if found else None
 
 
 def project_of_folder(path: str) -> str | None:
     """The project for which a client looks into this folder, if any does."""
-    lowered = path.lower()
-    matches = (_compiled(pattern).search(path) for literal, pattern in _folder_patterns() if literal in lowered)
-    return next((path[: match.start()].rstrip("/") for match in matches if match), None)
+    found = _folders().search(path)
+    return found[1] if found else None
 
 
 def values_at(value: Json, route: str) -> list[tuple[Pointer, Json]]:
@@ -114,23 +112,42 @@ def _relative_patterns() -> Iterator[tuple[str, Client, Purpose]]:
                 yield pattern.split("/", 1)[1] if pattern[0] in "~{" else pattern, owner, purpose
 
 
-@cache
-def _patterns() -> list[tuple[str, str, Client, Purpose]]:
-    """The most specific first, each behind a piece of text that any match must hold."""
-    rows = sorted(_relative_patterns(), key=lambda row: (-row[0].count("/"), -len(row[0])))
-    return [(_literal(pattern), pattern, owner, purpose) for pattern, owner, purpose in rows]
+class _Patterns(Generic[_T]):
+    """Path patterns, filed so that a path is tried against almost none of them."""
+
+    def __init__(self, rows: Iterable[tuple[str, _T]]) -> None:
+        self._rows = sorted(rows, key=lambda row: (-row[0].count("/"), -len(row[0]), row[0]))
+        self._by_step: dict[str, list[int]] = {}
+        self._by_piece: list[tuple[str, int]] = []
+        for index, (pattern, _) in enumerate(self._rows):
+            if whole_steps := [step for step in pattern.lower().split("/") if "*" not in step]:
+                self._by_step.setdefault(whole_steps[0], []).append(index)
+            else:
+                self._by_piece.append((max(pattern.lower().split("*"), key=len), index))
+
+    def search(self, path: str) -> tuple[_T, str] | None:
+        """What the most specific pattern that ends the path stands for, and the folder in front of it."""
+        lowered = path.lower()
+        indexes = [index for piece, index in self._by_piece if piece in lowered]
+        for step in self._by_step.keys() & lowered.split("/"):
+            indexes += self._by_step[step]
+        for index in sorted(indexes):
+            pattern, meaning = self._rows[index]
+            if match := _compiled(pattern).search(path):
+                return meaning, path[: match.start()].rstrip("/")
+        return None
 
 
 @cache
-def _folder_patterns() -> list[tuple[str, str]]:
+def _files() -> _Patterns[tuple[Client, Purpose]]:
+    return _Patterns((pattern, (owner, purpose)) for pattern, owner, purpose in _relative_patterns())
+
+
+@cache
+def _folders() -> _Patterns[None]:
     # Only the dot-folders of projects: `Code` or `Claude` is a client's folder only in a user's own settings.
     steps = [pattern.split("/") for pattern, _, _ in _relative_patterns() if pattern.startswith(".")]
-    folders = {"/".join(parts[:length]) for parts in steps for length in range(1, len(parts))}
-    return [(_literal(folder), folder) for folder in sorted(folders, key=lambda name: (-len(name), name))]
-
-
-def _literal(pattern: str) -> str:
-    return max((piece.strip("/") for piece in pattern.lower().split("*")), key=len)
+    return _Patterns({("/".join(parts[:length]), None) for parts in steps for length in range(1, len(parts))})
 
 
 @cache

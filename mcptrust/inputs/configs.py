@@ -24,6 +24,7 @@ _AMBIGUOUS_ROUTES = ("servers", "mcp/servers", "mcp", "extensions")
 _SAMPLE_KEYS = frozenset({"example", "examples", "default", "properties"})
 """What a schema says of a config is not a config."""
 _BUILT_IN = ("builtin", "platform", "frontend", "inline_python")
+_REMARKS = ("comment", "comments", "description", "note", "notes", "inputs")
 _PROGRAM = r"[a-z./~$%{]|[A-Z]:[\\/]|\w+\.(?:exe|cmd|bat)"
 
 
@@ -37,8 +38,8 @@ class Table:
     """Whether a client reads servers here, so that an entry which makes no sense is a fault and not a stranger."""
 
 
-def find_tables(document: Document, uses: Sequence[Use]) -> list[Table]:
-    """In the order of their claim to a server's name."""
+def find_tables(document: Document, uses: Sequence[Use], *, deep: bool = True) -> list[Table]:
+    """In the order of their claim to a server's name. Without `deep`, only the usual places are looked at."""
     value = document.value
     routes = [route for use in uses for route in use.client.servers]
     is_config = any(use.purpose is Purpose.CONFIG for use in uses)
@@ -47,10 +48,11 @@ def find_tables(document: Document, uses: Sequence[Use]) -> list[Table]:
         for route in routes + (["mcpServers", "servers"] if is_config else [])
         for pointer, node in values_at(value, route)
     }
-    by_shape = _keyed_tables(value, ()) if re.search("(?i)servers|\\\\", document.text) else ()
-    for pointer, node in by_shape:
-        if any(_is_server(entry) for _, _, entry in _entries(node, pointer)):
-            tables.setdefault(pointer, Table(pointer, node, is_certain=len(pointer) == 1))
+    for pointer, node in _keyed_tables(value, ()) if deep else ():
+        entries = [entry for _, _, entry in _entries(node, pointer)]
+        if any(map(_is_server, entries)):
+            is_plain = len(pointer) == 1 and 2 * sum(isinstance(entry, str) for entry in entries) <= len(entries)
+            tables.setdefault(pointer, Table(pointer, node, is_certain=is_plain))
     ambiguous = [found for route in _AMBIGUOUS_ROUTES for found in values_at(value, route)]
     is_suggestive = is_config or has_suggestive_name(document.path)
     for pointer, node in ambiguous + ([((), value)] if is_suggestive else []):
@@ -63,10 +65,12 @@ def read_servers(document: Document, tables: Sequence[Table], owner: Client) -> 
     """Ids are not yet unique."""
     path = document.path
     claimed = {table.pointer[:length] for table in tables for length in range(1, len(table.pointer) + 1)}
+    starts = {table.pointer for table in tables}
     for table in tables:
         group = _group(table.pointer)
         for name, pointer, entry in _entries(table.value, table.pointer):
-            if pointer not in claimed and _counts(name, entry, table):
+            is_anothers = any(pointer[:length] in starts for length in range(len(table.pointer) + 1, len(pointer)))
+            if pointer not in claimed and not is_anothers and _counts(name, entry, table):
                 context = None if is_shadowed(pointer) else f"{path}#{group}" if group else path
                 location = Location(path, tuple(redact(step) if isinstance(step, str) else step for step in pointer))
                 name = redact(name)
@@ -80,7 +84,7 @@ def read_servers(document: Document, tables: Sequence[Table], owner: Client) -> 
 
 def embedded_servers(document: Document) -> Iterator[Surface]:
     """Servers in JSON that a YAML string holds, as a workflow passes it to an agent."""
-    for pointer, text, _ in strings(document.value) if '"mcpServers"' in document.text.replace("\\", "") else ():
+    for pointer, text, _ in strings(document.value):
         start = re.search(r'\{\s*+"mcpServers"', text)
         inner = _leading_json(document.path, text[start.start() :]) if start else None
         for surface in read_servers(inner, find_tables(inner, ()), client(None)) if inner else ():
@@ -181,7 +185,7 @@ def _counts(name: str, entry: Json, table: Table) -> bool:
         return False
     if not table.is_certain:
         return _has_launch(entry)
-    is_remark = written_key(name).startswith(("_", "$", "/", "#")) or folded(name) in ("comment", "inputs")
+    is_remark = written_key(name).startswith(("_", "$", "/", "#")) or folded(name) in _REMARKS
     return entry is not None and (_has_launch(entry) or not is_remark)
 
 
@@ -195,10 +199,7 @@ def _is_server(entry: Json) -> bool:
     if any(isinstance(field.value, list) for field in fields.get("args", ())):
         return any(isinstance(command, str) for command in commands)
     is_label = any(isinstance(field.value, str) for name in ("args", "env") for field in fields.get(name, ()))
-    return any(
-        isinstance(command, list) or (isinstance(command, str) and not is_label and re.match(_PROGRAM, command))
-        for command in commands
-    )
+    return any(not isinstance(one, str) or (not is_label and re.match(_PROGRAM, one)) for one in commands)
 
 
 def _shows_mcp(node: Json, pointer: Pointer, known: Collection[Pointer], is_config: bool, is_suggestive: bool) -> bool:

@@ -41,7 +41,7 @@ def discover(
             results.append(result)
         elif candidate.is_target and must_exist:
             raise McptrustError("this is not an MCP config, manifest or tool list", candidate.path)
-        elif candidate.kind is Kind.FILE:
+        elif candidate.kind is Kind.FILE and candidate.path == candidate.real:
             walk.others.append(candidate.path)
     results += [FileResult(record) for record in walk.skipped]
     return replace(assemble(results), other_paths=tuple(sorted(set(walk.others))))

@@ -8,16 +8,16 @@ from mcptrust.text.secrets import redact_value
 
 # These describe one response, not the server.
 _TRANSIENT = frozenset({"nextCursor", "resultType", "ttlMs", "cacheScope"})
+_ORDER: dict[str, int] = {kind: index for index, kind in enumerate(ItemKind)}
 
 
 def build_listing(kind: Coverage, content: dict[str, Json], location: Location = Location()) -> Listing:
     """Redact and split `{"instructions": ..., "tools": [...], "prompts": [...], ...}`. No field is dropped."""
     about = {key: value for key, value in redact_value(content).items() if key not in _TRANSIENT and value is not None}
     items: list[Item] = []
-    for item_kind in ItemKind:
-        for key in [key for key, value in about.items() if written_key(key) == item_kind and isinstance(value, list)]:
-            for index, raw in enumerate(about.pop(key)):
-                items.append(Item(item_kind, _name(raw), raw, location.at(key, index)))
+    for item_kind, key in sorted(_lists(about), key=lambda pair: _ORDER[pair[0]]):
+        for index, raw in enumerate(about.pop(key)):
+            items.append(Item(item_kind, _name(raw), raw, location.at(key, index)))
     return Listing(kind, tuple(items), Item(ItemKind.TOOL, "", about, location) if about else None)
 
 
@@ -30,6 +30,14 @@ def listing_content(listing: Listing) -> dict[str, Json]:
     return content | lists
 
 
+def _lists(content: dict[str, Json]) -> list[tuple[ItemKind, str]]:
+    """The keys that hold items, shadowed ones included."""
+    keys = (key for key, value in content.items() if isinstance(value, list))
+    return [(ItemKind(written_key(key)), key) for key in keys if written_key(key) in _ORDER]
+
+
 def _name(raw: Json) -> str:
-    names = (raw.get(key) for key in ("name", "uri", "uriTemplate")) if isinstance(raw, dict) else ()
-    return next((name for name in names if isinstance(name, str)), "")
+    for key in ("name", "uri", "uriTemplate") if isinstance(raw, dict) else ():
+        if isinstance(name := raw.get(key), str):
+            return name
+    return ""

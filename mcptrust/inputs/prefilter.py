@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from mcptrust.text.document import Syntax, encoding_of
 
@@ -23,20 +24,28 @@ _SUGGESTIVE_NAME = re.compile(
 SERVER_KEYS = ("mcpservers", "mcp_servers", "mcp-servers", "context_servers", "modelcontextprotocolservers")
 """Keys that hold MCP servers wherever they stand, in lower case."""
 
-# A file may be of interest if it has, as whole words, one word from each group of some line.
-_ANY_SYNTAX = (
-    " ".join(SERVER_KEYS),
-    "inputschema input_schema + name description",
-    "startcommand + configschema commandfunction",
-    "extensions + stdio streamable_http sse + cmd uri",
-    "about + image remote + type + meta source",
-    "mcp + stdio local remote + servers enabled + command url",
+# A file may be of interest if it holds a line's first piece of text, and a whole word from each of its groups.
+# The first piece is there to turn most files away after one search.
+_SERVER_SIGN = ("servers", " ".join(SERVER_KEYS))
+_JSON_SIGNS = (
+    _SERVER_SIGN,
+    ('servers"', '"servers" "mcp.servers"', '"command" "url"'),
+    ('"mcp"', '"command" "url" "servercommand"'),
+    ('schema"', '"inputschema" "input_schema"'),
+    ('"description"', '"name"', '"tools" "prompts" "resources" "resourcetemplates" "function" "desc"'),
+    ('"jsonrpc"', '"result"'),
+    ('_version"', '"manifest_version" "dxt_version"', '"server"'),
+    ('"registry', '"packages"', '"name"'),
+    ('"remotes"', '"name"'),
+    ("modelcontextprotocol", '"$schema"'),
 )
-_JSON_ONLY = (
-    '"mcp" "mcp.servers" "servers" + "command" "url"',
-    '"tools" "prompts" "resources" "resourcetemplates" "function" "desc" + "name"',
-    '"manifest_version" "dxt_version" + "server"',
-    '"packages" "remotes" "$schema" + "name" + "remotes" "registrytype" "registry_type" "registry_name" modelcontextprotocol',
+_OTHER_SIGNS = (
+    _SERVER_SIGN,
+    ("schema", "inputschema input_schema", "name"),
+    ("startcommand", "configschema commandfunction"),
+    ("extensions", "stdio streamable_http sse", "cmd uri"),
+    ("about", "image remote", "type", "meta source"),
+    ("stdio", "mcp", "servers", "command"),
 )
 _ESCAPE = re.compile(rb"\\(?:u00|x|U000000)([2-7][0-9a-fA-F])|\\\r?\n[ \t]*")
 _OVERLAP = 256
@@ -50,7 +59,7 @@ def syntax_of(path: str) -> Syntax | None:
 
 
 def is_template(path: str) -> bool:
-    return path.rpartition(".")[2].lower() in _TEMPLATE_SUFFIXES
+    return not _TEMPLATE_SUFFIXES.isdisjoint(path.rpartition("/")[2].lower().split(".")[1:])
 
 
 def has_suggestive_name(path: str) -> bool:
@@ -70,17 +79,11 @@ def searchable(content: bytes, encoding: str | None = None) -> bytes:
 
 def may_be_mcp(text: bytes, syntax: Syntax) -> bool:
     """`text` is searchable."""
-    lines = _JSON_SIGNS if syntax is Syntax.JSON else _SIGNS
-    for groups in lines:
-        for words in groups:
-            for word in words:
-                if word in text and _has_word(text, word):
-                    break
-            else:
-                break
-        else:
-            return True
-    return False
+    return any(_shows(text, sign) for sign in _signs(syntax is Syntax.JSON) if sign[0] in text)
+
+
+def has_server_key(text: bytes) -> bool:
+    return _shows(text, _signs(True)[0]) or b'"mcp.servers"' in text
 
 
 def claims_to_be_mcp(text: bytes, keys: Iterable[str] = ()) -> bool:
@@ -101,8 +104,12 @@ def stream_claims_to_be_mcp(chunks: Iterable[bytes], keys: Iterable[str] = ()) -
     return False
 
 
+def _shows(text: bytes, sign: tuple[bytes, list[list[bytes]]]) -> bool:
+    return sign[0] in text and all(any(_has_word(text, word) for word in words) for words in sign[1])
+
+
 def _has_word(text: bytes, word: bytes) -> bool:
-    return word.startswith(b'"') or bool(re.search(_whole(word), text))
+    return word in text and (word.startswith(b'"') or bool(re.search(_whole(word), text)))
 
 
 def _whole(word: bytes) -> bytes:
@@ -111,9 +118,7 @@ def _whole(word: bytes) -> bytes:
     return escaped + rb"(?<![\w-]" + escaped + rb")(?![\w-])"
 
 
-def _signs(lines: Iterable[str]) -> list[list[list[bytes]]]:
-    return [[group.encode().split() for group in line.split("+")] for line in lines]
-
-
-_SIGNS = _signs(_ANY_SYNTAX)
-_JSON_SIGNS = _signs((*_ANY_SYNTAX[:2], *_JSON_ONLY))
+@cache
+def _signs(is_json: bool) -> list[tuple[bytes, list[list[bytes]]]]:
+    lines = _JSON_SIGNS if is_json else _OTHER_SIGNS
+    return [(piece.encode(), [group.encode().split() for group in groups]) for piece, *groups in lines]

@@ -41,14 +41,15 @@ def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
     syntax = _syntax(candidate, text)
     if syntax is Syntax.FRONT_MATTER:
         text = text.partition(b"---")[2].partition(b"\n---")[0]
+    # Settings in these two syntaxes are quickly parsed, and can approve tools without a word of MCP.
     is_expected = is_surely_mcp(candidate) or (candidate.uses and syntax in (Syntax.JSON, Syntax.TOML))
-    if not is_expected and syntax is not Syntax.EVENTS and not prefilter.may_be_mcp(text, syntax):
-        if not (candidate.uses and prefilter.claims_to_be_mcp(text, claiming_keys(candidate))):
-            return None
+    if not (is_expected or prefilter.may_be_mcp(text, Syntax.JSON if syntax is Syntax.EVENTS else syntax)):
+        return None
     try:
-        return _read(candidate, _parse(path, content, syntax))
+        return _read(candidate, _parse(path, content, syntax), prefilter.has_server_key(text))
     except UnreadableError as error:
-        if not is_surely_mcp(candidate) and not prefilter.claims_to_be_mcp(text, claiming_keys(candidate)):
+        has_known_name = is_surely_mcp(candidate) and prefilter.syntax_of(path) not in (None, Syntax.FRONT_MATTER)
+        if not has_known_name and not prefilter.claims_to_be_mcp(text, claiming_keys(candidate)):
             return None
         is_template = prefilter.is_template(path) or (syntax is Syntax.YAML and re.search(rb"(?<!\$)\{[{%]", text))
         if is_template and not candidate.uses and not candidate.is_target:
@@ -105,18 +106,18 @@ def _parse(path: str, content: bytes, syntax: Syntax) -> Document:
     )
 
 
-def _read(candidate: Candidate, document: Document) -> FileResult | None:
+def _read(candidate: Candidate, document: Document, has_server_key: bool) -> FileResult | None:
     path, uses, value = candidate.path, candidate.uses, document.value
     is_config = any(use.purpose is Purpose.CONFIG for use in uses)
-    tables = find_tables(document, uses)
-    if not uses and _is_own(value):
-        tables, value = [table for table in tables if len(table.pointer) == 1], _without(value, tables, nested=True)
+    if not uses and isinstance(value, dict) and not value.keys().isdisjoint(_OWN_MARKS):
+        value = {key: child for key, child in value.items() if key in ("mcpServers", "tools")}
+    tables = find_tables(replace(document, value=value), uses, deep=has_server_key)
     _check_tables(candidate, document, tables)
     servers = list(read_servers(document, tables, uses[0].client if uses else client(None)))
-    if prefilter.syntax_of(path) is Syntax.YAML:
+    if has_server_key and prefilter.syntax_of(path) is Syntax.YAML:
         servers += embedded_servers(document)
     is_settings = bool(uses) and not is_config
-    is_said = candidate.is_target or prefilter.has_suggestive_name(path)
+    is_said = candidate.is_target or "mcp" in path.rpartition("/")[2].lower()
     manifests = [] if is_settings else read_manifests(_without(value, tables), path, lenient=is_said and not tables)
     settings = [read_settings(document, use.client, use.project) for use in uses]
     is_empty_config = isinstance(value, dict) and value.get("mcpServers") == {}
@@ -127,19 +128,14 @@ def _read(candidate: Candidate, document: Document) -> FileResult | None:
     return FileResult(FileRecord(path, FileStatus.SCANNED, reason), document, surfaces, findings, uses, settings)
 
 
-def _is_own(value: Json) -> bool:
-    return isinstance(value, dict) and any(mark in value for mark in _OWN_MARKS)
-
-
-def _without(value: Json, tables: Sequence[Table], *, nested: bool = False) -> Json:
-    """The file less its server entries. With `nested`, less everything but the lists at its top."""
-    if not isinstance(value, dict) or not (tables or nested):
+def _without(value: Json, tables: Sequence[Table]) -> Json:
+    """The file less its server entries."""
+    if not isinstance(value, dict) or not tables:
         return value
     taken = {table.pointer[0] for table in tables if table.pointer}
     if any(not table.pointer for table in tables):
         taken |= {key for key, entry in value.items() if isinstance(entry, dict)}
-    quoting = ("servers", "findings", "drift", "runs", "changes", "packages") if nested else ()
-    return {key: child for key, child in value.items() if key not in taken and key not in quoting}
+    return {key: child for key, child in value.items() if key not in taken}
 
 
 def _check_tables(candidate: Candidate, document: Document, tables: Sequence[Table]) -> None:

@@ -26,7 +26,7 @@ def is_server_json(value: Mapping[str, Json]) -> bool:
 
 def read_server_json(entry: Json) -> Reading:
     """It names packages without saying how to start them, so the launch has no command."""
-    entry = redact_entry(_redact_inputs(entry))
+    entry = redact_entry(entry)
     peeler = Peeler()
     listed = list(_listed(entry, (), "packages"))
     packages = [package for pointer, one in listed for package in _packages(peeler, one, pointer)]
@@ -73,19 +73,6 @@ def _listed(holder: Mapping[str, Json], pointer: Pointer, name: str) -> Iterator
 def _inputs(holder: Mapping[str, Json], pointer: Pointer, name: str) -> tuple[dict[str, str], Pointer]:
     values = {_get(one, "name"): _get(one, "value", "default") for _, one in _listed(holder, pointer, name)}
     return {key: value for key, value in values.items() if value}, (*pointer, _key(holder, name) or name)
-
-
-def _redact_inputs(node: Json) -> Json:
-    """An input's `name` gives away its `value` or `default`, as a key does elsewhere."""
-    if isinstance(node, list):
-        return [_redact_inputs(child) for child in node]
-    if not isinstance(node, dict):
-        return node
-    result = {key: _redact_inputs(child) for key, child in node.items()}
-    for key, value in node.items():
-        if written_key(key) in ("value", "default") and isinstance(name := node.get("name"), str):
-            (result[key],) = redact_entry({"env": {name.lstrip("-"): value}})["env"].values()
-    return result
 
 
 def _packages(peeler: Peeler, package: Mapping[str, Json], pointer: Pointer) -> list[Package]:

@@ -148,7 +148,7 @@ def _listing(value: Json, location: Location) -> Listing:
     listing = build_listing(Coverage.MANIFEST, content, location)
 
     def placed(item: Item) -> Item:
-        *_, key, index = item.location.pointer
+        key, index = item.location.pointer[-2:]
         if is_single or isinstance(value, list):
             item = replace(item, location=location if is_single else location.at(index))
         elif names and key == "tools":

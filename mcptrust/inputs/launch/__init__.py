@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice, product
 
 from mcptrust.inputs.launch.fields import Field, find_fields, folded, without
 from mcptrust.inputs.launch.launchers import Word, is_launcher
@@ -15,7 +16,7 @@ from mcptrust.text.document import written_key
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact_entry
 
-MAX_RIVALS = 16
+MAX_RIVALS = 8
 """How many values an entry may give for one field."""
 
 _TRANSPORTS = {
@@ -109,7 +110,7 @@ def _read(entry: Json, untyped: Transport | None) -> Reading:
         url=url.text if url else None,
         headers=_strings(first.get("headers")),
         settings=settings,
-        packages=tuple({(str(package), package.requested): package for package in packages}.values()),
+        packages=_distinct(packages),
         commands=tuple(peeler.commands),
         doubt=next(iter(peeler.doubts), None),
         entry=entry,
@@ -166,15 +167,21 @@ def _peel_others(peeler: Peeler, fields: Mapping[str, Sequence[Field]]) -> list[
     packages = []
     for helper in fields.get("helper", ()):
         packages += _peel_script(peeler, [Word(helper.value, helper.pointer)])
-    for command in fields.get("command", ()):
-        for args in fields.get("args") or [None]:
-            is_usual = command is fields["command"][0] and (args is None or args is fields["args"][0])
-            packages += [] if is_usual else _peel(peeler, _words(command, args))
+    arguments: list[Field | None] = [*fields.get("args", ())] or [None]
+    for command, args in islice(product(fields.get("command", ()), arguments), 1, None):
+        packages += _peel(peeler, _words(command, args))
     for rank, env in enumerate(fields.get("env", ())):
         unusual = [(key, value) for key, value in env.value.items() if rank or written_key(key) != key]
         if words := [Word(f"{written_key(key)}={as_text(value)}", (*env.pointer, key)) for key, value in unusual]:
             peeler.command([Word("env", env.pointer), *words])
     return packages
+
+
+def _distinct(packages: Sequence[Package]) -> tuple[Package, ...]:
+    first: dict[tuple[str, str | None], Package] = {}
+    for package in packages:
+        first.setdefault((package.key, package.requested), package)
+    return tuple(first.values())
 
 
 def _transport(first: Mapping[str, Field], has_command: bool, untyped: Transport | None) -> Transport | None:

@@ -7,7 +7,7 @@ import json
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from mcptrust.model.location import Json
@@ -18,9 +18,9 @@ from mcptrust.text.readers.tree import (
     Place,
     ReadError,
     Tree,
+    count_keys,
     distinct_keys,
     finite,
-    too_deep,
 )
 
 # An unclosed string or comment runs to the end, so that no pattern ever starts over.
@@ -90,18 +90,29 @@ def _read_plain(text: str) -> Tree:
             shadowed[id(result)] = [key for key, (written, _) in zip(keys, pairs, strict=True) if key != written]
         return result
 
+    value, keys = _load(text, None)
+    # Every key ends in `":` unless there is space before a colon, so equal counts prove that none was repeated.
+    if keys != text.count('":') or re.search(r":(?<=\s:)", text):
+        del value
+        value, _ = _load(text, mapping)
+    index = _Index(text)
+    return Tree(value, index.root, index.children, shadowed)
+
+
+def _load(text: str, mapping: Callable[[list[tuple[str, Json]]], Json] | None) -> tuple[Json, int]:
+    """The value, and how many keys it has."""
     try:
         value = json.loads(text, object_pairs_hook=mapping, parse_float=finite, parse_constant=str)
+        keys = count_keys(value)
     except json.JSONDecodeError:
         raise
     except RecursionError:
-        raise ReadError(TOO_DEEP, _first_too_deep(text)) from None
+        keys = None
     except ValueError:
         raise ReadError(TOO_LONG_A_NUMBER) from None
-    if text.count("{") + text.count("[") > MAX_DEPTH and too_deep(value):
+    if keys is None:
         raise ReadError(TOO_DEEP, _first_too_deep(text))
-    index = _Index(text)
-    return Tree(value, index.root, index.children, shadowed)
+    return value, keys
 
 
 def _blank(text: str, pattern: str) -> str:

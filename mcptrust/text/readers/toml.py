@@ -6,7 +6,7 @@ import tomllib
 
 from mcptrust.model.location import Json
 from mcptrust.text.limits import MAX_DEPTH
-from mcptrust.text.readers.tree import TOO_DEEP, TOO_LONG_A_NUMBER, Extent, Place, ReadError, Tree, finite, too_deep
+from mcptrust.text.readers.tree import TOO_DEEP, TOO_LONG_A_NUMBER, Extent, Place, ReadError, Tree, count_keys, finite
 
 _STRING = "|".join(
     (
@@ -48,7 +48,7 @@ def read(text: str) -> Tree:
         raise ReadError(TOO_DEEP) from None
     except ValueError:
         raise ReadError(TOO_LONG_A_NUMBER) from None
-    if too_deep(value):
+    if count_keys(value) is None:
         raise ReadError(TOO_DEEP)
     return Tree(_plain(value) or None, _Scanner(text).document)
 

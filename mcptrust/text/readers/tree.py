@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -84,15 +84,23 @@ def finite(number: str) -> float | str:
     return value if math.isfinite(value) else number
 
 
-def too_deep(value: Json) -> bool:
-    level: Iterable[Json] = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for node in level
-            for child in (node.values() if type(node) is dict else node)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True
+def count_keys(value: Json) -> int | None:
+    """The keys at every depth; None for a value that is nested too deep."""
+    keys = 0
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        members: list[Json] = []
+        is_last = True
+        for node in level:
+            if type(node) is dict:
+                keys += len(node)
+                members += node.values()
+            elif type(node) is list:
+                members += node
+            else:
+                continue
+            is_last = False
+        if is_last:
+            return keys
+        level = members
+    return None
