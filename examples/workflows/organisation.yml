@@ -1,7 +1,7 @@
 # An inventory of the MCP servers in every repository of an organisation, under one policy.
 #
 # Put this in a private repository, with the policy beside it as `organisation.yml`. Replace OWNER/mcptrust and its ref.
-# The secret INVENTORY_TOKEN needs to read the contents of the repositories, and nothing else.
+# The secret INVENTORY_TOKEN, in the environment mcp-inventory, needs to read the repositories' contents and no more.
 name: MCP inventory
 
 on:
@@ -11,7 +11,9 @@ on:
 
 permissions: {}
 
-concurrency: mcp-inventory
+concurrency:
+  group: mcp-inventory
+  cancel-in-progress: true
 
 env:
   ORGANISATION: ${{ github.repository_owner }}
@@ -25,6 +27,7 @@ jobs:
   list:
     name: List the repositories
     runs-on: ubuntu-latest
+    environment: mcp-inventory
     timeout-minutes: 10
     outputs:
       names: ${{ steps.list.outputs.names }}
@@ -48,6 +51,7 @@ jobs:
     name: Scan
     needs: list
     runs-on: ubuntu-latest
+    environment: mcp-inventory
     timeout-minutes: 60
     permissions:
       contents: read # for the policy

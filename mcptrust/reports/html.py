@@ -2,11 +2,12 @@
 
 import base64
 import hashlib
+import re
 from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from mcptrust import catalogue
 from mcptrust.model.finding import Finding
@@ -18,6 +19,7 @@ from mcptrust.text.escape import as_text, plural, visible
 from mcptrust.version import METHODOLOGY, VERSION
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_QUOTED = re.compile("`([^`]+)`")
 
 
 def render(report: Report) -> str:
@@ -44,14 +46,12 @@ def _page() -> Template:
         keep_trailing_newline=True,
     )
     style, script = ((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
-    policy = (
-        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
-    )
-    helpers = (as_text, before_and_after, excerpts, plural, inventory.identify, catalogue.rule, kind_of)
+    sources = {"default-src": "'none'", "style-src": _hash(style), "script-src": _hash(script), "base-uri": "'none'"}
+    helpers = (as_text, before_and_after, excerpts, plural, inventory.identify, catalogue.rule, kind_of, prose)
     environment.globals |= {helper.__name__: helper for helper in helpers} | {
         "style": Markup(style),
         "script": Markup(script),
-        "policy": policy,
+        "policy": "; ".join(f"{name} {value}" for name, value in sources.items()),
         "common": common,
         "layout": html_graph,
         "owasp": catalogue.OWASP,
@@ -63,6 +63,11 @@ def _page() -> Template:
 
 def kind_of(finding: Finding) -> str:
     return "waived" if finding.waiver else finding.axis.value
+
+
+def prose(text: str) -> Markup:
+    """Escaped text, with what stands between backticks as code."""
+    return Markup(_QUOTED.sub(r"<code>\1</code>", escape(visible(text))))
 
 
 def _spell_out(value: object) -> object:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcptrust.model.levels import Role
 from mcptrust.model.report import Flow, Report
@@ -18,6 +18,7 @@ _LINE_LENGTH = 31
 _TOOLS_SHOWN = 4
 _BOXES_SHOWN = 8
 _WHOLE_CHAIN = "MTC-FLOW-001"
+_WITHIN_A_CALL = (_WHOLE_CHAIN, "MTC-FLOW-003")
 _COLUMNS = {
     "Untrusted input": (Role.UNTRUSTED_INPUT,),
     "Private data": (Role.SENSITIVE_SOURCE,),
@@ -29,18 +30,21 @@ _COLUMNS = {
 class Box:
     """One server's tools in one column."""
 
-    x: int
-    y: int
-    height: int
     title: str
     lines: tuple[str, ...]
     tooltip: str
-    is_threat: bool
+    is_threat: bool = False
+    x: int = 0
+    y: int = 0
+
+    @property
+    def height(self) -> int:
+        return (len(self.lines) + 1) * LINE_HEIGHT + _PADDING
 
 
 @dataclass(frozen=True, slots=True)
 class Graph:
-    """The flows of one agent context. Every arrow passes through the model, so there are as many as boxes."""
+    """The flows of one agent context. Every arrow passes through a hub, so they grow with the boxes, not their pairs."""
 
     context: str
     rules: tuple[str, ...]
@@ -49,7 +53,8 @@ class Graph:
     headings: tuple[tuple[int, str], ...]
     boxes: tuple[Box, ...]
     hubs: tuple[tuple[int, int, int], ...]
-    """The centre and radius of the model, between two columns."""
+    """The centre and radius of what joins two columns."""
+    hub_label: str
     arrows: tuple[str, ...]
 
 
@@ -70,15 +75,15 @@ def _graph(context: str, flows: Sequence[Flow], names: Mapping[str | None, str])
         for end in (end for flow in flows for end in flow.ends if end.role in roles):
             columns.setdefault(heading, {}).setdefault(end.server, {})[end.tool] = None
     stacks = [_stack(servers, names, threats) for servers in columns.values()]
-    heights = [sum(_height(lines) + _PADDING for _, lines, _, _ in stack) for stack in stacks]
+    heights = [sum(box.height + _PADDING for box in stack) for stack in stacks]
     tallest = max(heights, default=0)
     middle = _TOP + (tallest - _PADDING) // 2
     lefts = [1 + place * (BOX_WIDTH + _GUTTER) for place in range(len(stacks))]
     boxes, arrows = [], []
     for x, stack, height in zip(lefts, stacks, heights, strict=True):
         y = _TOP + (tallest - height) // 2
-        for title, lines, tooltip, is_threat in stack:
-            boxes.append(box := Box(x, y, _height(lines), title, lines, tooltip, is_threat))
+        for box in stack:
+            boxes.append(replace(box, x=x, y=y))
             centre, right = y + box.height // 2, x + BOX_WIDTH
             if x != lefts[0]:
                 arrows.append(_curve(x - _GUTTER // 2 + _HUB_RADIUS, middle, x, centre))
@@ -93,22 +98,23 @@ def _graph(context: str, flows: Sequence[Flow], names: Mapping[str | None, str])
         headings=tuple(zip(lefts, columns, strict=True)),
         boxes=tuple(boxes),
         hubs=tuple((x - _GUTTER // 2, middle, _HUB_RADIUS) for x in lefts[1:]),
+        hub_label="model" if any(flow.rule not in _WITHIN_A_CALL for flow in flows) else "1 call",
         arrows=tuple(arrows),
     )
 
 
 def _stack(
     servers: Mapping[str | None, Mapping[str, None]], names: Mapping[str | None, str], threats: set[str | None]
-) -> list[tuple[str, tuple[str, ...], str, bool]]:
-    """The title, lines, tooltip and colour of each box of a column. Servers past the first few share the last box."""
+) -> list[Box]:
+    """The boxes of a column, not yet placed. Servers past the first few share the last box."""
     order = sorted(servers, key=lambda server: server not in threats)
     titles = [names.get(server) or str(server) for server in order]
     stack = [
-        (_fit(title), _lines(list(servers[server])), ", ".join(servers[server]), server in threats)
+        Box(_fit(title), _lines(list(servers[server])), ", ".join(servers[server]), server in threats)
         for server, title in zip(order[:_BOXES_SHOWN], titles, strict=False)
     ]
     if rest := titles[_BOXES_SHOWN:]:
-        stack.append(("further servers", _lines(rest), ", ".join(rest), False))
+        stack.append(Box("further servers", _lines(rest), ", ".join(rest)))
     return stack
 
 
@@ -120,10 +126,6 @@ def _lines(names: Sequence[str]) -> tuple[str, ...]:
 
 def _fit(text: str) -> str:
     return shorten(visible(text), _LINE_LENGTH)
-
-
-def _height(lines: Sequence[str]) -> int:
-    return (len(lines) + 1) * LINE_HEIGHT + _PADDING
 
 
 def _curve(x1: int, y1: int, x2: int, y2: int) -> str:
