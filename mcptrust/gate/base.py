@@ -65,7 +65,11 @@ class ChangeGate:
     def _base_lock(self, files: FileSource) -> Lock | None:
         name = self._request.lockfile or LOCK_FILE
         try:
-            return read_lock(files, name, repair=True)
+            lock = read_lock(files, name, repair=True)
+            if lock is None and self._head.files.read(LOCK_FILE) is None:
+                # The change moves the lock from its usual place, and must keep what it held.
+                lock = read_lock(files, LOCK_FILE, repair=True)
+            return lock
         except UnreadableError as error:
             self._notices.append(f"The base's lock is broken, so all of this change's lock shows as new: {error}")
             return Lock(error.path, {})

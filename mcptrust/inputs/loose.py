@@ -1,22 +1,15 @@
 """Files that the user names outside the root, such as a central policy."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-from mcptrust.inputs.files import FileSource, Kind, WorkTree
+from mcptrust.inputs.files import FileSource, WorkTree
 
 
-class LooseFiles(FileSource):
+class LooseFiles(WorkTree):
     """Paths relative to one folder, which may lead out of it."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def entries(self, folder: str = "") -> Iterator[tuple[str, Kind]]:
-        return iter(())
-
     def read(self, path: str) -> bytes | None:
-        file = (self._folder / path).resolve()
+        file = (self.root / path).resolve()
         return WorkTree(file.parent).read(file.name)
 
 

@@ -43,6 +43,8 @@ def _updated(earlier: Entry | None, now: Entry) -> Entry:
             listings[kind] = earlier.listings[kind]
     if LIVE not in listings and earlier.listed is not None:
         listings[LIVE if same_launch and LIVE in earlier.listings else STALE] = earlier.listed
+    if same_meaning(earlier.settings, now.settings):
+        now = replace(now, settings=earlier.settings)
     version = now.resolved.get("version")
     same_package = same_launch and version in (None, earlier.resolved.get("version"))
     return replace(

@@ -1,6 +1,5 @@
 """The shape of a policy file. The descriptions are those of the published JSON Schema."""
 
-from datetime import date
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -8,7 +7,7 @@ from pydantic import Field
 
 from mcptrust.model.levels import Capability, Grade, Role
 from mcptrust.policy.runtime import Runtime
-from mcptrust.policy.values import Lower, Model, Number, RulePattern, ServerPattern, Text, Upper, WithoutNulls
+from mcptrust.policy.values import Day, Lower, Model, Number, RulePattern, ServerPattern, Text, Upper, WithoutNulls
 
 
 class FailOn(StrEnum):
@@ -34,7 +33,7 @@ class WaiverEntry(Model):
     tool: Text | None = Field(None, description="A tool's name; `*` is allowed.")
     field: Text | None = Field(None, description="A field, such as `description`; `*` is allowed.")
     fingerprint: Text | None = Field(None, description="One finding, until its evidence changes.")
-    expires: date | None = Field(None, description="The last day on which the waiver holds (UTC).")
+    expires: Day | None = Field(None, description="The last day on which the waiver holds (UTC).")
 
 
 class Live(Model):

@@ -1,6 +1,6 @@
 """The building blocks of the policy's schema: a strict base model, and checks on single values."""
 
-from fnmatch import fnmatchcase
+from datetime import date
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from mcptrust import catalogue
 from mcptrust.model.surface import Ecosystem
+from mcptrust.policy.globs import name_matches
 from mcptrust.text.validation import nearest
 
 
@@ -44,7 +45,7 @@ def _rule_pattern(value: str) -> str:
         return catalogue.rule(pattern).id
     except KeyError:
         ids = [rule.id for rule in catalogue.all_rules()]
-    if not any(fnmatchcase(rule_id, pattern) for rule_id in ids):
+    if not any(name_matches(pattern, rule_id) for rule_id in ids):
         raise ValueError(f"unknown rule '{value}'; did you mean '{nearest(pattern, ids)}'?")
     return pattern
 
@@ -67,6 +68,13 @@ def _without_nulls(value: Any) -> Any:
     return {key: given for key, given in value.items() if given is not None} if isinstance(value, dict) else value
 
 
+def _written_date(value: Any) -> Any:
+    if not isinstance(value, str | date) or str(value).isdigit():
+        raise ValueError("must be a date such as 2027-01-31")
+    return value
+
+
+Day = Annotated[date, BeforeValidator(_written_date)]
 WithoutNulls = BeforeValidator(_without_nulls)
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Upper = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)

@@ -18,10 +18,12 @@ COVERAGE = {
 }
 """Where a server's tools came from."""
 
+_BY_SCORE = ("minGrade", "failUnder")
+
 
 def verdict(report: Report) -> str:
     """One sentence, with no scanned text in it."""
-    failing = sum(violation.fails for violation in report.violations)
+    failing = len(reasons(report))
     if not report.servers and not report.findings and not failing:
         return "Passed: no MCP server was found."
     facts = [plural(len(report.servers), "server")]
@@ -59,6 +61,17 @@ def blocks(finding: Finding, keys: set[tuple[str | None, str]]) -> bool:
 
 def is_serious(finding: Finding) -> bool:
     return finding.is_threat and finding.severity.rank >= Severity.MEDIUM.rank
+
+
+def reasons(report: Report) -> list[Violation]:
+    """The failing violations, less a low grade that another of them fully explains, as drift does."""
+    failing = [violation for violation in report.violations if violation.fails]
+    explained = {(one.subject, cause) for one in failing if one.policy not in _BY_SCORE for cause in one.causes}
+    return [
+        one
+        for one in failing
+        if one.policy not in _BY_SCORE or not one.causes or any((one.subject, c) not in explained for c in one.causes)
+    ]
 
 
 def sentence(violation: Violation) -> str:

@@ -61,11 +61,8 @@ def write_changes(pen: Pen, changes: Iterable[Change]) -> None:
 
 def _violations(pen: Pen, report: Report) -> None:
     by_fix: dict[str, list[str]] = {}
-    for violation in report.violations:
-        if violation.fails:
-            by_fix.setdefault(violation.fix, []).append(
-                f"{common.sentence(violation)} [{common.policy_name(violation)}]"
-            )
+    for violation in common.reasons(report):
+        by_fix.setdefault(violation.fix, []).append(f"{common.sentence(violation)} [{common.policy_name(violation)}]")
     for fix, sentences in by_fix.items():
         pen.gap()
         for text in sentences:
@@ -109,7 +106,8 @@ def _finding(pen: Pen, group: Sequence[Finding], explain: bool) -> None:
     pen.gap()
     pen.line(_label(finding), (f": {rule.title}", "bold"), (f" ({finding.status or finding.confidence})", "dim"))
     for one in group:
-        about = [f"{name} {value}" for name, value in (("server", one.server), ("tool", one.tool)) if value]
+        server = one.server and one.server.removeprefix(f"{one.location.path}#")
+        about = [f"{name} {value}" for name, value in (("server", server), ("tool", one.tool)) if value]
         pen.line((f"{margin}--> ", "blue"), str(one.location), (f"  {', '.join(about)}", "dim"))
     # The snippet is the redacted evidence, never the file's own line, which could hold a neighbouring secret.
     snippet = ": ".join(filter(None, [finding.field, finding.evidence]))

@@ -1,0 +1,1 @@
+"""Commands that help a repository or an organisation to adopt the gate."""
