@@ -18,7 +18,7 @@ def detect(surface: Surface, settings: Settings, tools: Sequence[ToolRoles]) -> 
         options = options_of(launch)
         yield from _secrets(surface, launch)
         yield from access.detect(surface, launch, options)
-        yield from environment.detect(surface, options)
+        yield from environment.detect(surface, launch, options)
     yield from approvals.detect(surface, tools)
 
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mcptrust import data
-from mcptrust.detectors.options import Form, Option, entry_finding, has_variable
+from mcptrust.detectors.options import Form, Option, entry_finding, has_variable, options_of
 from mcptrust.detectors.shell import pattern, word_class
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence
-from mcptrust.model.surface import Surface
+from mcptrust.model.location import Pointer
+from mcptrust.model.surface import Launch, Surface
 
 _SCOPED_REGISTRY = re.compile(r"(?:NPM_CONFIG_|--)@[^:]+:REGISTRY")
 _LOOPBACK = re.compile(r"\w+://(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:/|$)")
@@ -17,13 +18,9 @@ _ON = ("1", "true", "yes", "on")
 _OFF = ("0", "false", "no", "off", "none")
 
 
-def detect(surface: Surface, options: Sequence[Option]) -> Iterator[Finding]:
-    # An option is the launcher's own only up to the package; after that it is the server's.
-    packages = surface.launch.packages if surface.launch else ()
-    last = max((package.pointer for package in packages), key=_position, default=None)
+def detect(surface: Surface, launch: Launch, options: Sequence[Option]) -> Iterator[Finding]:
     for option in options:
-        for_launcher = last is not None and _position(option.pointer) <= _position(last)
-        if hijack := _loads_code(option) or _moves_registry(option, for_launcher):
+        if hijack := _loads_code(option) or _moves_registry(option, launch):
             how, confidence = hijack
             message = f"{option.name} {how}."
             yield entry_finding("MTC-CFG-003", message, surface, option.pointer, str(option), confidence=confidence)
@@ -33,7 +30,17 @@ def detect(surface: Surface, options: Sequence[Option]) -> Iterator[Finding]:
             yield entry_finding("MTC-CFG-006", message, surface, option.pointer, shown)
 
 
-def _position(pointer: tuple[str | int, ...]) -> int:
+def names_registry(launch: Launch) -> bool:
+    """Whether the entry fetches its package from a registry of its own choice."""
+    return any(_moves_registry(option, launch) for option in options_of(launch))
+
+
+def _is_launchers(option: Option, launch: Launch) -> bool:
+    """An option is the launcher's own only up to the package; after that it is the server's."""
+    return not option.for_engine and any(_position(option.pointer) <= _position(one.pointer) for one in launch.packages)
+
+
+def _position(pointer: Pointer) -> int:
     return pointer[-1] if pointer and isinstance(pointer[-1], int) else 0
 
 
@@ -72,13 +79,13 @@ def _preloaded(options: str) -> tuple[str, Confidence] | None:
     return None
 
 
-def _moves_registry(option: Option, for_launcher: bool) -> tuple[str, Confidence] | None:
+def _moves_registry(option: Option, launch: Launch) -> tuple[str, Confidence] | None:
     name, value = option.name.upper(), option.value.strip()
     if option.form is Form.VARIABLE:
         applies = name in word_class("environment", "registries")
     else:
         named = option.name in word_class("environment", "registry_options")
-        applies = named and for_launcher and not option.for_engine and (len(name) > 2 or "://" in value)
+        applies = named and _is_launchers(option, launch) and (len(name) > 2 or "://" in value)
     if not (applies or _SCOPED_REGISTRY.fullmatch(name)) or not value or value in ("direct", "off"):
         return None
     # An option stands beside the package, where a reviewer sees it, and VS Code's gallery writes one for the

@@ -1,0 +1,151 @@
+"""Everything that can be learned of one package without running it. What cannot be learned is a finding."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from mcptrust.catalogue import finding
+from mcptrust.detectors.settings import Settings
+from mcptrust.detectors.supply.advisories import advisory_findings
+from mcptrust.detectors.supply.contents import judge_dependencies, judge_scripts
+from mcptrust.detectors.supply.names import likeness
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Confidence
+from mcptrust.model.location import Location
+from mcptrust.model.surface import Listing, Observation, Package, PackageFacts
+from mcptrust.registry import archive, osv
+from mcptrust.registry.lookup import ECOSYSTEMS, Lookup
+from mcptrust.registry.release import Metadata, Registry, Release
+from mcptrust.registry.web import NotCheckedError, NotPublishedError
+from mcptrust.source.archive import analyse_archive
+from mcptrust.text.escape import shorten
+from mcptrust.text.secrets import redact, redact_line
+
+_LONGEST_FACT = 300
+
+
+def inspect(lookup: Lookup, package: Package, settings: Settings) -> Observation:
+    """The findings have no location."""
+    if package.ecosystem in ECOSYSTEMS:
+        seen = _from_registry(lookup, package, settings)
+    else:
+        seen = _unchecked("MTC-TOFU-004", package, "The archive of", "only npm and PyPI archives are read")
+    version = seen.facts.version if seen.facts else package.version
+    if version and package.ecosystem in osv.ECOSYSTEMS:
+        try:
+            found = advisory_findings(package, version, lookup.advisories(package, version), Location())
+            seen = _both(seen, Observation(findings=tuple(found)))
+        except NotCheckedError as error:
+            seen = _both(seen, _unchecked("MTC-NET-007", package, "OSV's record of", str(error)))
+    return seen
+
+
+def _from_registry(lookup: Lookup, package: Package, settings: Settings) -> Observation:
+    try:
+        release = lookup.release(package)
+    except NotPublishedError as error:
+        wanted = f"{package.name} {package.requested or ''}".strip()
+        missing = finding("MTC-SUP-015", f"{wanted} is not published: {error}.", evidence=f"{package.key} {wanted}")
+        return _both(
+            Observation(findings=(missing,)), _unchecked("MTC-TOFU-004", package, "The archive of", str(error))
+        )
+    except NotCheckedError as error:
+        return _unchecked("MTC-META-002", package, "The package", str(error))
+    registry = lookup.registry(package)
+    digest, files, seen = _archive(registry, package, release)
+    metadata = release.metadata
+    if files is not None:
+        seen = _both(seen, _from_source(files))
+        try:
+            metadata = registry.metadata(release, files)
+        except NotCheckedError as error:
+            seen = _both(seen, _unchecked("MTC-META-002", package, "The archive of", str(error)))
+    # Counts change by the hour, so they are fetched only where they decide something.
+    is_suspect = likeness(package.ecosystem, package.name, settings.protected_packages)
+    facts = PackageFacts(
+        package=package,
+        version=release.version,
+        integrity=digest,
+        licence=_fact(metadata.licence),
+        repository=_fact(metadata.repository),
+        deprecated=_fact(release.deprecated),
+        provenance=release.provenance,
+        weekly_downloads=registry.weekly_downloads(package.name) if is_suspect else None,
+        install_scripts=tuple(metadata.scripts),
+        dependencies=tuple(sorted(shorten(redact(name), _LONGEST_FACT) for name in metadata.dependencies)),
+    )
+    return _both(seen, Observation(findings=tuple(_contents(package, release, metadata, files, settings)), facts=facts))
+
+
+def _fact(text: str | None) -> str | None:
+    return text and shorten(redact_line(text), _LONGEST_FACT)
+
+
+def _archive(
+    registry: Registry, package: Package, release: Release
+) -> tuple[str | None, dict[str, bytes] | None, Observation]:
+    """Its digest, its files, and what went wrong. An archive that fails its hash is neither pinned nor read."""
+    try:
+        content = registry.download(release)
+    except NotCheckedError as error:
+        return None, None, _unchecked("MTC-TOFU-004", package, "The archive of", str(error))
+    if algorithm := archive.failed_digest(content, release.digests):
+        message = (
+            f"The archive of {package.name} {release.version} fails the {algorithm} digest that the registry states."
+        )
+        tampered = finding("MTC-TOFU-003", message, evidence=archive.integrity(content, algorithm))
+        return None, None, Observation(findings=(tampered,))
+    digest = archive.integrity(content, registry.algorithm)
+    seen = (
+        Observation()
+        if release.digests
+        else _unchecked("MTC-TOFU-004", package, "The hash of", "the registry states none")
+    )
+    try:
+        return digest, archive.unpack(content), seen
+    except NotCheckedError as error:
+        return digest, None, _both(seen, _unchecked("MTC-META-002", package, "The archive of", str(error)))
+
+
+def _contents(
+    package: Package, release: Release, metadata: Metadata, files: Mapping[str, bytes] | None, settings: Settings
+) -> Iterator[Finding]:
+    yield from judge_scripts(metadata.scripts, Location(), files or {})
+    if release.builds and not metadata.scripts:
+        message = f"Installing {package.name} {release.version} runs its build or install code."
+        yield finding("MTC-SUP-010", message, evidence=package.key, confidence=Confidence.HEURISTIC)
+    yield from judge_dependencies(package.ecosystem, metadata.dependencies, Location(), settings)
+
+
+def _from_source(files: Mapping[str, bytes]) -> Observation:
+    """The source analysis, with places in the archive put into words, since they are no files of the repository."""
+    seen = analyse_archive(files)
+    return replace(
+        seen, listings=tuple(map(_without_places, seen.listings)), findings=tuple(map(_worded, seen.findings))
+    )
+
+
+def _without_places(listing: Listing) -> Listing:
+    items = tuple(replace(item, location=Location(), places=None) for item in listing.items)
+    return replace(
+        listing, items=items, about=listing.about and replace(listing.about, location=Location(), places=None)
+    )
+
+
+def _worded(one: Finding) -> Finding:
+    place = shorten(redact(f"{one.location.path}:{one.location.line or 1}"), _LONGEST_FACT)
+    message = f"{one.message} (In the archive, at {place}.)" if one.location.path else one.message
+    return replace(one, message=message, location=Location(), related=(), code_flow=())
+
+
+def _unchecked(rule: str, package: Package, subject: str, cause: str) -> Observation:
+    message = f"{subject} {package.name} was not checked: {cause}."
+    return Observation(findings=(finding(rule, message, evidence=str(package)),), notes=(message,))
+
+
+def _both(one: Observation, other: Observation) -> Observation:
+    return Observation(
+        listings=one.listings + other.listings,
+        findings=one.findings + other.findings,
+        facts=one.facts or other.facts,
+        notes=one.notes + other.notes,
+    )
