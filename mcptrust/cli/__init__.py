@@ -1,5 +1,6 @@
 """The command line: one module a command, each loaded only when it runs."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -39,6 +40,8 @@ def cli(context: click.Context) -> None:
 
 
 def main() -> None:
+    # A scan builds large trees and frees almost nothing, so at the default pace the collector only walks them again.
+    gc.set_threshold(200_000, 20, 20)
     try:
         cli.main(prog_name="mcptrust")
     except McptrustError as error:
