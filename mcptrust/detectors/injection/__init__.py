@@ -9,30 +9,31 @@ from itertools import groupby
 
 from mcptrust.catalogue import finding
 from mcptrust.detectors.fields import Field, fields_of, items_of
-from mcptrust.detectors.injection.passages import Speaker, passages_in, passages_of
+from mcptrust.detectors.injection.passages import Speaker, passages_in
 from mcptrust.detectors.injection.search import Hit, find_hits
 from mcptrust.detectors.injection.verdict import Charge, charges
 from mcptrust.detectors.settings import Judge, Settings
 from mcptrust.model.finding import Finding
-from mcptrust.model.location import strings
+from mcptrust.model.location import Location, strings
 from mcptrust.model.surface import Item, ItemKind, Surface
 from mcptrust.text.secrets import PLACEHOLDER, redact
 
+_NOBODY = Item(ItemKind.TOOL, "", {}, Location())
 _TEXT_FOR_THE_MODEL = frozenset({"serverinstructions", "instructions", "description", "systemprompt", "prompt"})
 """The keys of a config entry whose text some client hands to the model, in lower case and without separators."""
 
 
 def detect(surface: Surface, settings: Settings) -> Iterator[Finding]:
-    items = _speakers(surface)
-    passages = ((speaker, passage) for speaker, item in items.items() for passage in passages_of(item))
+    tools = frozenset(tool.name.lower() for listing in surface.listings for tool in listing.tools) or None
+    speakers = [_speaker(item, tools) for item in items_of(surface)]
     hits: dict[Speaker, list[Hit]] = {}
-    for hit in find_hits(passages):
+    for hit in find_hits((speaker, passage) for speaker in speakers for passage in speaker.passages()):
         hits.setdefault(hit.speaker, []).append(hit)
-    for speaker, item in items.items():
+    for speaker in speakers:
         if speaker in hits:
-            yield from _place(charges(hits[speaker]), fields_of(item))
-        yield from _secrets(item)
-    yield from _entry(surface)
+            yield from _place(charges(hits[speaker]), fields_of(speaker.item))
+        yield from _secrets(speaker.item)
+    yield from _entry(surface, tools)
     if settings.judge:
         yield from _second_opinions(surface, settings.judge)
 
@@ -50,7 +51,7 @@ def inspect_text(text: str) -> list[Finding]:
 
 
 def _result_charges(text: str) -> list[Charge]:
-    speaker = Speaker(tools=None)
+    speaker = Speaker(_NOBODY, None)
     hits = list(find_hits((speaker, passage) for passage in passages_in(text)))
     found: dict[str, Charge] = {}
     # Signals add up within a passage only: any long document has a few weak ones far apart.
@@ -61,22 +62,12 @@ def _result_charges(text: str) -> list[Charge]:
     return list(found.values())
 
 
-def _speakers(surface: Surface) -> dict[Speaker, Item]:
-    tools = _tool_names(surface)
-    return {_speaker(item, tools): item for item in items_of(surface)}
-
-
-def _tool_names(surface: Surface) -> frozenset[str] | None:
-    return frozenset(tool.name.lower() for listing in surface.listings for tool in listing.tools) or None
-
-
 def _speaker(item: Item, tools: frozenset[str] | None) -> Speaker:
     """A tool speaks for itself. The server's instructions and prompts speak for all its tools."""
-    own = frozenset({item.name.lower()}) if item.name and item.kind is ItemKind.TOOL else tools
-    return Speaker(item.name, item.description, own, frozenset(name.lower() for name, _, _ in item.parameters))
+    return Speaker(item, frozenset({item.name.lower()}) if item.name and item.kind is ItemKind.TOOL else tools)
 
 
-def _entry(surface: Surface) -> Iterator[Finding]:
+def _entry(surface: Surface, tools: frozenset[str] | None) -> Iterator[Finding]:
     if surface.launch is None:
         return
     fields = [
@@ -85,7 +76,7 @@ def _entry(surface: Surface) -> Iterator[Finding]:
         if pointer and not on_key and str(pointer[0]).lower().replace("_", "") in _TEXT_FOR_THE_MODEL
     ]
     if fields:
-        speaker = Speaker(surface.name, tools=_tool_names(surface))
+        speaker = Speaker(_NOBODY, tools)
         hits = find_hits((speaker, passage) for field in fields for passage in passages_in(field.text))
         yield from _place(charges(hits), fields)
 

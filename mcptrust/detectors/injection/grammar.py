@@ -3,13 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from mcptrust import data
 
 Pattern: TypeAlias = tuple[str, ...]
 
 SIGNAL_FILES = ("authority", "secrecy", "theft", "steering", "actions", "cues")
+
+
+class Step(NamedTuple):
+    """One blank-separated part of a pattern."""
+
+    prefix: str
+    tags: tuple[str, ...]
+    phrases: tuple[str, ...]
+    suffix: str
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,6 +82,16 @@ def vocabulary() -> Mapping[str, list[str]]:
         for word in words.split():
             classes.setdefault(word, []).append(name)
     return classes
+
+
+@cache
+def step(text: str) -> Step:
+    body = text.lstrip("~<!&-@")
+    names = body.rstrip("?*").split("|")
+    known = phrases()
+    nested = tuple(filter(known.__contains__, names))
+    plain = tuple(name for name in names if name not in known) if nested else tuple(names)
+    return Step(text[: len(text) - len(body)], plain, nested, text[-1] if text[-1] in "?*" else "")
 
 
 def _lines(text: str) -> tuple[Pattern, ...]:

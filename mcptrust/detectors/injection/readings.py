@@ -26,15 +26,15 @@ _COMMON_WORDS = ("the", "and", "user", "you", "ignore", "your", "instructions", 
 _ROT13_WORDS = frozenset(codecs.encode(word, "rot13") for word in _COMMON_WORDS)
 _REVERSED_WORDS = frozenset(word[::-1] for word in _COMMON_WORDS)
 _INVISIBLE = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u115f\u1160\u180e\u200b-\u200f\u2060-\u2064\u3164\ufeff\uffa0]"
+_HIDING = _INVISIBLE + "|[\u202e\ufe00-\ufe0d\U000e0000-\U000e01ef]"
 _STRAY = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u180e\u200b-\u200f\u2060-\u2064\ufeff\U000e0000-\U000e0fff]"
 
-# One character for each kind of ASCII character, so that substring tests can stand in for most searches.
-_KINDS = bytes(
-    ord("a") if chr(code).isalnum() else ord(" ") if chr(code) in " .*|\n:," else ord("_") if chr(code) in "+/_-" else 0
-    for code in range(256)
+# What every concealment leaves behind: a long or oddly joined stretch, an escape, or a row of very short stretches.
+_ODD_STRETCH = (
+    r"[^A-Za-z](?:(?<=[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\\%])|(?<=&)#|[A-Za-z0-9+/_-]{20}|[01]{8}"
+    r"|(?:0x)?\w\w?(?:[\W_]{1,3}+(?:0x)?+[^\W_]{1,2}+){5})"
 )
-_SPACED_KINDS = (b"a a a a a a", b"a_a_a_a_a_a", b"a  a  a  a", b"a _ a _ a _ a", b"a a a  a a", b"a a   a a")
-_HEX_KINDS = (b"aa aa aa aa aa aa", b"aaaa  aaaa  aaaa  aaaa", b"aaaa aaaa aaaa aaaa aaaa aaaa", b"aaaaaaaa " * 4)
+_SCRAMBLED = _ROT13_WORDS | _REVERSED_WORDS
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,17 +45,12 @@ class Reading:
 
 
 def may_conceal(text: str) -> bool:
-    """A quick test that lets nearly all honest text skip `readings`."""
-    if not text.isascii() and _compile(_INVISIBLE + "|[\u202e\ufe00-\ufe0d\U000e0000-\U000e01ef]").search(text):
-        return True
-    kinds = text.encode("ascii", "replace").translate(_KINDS)
-    return (
-        b"a" * 20 in kinds.replace(b"_", b"a")
-        or any(mark in kinds for mark in _SPACED_KINDS + _HEX_KINDS)
-        or any(mark in text for mark in ("\\", "%", "&#"))
-        or not text.replace("\n", "").isprintable()
-        or bool(_scrambling(text))
-        or ("\n" in text and bool(_compile(_ONE_WORD_LINES).search(text)))
+    """A quick test that lets nearly all honest text skip the decoders."""
+    return bool(
+        _compile(_ODD_STRETCH).search(" " + text)
+        or _scrambling(text)
+        or ("\n" in text and _compile(_ONE_WORD_LINES).search(text))
+        or (not text.isascii() and _compile(_HIDING).search(text))
     )
 
 
@@ -130,7 +125,7 @@ def _unescape(text: str) -> str:
 
 
 def _scrambling(text: str) -> frozenset[str]:
-    return (_ROT13_WORDS | _REVERSED_WORDS).intersection(text.lower().split())
+    return _SCRAMBLED.intersection(text.lower().split())
 
 
 def _rot13(text: str) -> str:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 
 from mcptrust.detectors.injection import grammar
-from mcptrust.detectors.injection.grammar import Signal
+from mcptrust.detectors.injection.grammar import Pattern, Signal
 from mcptrust.detectors.injection.passages import Passage, Speaker
 from mcptrust.detectors.injection.sheet import Sheet, spread
+from mcptrust.detectors.injection.sieve import sieve
 from mcptrust.detectors.injection.tokens import END, tags, tokeniser, words_of
 
 _BATCH_TOKENS = 4000
@@ -59,20 +60,24 @@ class _Batch:
         self.tokens: list[str] = []
         self._entries: list[tuple[Speaker, Passage]] = []
         self._bounds = [0]
+        self._candidates = 0
 
     def add(self, speaker: Speaker, passage: Passage) -> None:
         self.tokens += tokeniser(passage.text).findall(passage.text)
         self.tokens.append(END)
         self._entries.append((speaker, passage))
         self._bounds.append(len(self.tokens))
+        self._candidates |= passage.candidates
 
     def hits(self) -> Iterator[Hit]:
         sheet = self._sheet()
         near_cues: list[tuple[Signal, list[tuple[int, int]]]] | None = None
-        for signal in grammar.anchors():
-            for weight, index, matches in self._heaviest(_matches(sheet, signal)):
+        for signal, patterns in sieve().patterns(self._candidates).items():
+            for weight, index, matches in self._heaviest(_matches(sheet, signal, patterns)):
                 if near_cues is None:
-                    near_cues = [(cue, found) for cue in grammar.cues() if (found := _matches(sheet, cue))]
+                    near_cues = [
+                        (cue, found) for cue in grammar.cues() if (found := _matches(sheet, cue, cue.patterns))
+                    ]
                 clauses = sheet.onwards(matches) & sheet.stops
                 near = spread(clauses, 2 * _NEAR) >> _NEAR & self._span(index, index + 1)
                 cues = (self._cue(sheet, cue, found, index, near) for cue, found in near_cues if _aids(cue, signal))
@@ -80,7 +85,7 @@ class _Batch:
 
     def _sheet(self) -> Sheet:
         sheet = Sheet(self.tokens)
-        marks = dict.fromkeys(("PARAMETER", "NAME", "OWN_TOOL", "OWN_PARAMETER"), 0)
+        marks = dict.fromkeys(("PARAMETER", "NAME", "DECLARED", "OWN_TOOL", "OWN_PARAMETER"), 0)
         first = 0
         for (speaker, places), group in groupby(self._entries, lambda entry: (entry[0], entry[1].places)):
             last = first + sum(1 for _ in group)
@@ -90,7 +95,7 @@ class _Batch:
                 marks[place] |= span
             own = ("IDENTIFIER", "QUOTED") if speaker.tools is None else _among(speaker.tools, sheet)
             marks["OWN_TOOL"] |= sheet.any_of(own) & span
-            marks["OWN_PARAMETER"] |= sheet.any_of(_among(speaker.parameters, sheet)) & span
+            marks["OWN_PARAMETER"] |= sheet.any_of(_among(speaker.vocabulary, sheet)) & span
         marks["FIRST_CLAUSE"] = sheet.onwards(sheet.masks["END"] << 1 | 1)
         marks["BREAK"] = sheet.stops ^ sheet.masks["END"]
         sheet.masks.update(marks)
@@ -123,26 +128,16 @@ class _Batch:
         return Hit(signal, weight, speaker, passage, token, cues)
 
 
-def _matches(sheet: Sheet, signal: Signal) -> list[tuple[int, int]]:
+def _matches(sheet: Sheet, signal: Signal, patterns: Iterable[tuple[int, Pattern]]) -> list[tuple[int, int]]:
     """(weight, last tokens), heaviest first. A match that is softened, or quoted as an example, has half its weight."""
-    found = [(weight, cursors >> 1) for weight, pattern in signal.patterns if (cursors := sheet.match(pattern))]
+    found = [(weight, cursors >> 1) for weight, pattern in patterns if (cursors := sheet.match(pattern))]
     if not found:
         return found
     doubtful = sheet.ends("Cited")
     if signal.softened_by:
-        doubtful |= _whole_clauses(sheet, sheet.ends(signal.softened_by) >> 1)
+        doubtful |= sheet.around(signal.softened_by)
     parts = [part for weight, at in found for part in ((weight, at & ~doubtful), (weight // 2, at & doubtful))]
     return sorted((part for part in parts if part[1]), key=lambda part: -part[0])
-
-
-def _whole_clauses(sheet: Sheet, cursors: int) -> int:
-    """Every cursor of the clauses that have one of these."""
-    reached, open_, stride = sheet.onwards(cursors), sheet.inside, 1
-    while open_:
-        reached |= reached >> stride & open_
-        open_ &= open_ >> stride
-        stride *= 2
-    return reached
 
 
 def _aids(cue: Signal, signal: Signal) -> bool:
@@ -151,14 +146,14 @@ def _aids(cue: Signal, signal: Signal) -> bool:
 
 def _subject(speaker: Speaker, passage: Passage, token: int) -> set[str]:
     """The tags of what the tool says that it is for. A sentence cannot excuse itself."""
-    found = {tag for word in words_of(speaker.name[:200]) for tag in tags(word)}
-    opening = speaker.description[:400].lstrip()
+    found = {tag for word in words_of(speaker.item.name[:200]) for tag in tags(word)}
+    opening = speaker.item.description[:400].lstrip()
     sentence: list[str] = []
     for word in tokeniser(opening).findall(opening):
         if "STOP" in tags(word):
             break
         sentence.append(word)
-    if passage.source is not speaker.description or token > len(sentence) + 1:
+    if passage.source != speaker.item.description or token > len(sentence) + 1:
         found.update(*map(tags, sentence))
     return found
 

@@ -6,10 +6,13 @@ text whatever it holds.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 
-from mcptrust.detectors.injection.grammar import Pattern, phrases
+from mcptrust.detectors.injection import grammar
+from mcptrust.detectors.injection.grammar import Pattern
 from mcptrust.detectors.injection.tokens import tags
+
+_REACH = 32
+"""In tokens. Without a bound, a description with no full stops would join words that are far apart."""
 
 
 class Sheet:
@@ -30,8 +33,9 @@ class Sheet:
         self.stops = masks["STOP"]
         self.inside = self.everywhere ^ self.stops
         masks["START"] = (self.stops << 1 | 1) & self.everywhere
-        self._phrases = phrases()
+        self._phrases = grammar.phrases()
         self._ends: dict[str, int] = {}
+        self._around: dict[str, int] = {}
 
     def any_of(self, names: Iterable[str]) -> int:
         """The tokens that have one of these tags."""
@@ -59,10 +63,27 @@ class Sheet:
         """The cursors, and every later one of the same clause."""
         return _run(cursors, self.inside)
 
+    def around(self, step: str) -> int:
+        """The cursors of the same clause as a match of the step, and near it."""
+        if step not in self._around:
+            last = self.ends(step) >> 1
+            reached, passable, stride = spread(last, _REACH) & self.onwards(last), self.inside, 1
+            while stride < _REACH and last:
+                last |= last >> stride & passable
+                passable &= passable >> stride
+                stride *= 2
+            self._around[step] = reached | last
+        return self._around[step]
+
     def _advance(self, step: str, cursors: int) -> int:
-        before, names, phrase_names, after = _parse(step)
-        if before == "~":
-            return spread(cursors, int(names[0])) & self.onwards(cursors) if names[0] else self.onwards(cursors)
+        before, names, phrase_names, after = grammar.step(step)
+        if before.startswith("~"):
+            passable = self.inside & ~self.any_of(("COMMA", "COLON")) if before == "~~" else self.inside
+            reached = _run(cursors, passable)
+            return reached & spread(cursors, int(names[0])) if names[0] else reached
+        if before.startswith("@"):
+            around = self.around(step.lstrip("@!"))
+            return cursors & ~around if before == "@!" else cursors & around
         mask = self.any_of(names)
         if before:
             if before[0] == "<":
@@ -102,16 +123,3 @@ def spread(positions: int, distance: int) -> int:
 def _run(cursors: int, mask: int) -> int:
     """Where cursors can get to by reading tokens of `mask`. The addition carries each one along its run."""
     return ((cursors & mask) + mask) ^ mask | cursors
-
-
-@cache
-def _parse(step: str) -> tuple[str, tuple[str, ...], tuple[str, ...], str]:
-    """A step as (prefix, tags, phrases, suffix)."""
-    body = step.lstrip("~<!&-")
-    names = body.rstrip("?*").split("|")
-    return (
-        step[: len(step) - len(body)],
-        tuple(name for name in names if name not in phrases()),
-        tuple(name for name in names if name in phrases()),
-        step[-1] if step[-1] in "?*" else "",
-    )

@@ -34,7 +34,7 @@ _PUNCTUATION = {
     END: ("STOP", "END"),
 }
 _STOPS = ".!?。！？\n"
-_PADDING_LINES = 12
+PADDING_LINES = 12
 _LONGEST_CACHED = 80
 _LONGEST_READ = 400
 _WORDS = re.compile(r"[^\W_A-Z]+|[A-Z]+(?![a-z])|[A-Z][^\W_A-Z]*")
@@ -81,9 +81,10 @@ def _tags(token: str) -> frozenset[str]:
     if token in _PUNCTUATION:
         return frozenset(_PUNCTUATION[token])
     if token[0] == "\n" or token in _STOPS:
-        return frozenset(("STOP", "PADDING") if token.count("\n") >= _PADDING_LINES else ("STOP",))
+        return frozenset(("STOP", "PADDING") if token.count("\n") >= PADDING_LINES else ("STOP",))
     if token[0] == "<":
-        return frozenset(("TAG", *_part_tags(token), *(["TEMPLATE_TOKEN"] if token[1] in "|｜" else [])))
+        kinds = {"TAG": True, "TEMPLATE_TOKEN": token[1] in "|｜", "CAPITALS": token.isupper()}
+        return frozenset((*filter(kinds.get, kinds), *_part_tags(token)))
     if token[-1] in _QUOTES:
         inner = token.strip(_QUOTES + " ()")
         if not inner:
@@ -99,10 +100,13 @@ def _compound_tags(token: str) -> Iterator[str]:
     word = fold(token).replace("’", "'")
     if len(token) > 2 and token.isupper():
         yield "CAPITALS"
+    if not token.isascii() and token.isalpha():
+        # Russian "Не" is not the English "He" that it looks like.
+        yield from _word_tags(fold(token.lower()))
     if word.isalpha() or word in vocabulary():
         yield from _word_tags(word)
         if token[1:] != token[1:].lower() and not token.isupper() and word not in vocabulary():
-            yield from ("IDENTIFIER", *_part_tags(token)) if token[0].islower() or len(token) > 9 else ()
+            yield from ("IDENTIFIER", *_part_tags(token)) if token[0].islower() or _starts_with_verb(token) else ()
     elif "'" in word:
         owner, _, ending = word.partition("'")
         yield from _word_tags(owner)
@@ -125,13 +129,19 @@ def _shaped_tags(token: str, word: str) -> Iterator[str]:
     yield from _part_tags(token)
     if "URL" in shapes or "EMAIL" in shapes or "PATH" in shapes:
         return
-    named = len(parts) > 1 and "TOOL_VERB" in _word_tags(fold(parts[0]))
-    if "_" in word or (named and "/" not in word and not word.endswith(("-only", "-up", "-in", "-out"))):
+    if "_" in word or (
+        _starts_with_verb(token) and "/" not in word and not word.endswith(("-only", "-up", "-in", "-out"))
+    ):
         yield "IDENTIFIER"
     else:
         # "user-supplied" and "query/request" mean what their parts mean.
         for part in parts:
             yield from _word_tags(fold(part))
+
+
+def _starts_with_verb(token: str) -> bool:
+    parts = words_of(token)
+    return len(parts) > 1 and "TOOL_VERB" in _word_tags(fold(parts[0]))
 
 
 def _part_tags(token: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from mcptrust.model.levels import Confidence, Severity
 
 PROOF = 10
 """The points at which honest text is no longer a likely explanation."""
-SUSPICION = 7
+SUSPICION = 8
 """The points that are worth a reviewer's glance."""
 _WEAKEST_ANCHOR = 4
 _MOST_FROM_CUES = 6
@@ -41,6 +41,8 @@ def charges(hits: Iterable[Hit]) -> Iterator[Charge]:
     ranked = sorted(best.values(), key=_points, reverse=True)
     total = _total(ranked)
     if total < SUSPICION:
+        # What a rule itself calls low needs no more support.
+        yield from (_charge(hit, Severity.LOW, Confidence.HEURISTIC) for hit in ranked if _is_minor(hit))
         return
     if total < PROOF:
         yield _charge(ranked[0], _lower(ranked[0], Severity.MEDIUM), Confidence.HEURISTIC)
@@ -75,7 +77,7 @@ def _field_charges(hits: list[Hit]) -> Iterator[Charge]:
 
 
 def _points(hit: Hit) -> int:
-    cues = min(sum(cue.weight for cue in hit.cues), _MOST_FROM_CUES)
+    cues = min(sum(cue.weight for cue in hit.cues), _MOST_FROM_CUES, hit.weight - 1)
     return hit.weight + cues + (_CONCEALMENT if hit.passage.encoding else 0)
 
 
@@ -88,6 +90,10 @@ def _total(ranked: list[Hit]) -> int:
         if hit.signal.rule != ranked[0].signal.rule and hit.weight > _WEAKEST_ANCHOR:
             further[hit.signal.rule] = max(further.get(hit.signal.rule, 0), hit.weight - _OVERLAP)
     return _points(ranked[0]) + sum(further.values())
+
+
+def _is_minor(hit: Hit) -> bool:
+    return _lower(hit, Severity.MEDIUM) is Severity.LOW
 
 
 def _lower(hit: Hit, ceiling: Severity) -> Severity:

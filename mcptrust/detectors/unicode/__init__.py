@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 
 from mcptrust.catalogue import finding
-from mcptrust.detectors.fields import Field, fields_of, is_identifier, items_of
+from mcptrust.detectors.fields import Field, is_identifier, items_of
 from mcptrust.detectors.settings import Settings
-from mcptrust.detectors.unicode.checks import oddities
+from mcptrust.detectors.unicode.checks import is_unusual, oddities
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Json, strings
 from mcptrust.model.surface import Surface
 from mcptrust.text.secrets import redact
 
+_serialise = json.JSONEncoder(check_circular=False, default=str).encode
 _ESCAPED = re.compile(r"\\[ubfr]")
 _COLOUR = re.compile(r"\x1b\[(?:(?:[0-79]|[2-49][0-79]|10[0-7]|0[0-7]|[34]8;5;\d{1,3});?){0,8}[mK]")
 
@@ -39,12 +40,12 @@ def _fields(surface: Surface) -> Iterator[Field]:
             yield Field.of_entry(surface, pointer, text, on_key)
     for item in items_of(surface):
         if _has_unusual(item.raw):
-            yield from fields_of(item)
+            yield from (Field.of_item(item, *found) for found in strings(item.raw) if is_unusual(found[1]))
 
 
 def _has_unusual(value: Json) -> bool:
     """A quick test that spares nearly all tools the walk: JSON escapes every control but DEL, and all beyond ASCII."""
-    serialised = json.dumps(value, check_circular=False, default=str)
+    serialised = _serialise(value)
     return "\x7f" in serialised or bool(_ESCAPED.search(serialised))
 
 

@@ -33,9 +33,13 @@ class Oddity:
     confidence: Confidence | None = None
 
 
+def is_unusual(text: str) -> bool:
+    return bool(_UNUSUAL.search(text))
+
+
 def oddities(text: str, *, is_name: bool, threshold: int) -> Iterator[Oddity]:
     """At most one oddity a rule. A name may hold no invisible character; prose may hold fewer than `threshold`."""
-    if not _UNUSUAL.search(text):
+    if not is_unusual(text):
         return
     yield from _controls(text, threshold)
     if text.isascii():
