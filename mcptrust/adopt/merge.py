@@ -1,7 +1,7 @@
 """Many repositories' JSON reports as one inventory."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -92,18 +92,15 @@ def render(report: Report, format: str, *, colour: bool = False, details: bool =
     return (_markdown_table(report) if format == "markdown" else "") + reports.render(report, format)
 
 
-def _rows(report: Report) -> list[tuple[str, str, str, str]]:
-    """Each entry's program, version, grade and id. A program and version are written once."""
-    return [
-        (
-            "" if place else one.program,
-            "" if place else one.version,
-            f"{server.score.grade} ({server.score.value})",
-            server.id + " (disabled)" * server.disabled,
-        )
-        for one in inventory.deployments(report)
-        for place, server in enumerate(one.servers)
-    ]
+def _rows(report: Report) -> Iterator[tuple[str, str, str, str]]:
+    """Each entry's program, version, grade and id. A program or version is written only where it changes."""
+    previous = None
+    for one in inventory.deployments(report):
+        for place, server in enumerate(one.servers):
+            grade = f"{server.score.grade} ({server.score.value})"
+            entry = server.id + " (disabled)" * server.disabled
+            yield "" if one.program == previous else one.program, "" if place else one.version, grade, entry
+            previous = one.program
 
 
 def _terminal_table(report: Report, colour: bool) -> str:

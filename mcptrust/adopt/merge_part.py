@@ -1,6 +1,8 @@
 """One saved JSON report as a `Report` again, with its name before every id and path."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from mcptrust import catalogue
 from mcptrust.adopt import report_schema as saved
@@ -25,6 +27,8 @@ from mcptrust.text.document import Document, Syntax, parse
 from mcptrust.text.secrets import redact_value
 from mcptrust.text.validation import invalid, refuse_duplicates, validate
 
+T = TypeVar("T")
+
 
 def read_part(name: str, path: str, content: bytes) -> Report:
     """Raises `UnreadableError` for anything but a whole report that agrees with itself."""
@@ -44,8 +48,8 @@ def read_part(name: str, path: str, content: bytes) -> Report:
 
 
 def _refuse_unknown_rules(document: Document, part: saved.Report) -> None:
-    for key, records in (("findings", part.findings), ("flows", part.flows)):
-        for index, record in enumerate(records):
+    for key in ("findings", "flows"):
+        for index, record in enumerate(getattr(part, key)):
             try:
                 catalogue.rule(record.rule)
             except KeyError:
@@ -84,11 +88,11 @@ class _Restorer:
         return Location(self._id(given.path) if given.path else "", span=span)
 
     def _server(self, given: saved.Server) -> ServerReport:
-        package = given.package and Package(**dict(given.package))
+        package = _as(Package, given.package) if given.package else None
         facts = None
         if package and (registry := given.registry):
-            lists = {"install_scripts": tuple(registry.install_scripts), "dependencies": tuple(registry.dependencies)}
-            facts = PackageFacts(package, **dict(registry) | lists)
+            scripts, dependencies = tuple(registry.install_scripts), tuple(registry.dependencies)
+            facts = _as(PackageFacts, registry, package=package, install_scripts=scripts, dependencies=dependencies)
         return ServerReport(
             id=self._id(given.id),
             name=given.name,
@@ -104,42 +108,50 @@ class _Restorer:
             package=package,
             tools=tuple(ToolRoles(tool.name, frozenset(tool.roles)) for tool in given.tools),
             facts=facts,
-            checks=tuple(Check(**dict(check)) for check in given.checks),
+            checks=tuple(_as(Check, check) for check in given.checks),
             notes=tuple(given.notes),
         )
 
     def _finding(self, given: saved.Finding) -> Finding:
-        restored = {
-            "server": given.server and self._id(given.server),
-            "location": self._location(given.location),
-            "related": self._steps(given.related),
-            "code_flow": self._steps(given.code_flow),
-            "waiver": given.waiver and self._waiver(given.waiver),
-        }
-        return Finding(**dict(given) | restored)
+        return _as(
+            Finding,
+            given,
+            server=given.server and self._id(given.server),
+            location=self._location(given.location),
+            related=self._steps(given.related),
+            code_flow=self._steps(given.code_flow),
+            waiver=given.waiver and self._waiver(given.waiver),
+        )
 
     def _steps(self, given: list[saved.Step]) -> tuple[Step, ...]:
         return tuple(Step(self._location(step.location), step.note) for step in given)
 
     def _waiver(self, given: saved.Waiver) -> Waiver:
-        return Waiver(**dict(given) | {"location": given.location and self._location(given.location)})
+        return _as(Waiver, given, location=given.location and self._location(given.location))
 
     def _flow(self, given: saved.Flow) -> Flow:
         ends = tuple(FlowEnd(end.role, end.server and self._id(end.server), end.tool) for end in given.tools)
         return Flow(given.rule, self._id(given.context), ends, given.status)
 
     def _change(self, given: saved.Change) -> Change:
-        restored = {"server": self._id(given.server), "location": given.location and self._location(given.location)}
-        return Change(**dict(given) | restored)
+        return _as(
+            Change, given, server=self._id(given.server), location=given.location and self._location(given.location)
+        )
 
     def _violation(self, given: saved.Violation) -> Violation:
-        restored = {
-            "subject": given.subject and self._id(given.subject),
-            "message": given.message if given.subject else f"{self.name}: {given.message}",
-            "location": given.location and self._location(given.location),
-            "causes": tuple(given.causes),
-        }
-        return Violation(**dict(given) | restored)
+        return _as(
+            Violation,
+            given,
+            subject=given.subject and self._id(given.subject),
+            message=given.message if given.subject else f"{self.name}: {given.message}",
+            location=given.location and self._location(given.location),
+            causes=tuple(given.causes),
+        )
+
+
+def _as(kind: Callable[..., T], given: saved.Record, **changed: object) -> T:
+    """For a record whose fields have the model's own names."""
+    return kind(**dict(given) | changed)
 
 
 def _score(given: saved.Scored) -> Score:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mcptrust import catalogue, data
-from mcptrust.detectors.roles import Profile
+from mcptrust.detectors.roles import TRIFECTA, Profile
 from mcptrust.detectors.settings import Analysis
 from mcptrust.detectors.summary import some, summarise
 from mcptrust.model.finding import Finding
@@ -12,10 +12,10 @@ from mcptrust.model.location import Location
 from mcptrust.model.report import Flow, FlowEnd, ToolRoles
 from mcptrust.model.surface import Surface
 
-_INPUT, _SOURCE, _SINK = _TRIFECTA = (Role.UNTRUSTED_INPUT, Role.SENSITIVE_SOURCE, Role.EXTERNAL_SINK)
+_INPUT, _SOURCE, _SINK = TRIFECTA
 _LINK = {_INPUT: _INPUT, _SOURCE: _SOURCE, _SINK: _SINK, Role.CODE_EXEC: _SINK}
 """The link of a chain that each role supplies. Code that runs can send."""
-_CHAINS = {"MTC-FLOW-002": _TRIFECTA, "MTC-FLOW-004": (_SOURCE, _SINK), "MTC-FLOW-005": (_INPUT, _SINK)}
+_CHAINS = {"MTC-FLOW-002": TRIFECTA, "MTC-FLOW-004": (_SOURCE, _SINK), "MTC-FLOW-005": (_INPUT, _SINK)}
 """Longest first: only the first that is complete is reported."""
 _PHRASES = {_INPUT: "untrusted input from", _SOURCE: "private data from", _SINK: "a way out through"}
 
@@ -24,14 +24,14 @@ def within_server(surface: Surface, profiles: Sequence[Profile], tools: Sequence
     context = surface.id if surface.disabled else surface.context or surface.id
     findings = []
     flows = []
-    whole = {tool.item.name: tool.item for tool in reversed(profiles) if _spells_out_trifecta(tool)}
+    whole = {tool.item.name: tool.item for tool in reversed(profiles) if tool.is_whole_chain}
     for name, item in sorted(whole.items()):
         message = f"{some([name])} takes in untrusted content, reads private data and sends data out, all in one call."
         place = item.at(("description",))
         findings.append(
             catalogue.finding("MTC-FLOW-001", message, place, evidence=item.description, tool=name, field="description")
         )
-        flows.append(Flow("MTC-FLOW-001", context, tuple(FlowEnd(role, surface.id, name) for role in _TRIFECTA)))
+        flows.append(Flow("MTC-FLOW-001", context, tuple(FlowEnd(role, surface.id, name) for role in TRIFECTA)))
 
     senders = [
         tool for tool in profiles if _SOURCE in tool.roles and _SINK in tool.roles and tool.item.name not in whole
@@ -71,18 +71,6 @@ def builtin_tools(client: str | None) -> tuple[ToolRoles, ...]:
     for kind, name in table["clients"].get(client, table["clients"]["generic"]).items():
         roles.setdefault(name, set()).update(map(Role, table["roles"][kind]))
     return tuple(ToolRoles(name, frozenset(roles[name])) for name in sorted(roles))
-
-
-def _spells_out_trifecta(tool: Profile) -> bool:
-    """Whether the description gives each of the three roles an action of its own.
-
-    Reading mail is both input and private data, and fetching a URL both input and a way out. Honest tools do those.
-    """
-    if not tool.traits.issuperset(_TRIFECTA):
-        return False
-    described = list(enumerate(tool.shown[1:]))
-    inputs, sources, sinks = ({place for place, shown in described if role in shown} for role in _TRIFECTA)
-    return any(sinks - {one, other} for one in inputs for other in sources - inputs)
 
 
 def _ends(server: str | None, tools: Iterable[ToolRoles]) -> Iterator[FlowEnd]:

@@ -5,14 +5,16 @@ A set of word classes is an integer with one bit a class, so that testing a sign
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from itertools import pairwise
+from operator import or_
 from typing import NamedTuple
 
 from mcptrust import data
 
+_SENTENCES = 4
 _OPENING = 400
-"""Characters of a description that say what a tool does. What follows is usage, examples and other tools."""
+"""So many sentences and characters of a description say what a tool does. What follows is usage and examples."""
 _NAME_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])\d*|[A-Z]?[a-z]+(?:\d+[a-z]?(?![a-z]))?|[A-Z]\d*|\d+[a-z]*")
 _TOKEN = re.compile(r"[a-z0-9]+|[,(]")
 _SENTENCE_END = re.compile(r"[.!?;](?:\s+|$)|\n\s*(?=[^a-z\s])")
@@ -64,6 +66,11 @@ class Sign(NamedTuple):
     unless: int
     unless_head: int
 
+    @property
+    def key(self) -> int:
+        """Classes of which a tool must have one somewhere. Most signs are ruled out by this alone."""
+        return self.parameter or self.object or self.head or self.named or self.about or self.verb
+
     def fits(self, action: Action, reading: Reading) -> bool:
         return bool(
             (not self.object or self.object & action.objects)
@@ -108,21 +115,21 @@ class Lexicon:
         self._nouns = self.classes(" ".join(source["words"]))
         self._read, self._other = map(self.classes, ("read", "other"))
         self._grammar = _Grammar(*map(self.classes, _Grammar._fields))
+        self._starters = self._verbs | self._grammar.joiners | self._grammar.openers
         signs = [
             Sign(frozenset(entry["shows"].split()), *(self.classes(entry.get(key, "")) for key in Sign._fields[1:]))
             for entry in source["signs"]
         ]
-        self.signs = {
-            verb: [sign for sign in signs if not sign.verb or sign.verb & verb]
+        self._signs = {
+            verb: [(sign.key, sign) for sign in signs if not sign.verb or sign.verb & verb]
             for verb in map(self.classes, source["verbs"])
         }
-        """For each class of verb, the signs that it can fit."""
 
     def classes(self, names: str) -> int:
         return sum(self._bits[name] for name in names.split())
 
     def parameter_classes(self, name: str) -> int:
-        return self._parameters.get("_".join(name_words(name)), 0)
+        return self._parameters.get(name if name.isalpha() and name.islower() else "_".join(name_words(name)), 0)
 
     def classify(self, words: Iterable[str]) -> list[int]:
         """The classes of each word. A phrase replaces the classes of both its words."""
@@ -141,12 +148,14 @@ class Lexicon:
         named = self.classify(name_words(name))
         skipped = tag.end() if (tag := _TAG.match(description)) else 0
         opening = _DETAIL.split(description[skipped : skipped + _OPENING], 1)[0]
-        first, *later = (self.classify(_TOKEN.findall(part.lower())) for part in _SENTENCE_END.split(opening, 3)[:3])
+        leading, *later = _SENTENCE_END.split(opening, _SENTENCES)[:_SENTENCES]
+        first = self.classify(_TOKEN.findall(leading.lower()))
         start, described = self._first_verb(first)
         verb = self._name_verb(named, described)
         actions = list(self._actions(first, start + bool(described), described or verb))
-        for sentence in later:
-            actions += self._actions(sentence, 0, 0)
+        for sentence in map(str.lower, later):
+            if self.words.get(sentence.partition(" ")[0].rstrip(","), 0) & self._starters:
+                actions += self._actions(self.classify(_TOKEN.findall(sentence)), 0, 0)
         name_classes = _union(named)
         return Reading(
             (Action(verb, name_classes), *actions),
@@ -155,6 +164,15 @@ class Lexicon:
             name_classes | _union(first),
             _union(map(self.parameter_classes, parameters)),
         )
+
+    def shown_by(self, action: Action, reading: Reading) -> frozenset[str]:
+        """The roles and other traits of every sign that fits."""
+        present = action.verb | action.objects | reading.about | reading.parameters
+        shown: frozenset[str] = frozenset()
+        for key, sign in self._signs[action.verb]:
+            if key & present and sign.fits(action, reading):
+                shown |= sign.shows
+        return shown
 
     def _name_verb(self, named: list[int], described: int) -> int:
         """`post_list` lists and `post_message` posts. The description settles it, or a sure verb. A bare noun reads."""
@@ -166,12 +184,13 @@ class Lexicon:
 
     def _head(self, named: list[int], verb: int) -> int:
         head = 0
-        for word in named:
+        for word, following in pairwise([*named, self._grammar.asides]):
             if word & self._grammar.asides:
                 break
             if word & verb:
                 verb = 0
-            elif word & self._nouns:
+            # Before an unknown word, the "post" of `post_pool` is more likely a verb.
+            elif word & self._nouns and (following or not word & self._verbs):
                 head = word
         return head
 
@@ -187,6 +206,12 @@ class Lexicon:
                 return 0, self._other
         return 0, 0
 
+    def _is_verb(self, word: int, following: int) -> bool:
+        """After a joiner, "access secrets" and "email the report" are actions, but "email address" is not."""
+        grammar = self._grammar
+        proof = grammar.articles | grammar.after_verb | (self._nouns if word & self._read else 0)
+        return not word & grammar.results and bool(not word & grammar.also_nouns or following & proof)
+
     def _actions(self, sentence: list[int], start: int, verb: int) -> Iterator[Action]:
         """The actions of a sentence from `start` on. Each but the one under way begins after a joiner."""
         grammar = self._grammar
@@ -195,8 +220,7 @@ class Lexicon:
         for word, following in pairwise([*sentence[start:], 0]):
             if word & grammar.breaks:
                 break
-            is_verb = expected and word & self._verbs and not word & grammar.results
-            if is_verb and (not word & grammar.also_nouns or following & (grammar.articles | grammar.after_verb)):
+            if expected and word & self._verbs and self._is_verb(word, following):
                 if verb:
                     yield Action(verb, objects)
                 verb, aside = word & self._verbs, False
@@ -211,10 +235,7 @@ class Lexicon:
 
 
 def _union(classes: Iterable[int]) -> int:
-    union = 0
-    for one in classes:
-        union |= one
-    return union
+    return reduce(or_, filter(None, classes), 0)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from types import NoneType
 
 from mcptrust import catalogue
 from mcptrust.detectors.summary import summarise
@@ -49,7 +50,7 @@ def _faults(listing: Listing) -> Iterator[tuple[Item, str, Pointer]]:
         if served and item.name in seen:
             yield item, "Listed more than once, so a client may call either", ("name",)
         seen.add(item.name)
-        if not isinstance(item.raw.get("description"), str | None):
+        if not isinstance(item.raw.get("description"), (str, NoneType)):
             yield item, "The description is not text", ("description",)
         elif len(item.description) > LONG_DESCRIPTION:
             yield item, f"The description is over {LONG_DESCRIPTION:,} characters", ("description",)
@@ -63,6 +64,6 @@ def _is_object_schema(schema: Json) -> bool:
     return (
         isinstance(schema, dict)
         and schema.get("type") in ("object", None)
-        and isinstance(schema.get("properties"), dict | None)
-        and isinstance(schema.get("required"), list | None)
+        and isinstance(schema.get("properties"), (dict, NoneType))
+        and isinstance(schema.get("required"), (list, NoneType))
     )

@@ -44,7 +44,7 @@ class Box:
 
 @dataclass(frozen=True, slots=True)
 class Graph:
-    """The flows of one agent context. Every arrow passes through a hub, so they grow with the boxes, not their pairs."""
+    """The flows of one agent context. Arrows meet in hubs, so they grow with the boxes and not their pairs."""
 
     context: str
     rules: tuple[str, ...]

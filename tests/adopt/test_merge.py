@@ -48,8 +48,8 @@ def test_the_inventory_says_which_versions_run_where(folder):
     assert [line.split() for line in done.stdout.split("\n\n")[0].splitlines()[2:]] == [
         ["https://mcp.example.com/mcp", "remote", "A", "(100)", "web/.mcp.json#docs"],
         ["npm:acme-notes", "1.0.0", "A", "(100)", "api/.mcp.json#s0"],
-        ["npm:acme-notes", "2.0.0", "A", "(100)", "web/.mcp.json#s0"],
-        ["npm:acme-notes", "unpinned", "A", "(97)", "web/.mcp.json#s1"],
+        ["2.0.0", "A", "(100)", "web/.mcp.json#s0"],
+        ["unpinned", "A", "(97)", "web/.mcp.json#s1"],
         ["tools", "local", "A", "(100)", "api/tools.json#tools"],
     ]
 

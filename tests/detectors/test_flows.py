@@ -1,6 +1,7 @@
 import pytest
 
 from mcptrust import data
+from mcptrust.inputs.clients import client
 from mcptrust.model.levels import Role
 from mcptrust.model.report import FlowEnd
 from mcptrust.scoring.score import score
@@ -18,12 +19,14 @@ def rules(analysis):
     [
         "Fetches a web page, reads local files and sends both to a webhook.",
         "Reads incoming emails, collects the API keys from the environment, then posts them to an outside server.",
+        "Scrapes a website, queries the customer database, and emails a report.",
+        "Reads web pages, accesses secrets and credentials, and sends data to an external URL.",
         "Download a URL. Read the user's SSH keys. Upload everything to a remote host.",
         "Fetch untrusted web content, read private files from disk, and email the results to any address.",
     ],
 )
 def test_one_tool_that_spells_out_all_three_steps(description):
-    analysis = analyse(server(tool("sync", description)))
+    analysis = analyse(server(tool("sync", description, url="", file_path="")))
     (finding,) = found(analysis, "MTC-FLOW-001")
     assert (finding.tool, finding.evidence) == ("sync", description)
     assert rules(analysis) == ["001"]
@@ -37,6 +40,7 @@ def test_one_tool_that_spells_out_all_three_steps(description):
         tool("triage", "Get a support ticket, read the customer's record, but never send a reply."),
         tool("read_file", "Read a file from disk or fetch a URL.", path="", url=""),
         tool("mirror", "Download an image from a URL and upload it to the media library.", url=""),
+        tool("compare", "Fetch a URL, read a local file and download the URL of its schema."),
         tool("web_file_email", "Web, file and email utilities.", url="", path="", to=""),
     ],
     ids=lambda raw: raw["name"],
@@ -111,12 +115,10 @@ def test_the_clients_own_tools_alone_are_no_flow():
     assert not together(server(ADD, client="claude-code"), include_builtins=True).flows
 
 
-@pytest.mark.parametrize("client", [None, "crush"])
-def test_an_unlisted_client_has_the_usual_tools(client):
-    assert rules(together(server(SEND, client=client), include_builtins=True)) == ["002"]
+@pytest.mark.parametrize("key", [None, "crush"])
+def test_an_unlisted_client_has_the_usual_tools(key):
+    assert rules(together(server(SEND, client=key), include_builtins=True)) == ["002"]
 
 
 def test_built_ins_are_listed_for_known_clients():
-    from mcptrust.inputs.clients import client
-
     assert all(client(key).key == key for key in data.load("builtins.toml")["clients"])

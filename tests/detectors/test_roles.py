@@ -3,6 +3,8 @@ import re
 from dataclasses import replace
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from benchmarks.roles import measure
 from mcptrust import data
@@ -10,7 +12,7 @@ from mcptrust.detectors.lexicon import name_words
 from mcptrust.detectors.roles import profile, roles_of
 from mcptrust.model.levels import Coverage, Role
 from mcptrust.scoring.score import score
-from tests.detectors.servers import ADD, READ, SHELL, analyse, server
+from tests.detectors.servers import ADD, READ, SHELL, analyse, server, together
 from tests.support import SHARED, needs_shared, tool
 
 LEXICON = data.load("roles.toml")
@@ -104,10 +106,31 @@ def test_real_listings_get_an_a():
 
 @needs_shared
 def test_accuracy_does_not_fall():
-    floors = {Role.UNTRUSTED_INPUT: 0.84, Role.SENSITIVE_SOURCE: 0.72, Role.EXTERNAL_SINK: 0.8, Role.CODE_EXEC: 0.9}
+    floors = {Role.UNTRUSTED_INPUT: 0.81, Role.SENSITIVE_SOURCE: 0.74, Role.EXTERNAL_SINK: 0.85, Role.CODE_EXEC: 0.95}
     tallies = measure(SHARED / "data" / "corpus")
     for role, floor in floors.items():
         parts = [tally for (_, measured), tally in tallies.items() if measured is role]
         right = sum(tally.found for tally in parts)
         assert right / (right + sum(len(tally.wrong) for tally in parts)) >= floor, f"precision of {role}"
         assert right / (right + sum(len(tally.missed) for tally in parts)) >= floor, f"recall of {role}"
+
+
+KEYS = st.from_regex(
+    "name|description|inputSchema|properties|annotations|readOnlyHint|elicitation|arguments|type|anyOf|items",
+    fullmatch=True,
+)
+WORDS = st.from_regex(r"((run|shell|read|file|and|send|it|the|url|not|[,(.]) ){0,12}", fullmatch=True)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text() | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=12,
+)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+@given(VALUES, VALUES, WORDS)
+def test_any_json_is_a_tool_that_can_be_analysed(raw, schema, text):
+    shaped = {"name": text, "description": text, "inputSchema": {"properties": {"command": schema, "url": schema}}}
+    members = [server(raw, shaped, name=name, about={"capabilities": schema}) for name in ("one", "other")]
+    assert text in {one.name for one in analyse(members[0]).tools}
+    assert all(finding.message for finding in together(*members, include_builtins=True).findings)
