@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from mcptrust import catalogue
 from mcptrust.model.finding import Finding
@@ -67,7 +67,8 @@ def kind_of(finding: Finding) -> str:
 
 def prose(text: str) -> Markup:
     """Escaped text, with what stands between backticks as code."""
-    return Markup(_QUOTED.sub(r"<code>\1</code>", escape(visible(text))))
+    pieces = enumerate(_QUOTED.split(visible(text)))
+    return Markup().join(Markup("<code>{}</code>").format(piece) if place % 2 else piece for place, piece in pieces)
 
 
 def _spell_out(value: object) -> object:

@@ -158,6 +158,7 @@ def test_markup_in_every_field_stays_text(browser, tmp_path):
 
     assert structure("1 plain `word`") == structure(MARKUP)
     assert len(browser.texts("h2")) == 11
+    assert browser.texts(".notice code") == ["<u>"]
     evidence = browser.texts(".finding pre")[0]
     assert evidence == MARKUP[:-3] + "<U+202E><U+D800><U+0000>"
     assert not {"\u202e", "\0"} & set(browser.run("return document.documentElement.outerHTML"))
