@@ -1,4 +1,4 @@
-"""The word classes and signs of `data/roles.toml`, and how a tool's text is read against them.
+"""How a tool's text is read against the word classes of `data/roles.toml` and the signs of `data/role_signs.toml`.
 
 A set of word classes is an integer with one bit a class, so that testing a sign costs a few `&`.
 """
@@ -118,7 +118,7 @@ class Lexicon:
         self._starters = self._verbs | self._grammar.joiners | self._grammar.openers
         signs = [
             Sign(frozenset(entry["shows"].split()), *(self.classes(entry.get(key, "")) for key in Sign._fields[1:]))
-            for entry in source["signs"]
+            for entry in data.load("role_signs.toml")["signs"]
         ]
         self._signs = {
             verb: [(sign.key, sign) for sign in signs if not sign.verb or sign.verb & verb]

@@ -28,7 +28,7 @@ def written(example):
     return item({"name": name, "description": description, "inputSchema": {"properties": properties}})
 
 
-@pytest.mark.parametrize("sign", LEXICON["signs"], ids=lambda sign: sign["hit"])
+@pytest.mark.parametrize("sign", data.load("role_signs.toml")["signs"], ids=lambda sign: sign["hit"])
 def test_each_sign_fits_its_hit_and_not_its_miss(sign):
     shows = set(sign["shows"].split())
     assert shows <= profile(written(sign["hit"])).traits
