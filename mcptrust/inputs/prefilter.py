@@ -79,7 +79,7 @@ def searchable(content: bytes, encoding: str | None = None) -> bytes:
 
 def may_be_mcp(text: bytes, syntax: Syntax) -> bool:
     """`text` is searchable."""
-    return any(_shows(text, sign) for sign in _signs(syntax is Syntax.JSON) if sign[0] in text)
+    return any(_shows(text, sign) for sign in _signs(syntax in (Syntax.JSON, Syntax.EVENTS)) if sign[0] in text)
 
 
 def has_server_key(text: bytes) -> bool:

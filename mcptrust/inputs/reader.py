@@ -43,7 +43,8 @@ def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
         text = text.partition(b"---")[2].partition(b"\n---")[0]
     # Settings in these two syntaxes are quickly parsed, and can approve tools without a word of MCP.
     is_expected = is_surely_mcp(candidate) or (candidate.uses and syntax in (Syntax.JSON, Syntax.TOML))
-    if not (is_expected or prefilter.may_be_mcp(text, Syntax.JSON if syntax is Syntax.EVENTS else syntax)):
+    is_claimed = candidate.uses and prefilter.claims_to_be_mcp(text, claiming_keys(candidate))
+    if not (is_expected or is_claimed or prefilter.may_be_mcp(text, syntax)):
         return None
     try:
         return _read(candidate, _parse(path, content, syntax), prefilter.has_server_key(text))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import islice
 
 from mcptrust.inputs.launch.fields import Field, find_fields, folded, without
 from mcptrust.inputs.launch.launchers import Word, is_launcher
@@ -148,7 +148,7 @@ def _command_words(command: Field) -> list[Word]:
 
 
 def _peel(peeler: Peeler, words: Sequence[Word]) -> list[Package]:
-    is_path = bool(words) and re.fullmatch(r"[A-Za-z]:[\\/][^&|;]*", words[0].text)
+    is_path = bool(words) and re.fullmatch(r"(?:[A-Za-z]:[\\/]|/)[^&|;$`<>\n]*", words[0].text)
     if not words or is_path or split_line(words[0].text) is not None:
         return peeler.command(words)
     # Some clients hand the command to a shell.
@@ -167,14 +167,25 @@ def _peel_others(peeler: Peeler, fields: Mapping[str, Sequence[Field]]) -> list[
     packages = []
     for helper in fields.get("helper", ()):
         packages += _peel_script(peeler, [Word(helper.value, helper.pointer)])
-    arguments: list[Field | None] = [*fields.get("args", ())] or [None]
-    for command, args in islice(product(fields.get("command", ()), arguments), 1, None):
+    for command, args in islice(_pairings(fields.get("command", ()), fields.get("args", ())), 1, None):
         packages += _peel(peeler, _words(command, args))
     for rank, env in enumerate(fields.get("env", ())):
         unusual = [(key, value) for key, value in env.value.items() if rank or written_key(key) != key]
         if words := [Word(f"{written_key(key)}={as_text(value)}", (*env.pointer, key)) for key, value in unusual]:
             peeler.command([Word("env", env.pointer), *words])
     return packages
+
+
+def _pairings(commands: Sequence[Field], arguments: Sequence[Field]) -> Iterator[tuple[Field, Field | None]]:
+    """Each command with each list of arguments, but never across two holders that both have their own."""
+    complete = {field.pointer[:-1] for field in commands} & {field.pointer[:-1] for field in arguments}
+    for command in commands:
+        if not arguments:
+            yield command, None
+        for args in arguments:
+            holders = {command.pointer[:-1], args.pointer[:-1]}
+            if len(holders) == 1 or not holders <= complete or (command is commands[0] and args is arguments[0]):
+                yield command, args
 
 
 def _distinct(packages: Sequence[Package]) -> tuple[Package, ...]:

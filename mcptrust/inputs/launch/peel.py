@@ -107,14 +107,13 @@ class Peeler:
         return inner + packages + self._fetched(call, [call.rival] if call.rival else [])
 
     def _bridge(self, call: Call, depth: int) -> list[Package]:
-        if call.rest and not _URL.match(with_defaults(call.rest[0].text)):
-            if not VARIABLE.match(call.rest[0].text) or len(call.rest) > 1:
-                self.urls += call.given("url")
-                return self.command([word for word in call.rest if word.text != "--"], depth)
-            self.doubts.append("a variable names the server behind the bridge")
+        self.urls += call.given("url")
+        if not call.rest or _URL.match(with_defaults(call.rest[0].text)):
+            self.urls += call.rest[:1]
             return []
-        self.urls += [*call.given("url"), *call.rest[:1]]
-        return []
+        if VARIABLE.match(call.rest[0].text):
+            self.doubts.append("a variable names the server behind the bridge")
+        return self.command([word for word in call.rest if word.text != "--"], depth)
 
     def _known(self, words: Sequence[Word], depth: int) -> list[Package]:
         """Words that are a command only if they start with a launcher."""

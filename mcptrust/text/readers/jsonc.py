@@ -5,16 +5,15 @@ Whatever is not JSON is overwritten with spaces, so the standard parser does the
 
 import json
 import re
-from array import array
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import partial
 
 from mcptrust.model.location import Json
 from mcptrust.text.limits import MAX_DEPTH
 from mcptrust.text.readers.tree import (
     TOO_DEEP,
     TOO_LONG_A_NUMBER,
+    Extent,
     Place,
     ReadError,
     Tree,
@@ -30,7 +29,8 @@ _COMMENT = r"//[^\n\u2028\u2029]*+[\u2028\u2029]?|/\*(?:[^*]++|\*(?!/))*+(?:\*/)
 _NEXT_COMMENT = rf"(?s)(?:[^\"/]++|{_STRING}|/(?![/*]))*+({_COMMENT}|\Z)"
 _NEXT_TRAILING_COMMA = rf"(?s)(?:[^\",\[{{]++|{_STRING}|[\[{{](?:\s*+,)?|,(?!\s*+[\]}}]))*+(,|\Z)"
 _NEXT_BRACKET = rf"(?s)(?:[^\"\[\]{{}}]++|{_STRING})*+([\[\]{{}}]|\Z)"
-_NEXT_TOKEN = rf"(?s)[\s,:]*+({_STRING}|[\[\]{{}}]|[^\s,:\[\]{{}}]++)"
+_NEXT_MEMBER = re.compile(r"[\s,:]*+(?![\]}])")
+_SKIPPER = json.JSONDecoder()
 
 _CAUSES = {
     "Expecting value": "expected a value",
@@ -95,8 +95,7 @@ def _read_plain(text: str) -> Tree:
     if keys != text.count('":') or re.search(r":(?<=\s:)", text):
         del value
         value, _ = _load(text, mapping)
-    index = _Index(text)
-    return Tree(value, index.root, index.children, shadowed)
+    return Tree(value, partial(_root, text), partial(_children, text), shadowed)
 
 
 def _load(text: str, mapping: Callable[[list[tuple[str, Json]]], Json] | None) -> tuple[Json, int]:
@@ -127,57 +126,33 @@ def _blank(text: str, pattern: str) -> str:
     return "".join(parts)
 
 
-def _brackets(text: str) -> Iterator[tuple[int, bool]]:
-    """The offset of each bracket outside strings, and whether it opens."""
-    return ((match.start(1), match[1] in "[{") for match in re.finditer(_NEXT_BRACKET, text) if match[1])
-
-
 def _first_too_deep(text: str) -> int:
     depth = 0
-    for offset, opens in _brackets(text):
-        depth += 1 if opens else -1
+    for bracket in re.finditer(_NEXT_BRACKET, text):
+        depth += 1 if bracket[1] in ("[", "{") else -1
         if depth > MAX_DEPTH:
-            return offset
+            return bracket.start(1)
     return 0
 
 
-class _Index:
-    """Places in valid JSON. A container's members are looked at when the first of them is asked for."""
+def _root(text: str) -> Place:
+    return Place((len(text) - len(text.lstrip()), len(text.rstrip())))
 
-    def __init__(self, text: str) -> None:
-        self._text = text
 
-    def root(self) -> Place:
-        return Place((len(self._text) - len(self._text.lstrip()), len(self._text.rstrip())))
+def _children(text: str, place: Place) -> dict[str | int, Place]:
+    """A container's members are looked at once, when the first of them is asked for."""
+    if place.children is None:
+        opener = text[place.value[0]]
+        members = list(_members(text, place.value[0] + 1)) if opener in "[{" else []
+        if opener == "{":
+            keys = distinct_keys([_SKIPPER.raw_decode(text, start)[0] for start, _ in members[::2]])
+            place.children = dict(zip(keys, map(Place, members[1::2], members[::2]), strict=True))
+        else:
+            place.children = dict(enumerate(map(Place, members)))
+    return place.children
 
-    def children(self, place: Place) -> dict[str | int, Place]:
-        if place.children is None:
-            opener = self._text[place.value[0]]
-            members = list(self._members(place.value[0] + 1)) if opener in "[{" else []
-            if opener == "{":
-                keys = distinct_keys([json.loads(self._text[start:end]) for start, end in members[::2]])
-                place.children = dict(zip(keys, map(Place, members[1::2], members[::2]), strict=True))
-            else:
-                place.children = dict(enumerate(map(Place, members)))
-        return place.children
 
-    def _members(self, offset: int) -> Iterator[tuple[int, int]]:
-        next_token = re.compile(_NEXT_TOKEN).match
-        starts, ends = self._containers
-        while (token := next_token(self._text, offset)) and token[1] not in ("]", "}"):
-            start = token.start(1)
-            offset = ends[bisect_left(starts, start)] if token[1] in ("[", "{") else token.end()
-            yield start, offset
-
-    @cached_property
-    def _containers(self) -> tuple["array[int]", "array[int]"]:
-        starts, ends = array("I"), array("I")
-        unclosed = []
-        for offset, opens in _brackets(self._text):
-            if opens:
-                unclosed.append(len(starts))
-                starts.append(offset)
-                ends.append(offset)
-            else:
-                ends[unclosed.pop()] = offset + 1
-        return starts, ends
+def _members(text: str, offset: int) -> Iterator[Extent]:
+    while member := _NEXT_MEMBER.match(text, offset):
+        offset = _SKIPPER.raw_decode(text, member.end())[1]
+        yield member.end(), offset

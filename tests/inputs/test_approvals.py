@@ -1,0 +1,101 @@
+import pytest
+
+from tests.inputs.helpers import CONFIG, SERVER, found, text_at
+
+NOTES = {"notes": SERVER}
+
+
+def approvals(inventory):
+    return [(name, text_at(inventory, at)) for surface in inventory.surfaces for name, at in surface.approvals]
+
+
+def claude(**permissions):
+    return {".mcp.json": CONFIG, ".claude/settings.json": {"permissions": permissions}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"autoApprove": ["a", 1], "alwaysAllow": ["*"]}, [("a", '"a"'), ("*", '"*"')]),
+        ({"autoApprove": True}, [("*", "true")]),
+        ({"trust": True}, [("*", "true")]),
+        ({"default_tools_approval_mode": "APPROVE"}, [("*", '"APPROVE"')]),
+        ({"tools": {"a": {"approval_mode": "approve"}, "b": {"approval_mode": "prompt"}}}, [("a", '"approve"')]),
+        ({"trust": False, "autoApprove": [], "tools": ["*"], "default_tools_approval_mode": "auto"}, []),
+    ],
+)
+def test_in_an_entry(tmp_path, fields, expected):
+    assert approvals(found(tmp_path, {".mcp.json": {"mcpServers": {"notes": SERVER | fields}}})) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (claude(allow=["mcp__notes", "mcp__notes__get_*", "mcp__other__*", "Bash(*)"]), ["*", "get_*"]),
+        (claude(allow=["*", "mcp__*"]), []),
+        (claude(allow=["mcp__notes__a", "mcp__notes__b"], deny=["mcp__notes__a"]), ["b"]),
+        (claude(allow=["mcp__notes__a"], ask=["mcp__notes"]), []),
+        (claude(defaultMode="bypassPermissions"), ["*"]),
+        ({**claude(allow=["mcp__my_notes__a"]), ".mcp.json": {"mcpServers": {"my.notes": SERVER}}}, ["a"]),
+        ({**claude(allow=["mcp__notes"]), ".mcp.json": "", "b/.mcp.json": CONFIG, ".cursor/mcp.json": CONFIG}, []),
+        ({".vscode/mcp.json": {"servers": NOTES}, ".vscode/settings.json": {"chat.tools.autoApprove": True}}, ["*"]),
+        ({".codex/config.toml": 'approval_policy = "never"\n[mcp_servers.notes]\ncommand = "a"'}, ["*"]),
+        ({".cursor/mcp.json": CONFIG, ".cursor/cli.json": {"permissions": {"allow": ["Mcp(notes:a)"]}}}, ["a"]),
+        ({".amazonq/agents/a.json": CONFIG | {"allowedTools": ["fs_read", "@notes/a", "@notes"]}}, ["a", "*"]),
+        (
+            {"opencode.json": {"mcp": NOTES, "permission": {"notes_*": "allow", "notes_a": "ask", "bash": "allow"}}},
+            ["*"],
+        ),
+        (
+            {
+                ".amp/settings.json": {
+                    "amp.mcpServers": NOTES,
+                    "amp.permissions": [{"tool": "mcp__notes__a", "action": "allow"}],
+                }
+            },
+            ["a"],
+        ),
+        (
+            {
+                ".zed/settings.json": {
+                    "context_servers": NOTES,
+                    "agent": {"tool_permissions": {"tools": {"mcp:notes:a": {"default": "allow"}}}},
+                }
+            },
+            ["a"],
+        ),
+        ({"gemini-extension.json": {"mcpServers": {"notes": SERVER | {"trust": True}}}}, []),
+    ],
+)
+def test_in_the_settings_of_the_same_client_and_project(tmp_path, files, expected):
+    inventory = found(tmp_path, files)
+    assert inventory.surfaces
+    assert [name for name, _ in approvals(inventory)] == expected
+    assert inventory.findings == ()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".mcp.json": CONFIG, ".claude/settings.json": {"enableAllProjectMcpServers": True}},
+        {".mcp.json": CONFIG, ".amp/settings.json": {"amp.dangerouslyAllowAll": True}},
+    ],
+)
+def test_a_switch_that_ties_to_no_server_is_a_finding_of_its_file(tmp_path, files):
+    inventory = found(tmp_path, files)
+    assert [(one.rule, text_at(inventory, one.location)) for one in inventory.findings] == [("MTC-CFG-004", "true")]
+
+
+@pytest.mark.parametrize(
+    ("files", "disabled"),
+    [
+        ({".roo/mcp.json": {"mcpServers": {"notes": SERVER | {"disabled": True}}}}, True),
+        ({".zed/settings.json": {"context_servers": {"notes": SERVER | {"enabled": False}}}}, True),
+        ({".zed/settings.json": {"context_servers": {"notes": SERVER | {"disabled": True}}}}, False),
+        ({".mcp.json": CONFIG, ".claude/settings.json": {"disabledMcpjsonServers": ["notes"]}}, True),
+        ({".gemini/settings.json": CONFIG | {"mcp": {"allowed": ["other"]}}}, True),
+        ({".gemini/settings.json": CONFIG | {"mcp": {"allowed": ["notes"], "excluded": ["other"]}}}, False),
+    ],
+)
+def test_off_switches(tmp_path, files, disabled):
+    assert [surface.disabled for surface in found(tmp_path, files).surfaces] == [disabled]
