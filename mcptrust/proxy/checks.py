@@ -1,0 +1,130 @@
+"""The verdict on what passes between a client and one server. Nothing here waits, and no model takes part."""
+
+import base64
+import binascii
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from mcptrust import catalogue
+from mcptrust.detectors import injection, unicode
+from mcptrust.gate.rules import Rules
+from mcptrust.live.scrub import Scrubber
+from mcptrust.model.levels import Confidence, Role, Severity
+from mcptrust.model.location import Json, strings
+from mcptrust.policy.globs import name_matches
+from mcptrust.policy.matching import for_server
+from mcptrust.policy.waivers import WaiverBook
+from mcptrust.proxy import arguments
+from mcptrust.proxy.credentials import BY_NAME, without_credentials
+from mcptrust.proxy.plan import ServerPlan
+from mcptrust.proxy.verdict import Reason, objection, quoted
+from mcptrust.text.secrets import confirmed_kinds, redact
+
+UNTRUSTED, PRIVATE = Role.UNTRUSTED_INPUT, Role.SENSITIVE_SOURCE
+
+_PRIVATE_ROLES = frozenset({Role.SENSITIVE_SOURCE, Role.CREDENTIAL_ACCESS})
+_WAYS_OUT = frozenset({Role.EXTERNAL_SINK, Role.CODE_EXEC})
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    reasons: list[Reason]
+    stored: Json
+    """The arguments without their credentials."""
+    reads: frozenset[Role]
+    """Which of UNTRUSTED and PRIVATE the answer will be."""
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    reasons: list[Reason]
+    reads: frozenset[Role]
+    """Which of UNTRUSTED and PRIVATE its own text shows it to be."""
+
+
+class Checks:
+    def __init__(self, server: ServerPlan, rules: Rules, scrubber: Scrubber) -> None:
+        self._surface = server.surface
+        self._calls = server.calls
+        self._waivers = rules.waivers
+        self._disabled = for_server(rules.policy, server.surface).disabled_rules
+        self._scrubber = scrubber
+
+    def outgoing(self, sent: Json, roles: frozenset[Role], have_read: Callable[[], Mapping[Role, str]]) -> Outgoing:
+        """Judge a call's arguments. `have_read` gives the source of each kind of data that the model has seen."""
+        calls, found = self._calls, list(arguments.values(sent))
+        hosts = list(dict.fromkeys(arguments.hosts(found, roles)))
+        # Whatever fetches a URL of the model's choosing can carry data out in it.
+        sends = bool(roles & _WAYS_OUT or (hosts and UNTRUSTED in roles))
+        stored, reasons = self.credentials(sent, by_name=Role.EXTERNAL_SINK in roles or bool(hosts))
+        paths = list(arguments.sensitive_paths(found, roles, calls.sensitive_paths))
+        for path, holds in paths:
+            reasons += objection(calls.on_sensitive_path, "onSensitivePath", f"{self._quote(path)} holds {holds}")
+        if calls.allow_recipients is not None:
+            for recipient in dict.fromkeys(arguments.recipients(found, roles)):
+                if not arguments.recipient_allowed(recipient, calls.allow_recipients):
+                    text = f"the recipient {self._quote(recipient)} is not on the allowlist"
+                    reasons += objection("block", "allowRecipients", text)
+        if calls.allow_hosts is not None:
+            for host in hosts:
+                if not arguments.host_allowed(host, calls.allow_hosts):
+                    reasons += objection("block", "allowHosts", f"the host {self._quote(host)} is not on the allowlist")
+        if sends and UNTRUSTED in (read := have_read()) and (PRIVATE in read or paths):
+            text = (
+                f"the call can send data out, after untrusted input ({read[UNTRUSTED]}) "
+                f"and with private data ({read.get(PRIVATE) or self._quote(paths[0][0])})"
+            )
+            reasons += objection(calls.on_exfiltration, "onExfiltration", text)
+        reads = {UNTRUSTED} & roles | ({PRIVATE} if paths or roles & _PRIVATE_ROLES else set())
+        return Outgoing(reasons, stored, frozenset(reads))
+
+    def credentials(self, sent: Json, *, by_name: bool = False) -> tuple[Json, list[Reason]]:
+        """Only with `by_name` does `password=...` count: source files and login forms are full of it."""
+        stored, kinds = without_credentials(sent, self._scrubber)
+        kinds = [kind for kind in kinds if by_name or kind != BY_NAME]
+        text = f"it holds credential material: {', '.join(kinds)}"
+        return stored, objection(self._calls.on_credential, "onCredential", text) if kinds else []
+
+    def incoming(self, value: Json, name: str) -> Incoming:
+        """Judge a result, or any other message of the server's. `name` is what a waiver's `tool` must match."""
+        text = self._scrubber.text("\n\n".join(dict.fromkeys(_texts(value))))
+        found = [
+            replace(one, tool=name, field="result")
+            for one in (*unicode.inspect_text(text), *injection.inspect_text(text))
+            if one.is_threat
+            and one.severity.rank >= Severity.MEDIUM.rank
+            and one.confidence is not Confidence.SPECULATIVE
+            if not any(name_matches(pattern, one.rule) for pattern in self._disabled)
+        ]
+        if found:
+            book = WaiverBook(self._waivers, datetime.now(UTC).date())
+            located = (replace(one, location=self._surface.location) for one in found)
+            found = [one for one in located if not book.apply(one, self._surface).waiver]
+        reasons = []
+        for one in found:
+            title = catalogue.rule(one.rule).title
+            what = f"the server's text is suspect: {title[0].lower()}{title[1:]}"
+            reasons += objection(self._calls.on_injection, one.rule, what, one.evidence)
+        reads = ({UNTRUSTED} if found else set()) | ({PRIVATE} if confirmed_kinds(redact(text)) else set())
+        return Incoming(reasons, frozenset(reads))
+
+    def _quote(self, text: str) -> str:
+        return quoted(without_credentials(text, self._scrubber)[0])
+
+
+def _texts(value: Json) -> Iterator[str]:
+    """Every key and string, with the Base64 of media left out and that of a text file decoded."""
+    for pointer, text, is_key in strings(value):
+        if is_key or pointer[-1:] not in (("data",), ("blob",)) or not text.isascii():
+            yield text
+            continue
+        try:
+            content = base64.b64decode(text, validate=True)
+        except binascii.Error:
+            yield text
+        else:
+            with suppress(UnicodeDecodeError):
+                if b"\0" not in content and len(content) > 16:
+                    yield content.decode()

@@ -1,0 +1,179 @@
+"""Before anything starts: the policy, the lock and the servers. Whatever is broken here stops the proxy."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from mcptrust.gate.request import Request
+from mcptrust.gate.rules import Rules, load_rules
+from mcptrust.inputs.discovery import discover
+from mcptrust.inputs.files import WorkTree
+from mcptrust.inputs.launch import read_launch
+from mcptrust.inputs.launch.launchers import program
+from mcptrust.live.variables import expand, referenced
+from mcptrust.lock.compare import item_changes
+from mcptrust.lock.entry import MANIFEST, Entry, Lock, entry_of
+from mcptrust.lock.pairing import pair
+from mcptrust.lock.store import LOCK_FILE, read_lock
+from mcptrust.model.errors import McptrustError
+from mcptrust.model.location import Json, Location
+from mcptrust.model.report import FileStatus
+from mcptrust.model.surface import Launch, Surface
+from mcptrust.policy.matching import means, rejection
+from mcptrust.policy.runtime import CallRules, Runtime
+from mcptrust.proxy.target import ENVIRONMENT_SETTINGS, Target, typed_target, written_target
+from mcptrust.proxy.verdict import Reason, Verdict, objection
+from mcptrust.text.secrets import redact
+from mcptrust.text.validation import nearest
+
+PIN = "`mcptrust pin --run`"
+
+
+@dataclass(frozen=True)
+class ServerPlan:
+    surface: Surface
+    target: Target
+    calls: CallRules
+    locked: Mapping[str, Json]
+    """The listing that the team approved; empty if there is none."""
+    reasons: tuple[Reason, ...]
+    """Objections to the server as a whole. One that blocks keeps it from being started."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    project: str
+    context: str
+    """The config's path, or the id of the one server."""
+    rules: Rules
+    runtime: Runtime
+    enforcing: bool
+    servers: tuple[ServerPlan, ...]
+
+
+def make_plan(request: Request, command: Sequence[str], *, monitor: bool, withheld: Sequence[str] = ()) -> Plan:
+    """For `command`, or else for the config that is the request's one path. Servers do not inherit `withheld`."""
+    files = WorkTree(request.root)
+    rules = load_rules(files, request)
+    runtime = rules.policy.runtime or Runtime.model_construct()
+    lock = read_lock(files, request.lockfile or LOCK_FILE)
+    if lock is None and request.lockfile:
+        raise McptrustError(f"there is no such lock; {PIN} writes one", request.lockfile)
+    inherited = {name: value for name, value in os.environ.items() if name not in withheld}
+    if command:
+        surface, entry = _wrapped(request.servers[0], command, lock)
+        found = [(surface, entry, typed_target(command, inherited))]
+    else:
+        surfaces = _configured(files, request)
+        entries = _entries(files, surfaces, lock)
+        found = [(one, entries.get(one.id), written_target(one, request.root, inherited)) for one in surfaces]
+    servers = tuple(_server(rules, runtime, *one, wrapped=bool(command)) for one in found)
+    enforcing = runtime.mode == "enforce" and not monitor
+    if lock is None and enforcing and all(server.calls.on_new == "block" for server in servers):
+        cause = f"there is no lock, so no tool is approved; review the servers and run {PIN}, or pass --monitor"
+        raise McptrustError(cause, str(request.root / LOCK_FILE))
+    context = servers[0].surface.id if len(servers) == 1 else request.paths[0]
+    return Plan(str(request.root), context, rules, runtime, enforcing, servers)
+
+
+def _server(
+    rules: Rules, runtime: Runtime, surface: Surface, entry: Entry | None, target: Target, *, wrapped: bool
+) -> ServerPlan:
+    calls: CallRules = runtime
+    for pattern, override in runtime.servers.items():
+        if means(pattern, surface):
+            calls = calls.model_copy(update={name: getattr(override, name) for name in override.model_fields_set})
+    reasons = []
+    if why := rejection(rules.policy, surface):
+        reasons.append(Reason(Verdict.BLOCK, "servers", f"the policy rejects the server: {why}"))
+    if entry is None:
+        reasons += objection(calls.on_new, "onNew", f"the server is not in the lock; review it and run {PIN}")
+    elif changed := _launch_changes(entry, surface, wrapped):
+        text = f"the server's launch differs from the lock in {', '.join(changed)}; review it and run {PIN}"
+        reasons.append(Reason(Verdict.BLOCK, "MTC-TOFU-001", text))
+    locked = (entry.listed or entry.listings.get(MANIFEST, {})) if entry else {}
+    return ServerPlan(surface, target, calls, locked, tuple(reasons))
+
+
+def _launch_changes(entry: Entry, surface: Surface, wrapped: bool) -> list[str]:
+    if wrapped:
+        return [] if surface.launch and _is_expansion(entry, surface.launch) else ["its command"]
+    before, after = (
+        {**one.launch, **{key: one.settings.get(key) for key in ENVIRONMENT_SETTINGS}}
+        for one in (entry, entry_of(surface))
+    )
+    return sorted({f"`{difference.pointer[0]}`" for difference in item_changes(before, after)})
+
+
+def _configured(files: WorkTree, request: Request) -> list[Surface]:
+    path = request.paths[0]
+    inventory = discover(files, [path], excluded=lambda _: False)
+    if unreadable := next((file for file in inventory.files if file.status is FileStatus.UNREADABLE), None):
+        line = next((one.location.line for one in inventory.findings if one.location.path == unreadable.path), None)
+        raise McptrustError(unreadable.reason or "it cannot be read", unreadable.path, line)
+    for finding in [*inventory.findings, *(one for surface in inventory.surfaces for one in surface.findings)]:
+        if finding.rule in ("MTC-META-002", "MTC-META-003"):
+            location, document = finding.location, inventory.documents.get(finding.location.path)
+            line = location.line or (document.span(location.pointer, location.on_key).line if document else None)
+            raise McptrustError(finding.message, path, line)
+    servers = [one for one in inventory.surfaces if one.client and one.launch and not _is_front(one.launch)]
+    if request.servers:
+        chosen = [one for one in servers if request.servers[0] in (one.name, one.id)]
+        if servers and not chosen:
+            hint = nearest(request.servers[0], [one.name for one in servers])
+            raise McptrustError(f"there is no server '{request.servers[0]}'; did you mean '{hint}'?", path)
+    else:
+        chosen = [one for one in servers if not one.disabled]
+    if not chosen:
+        raise McptrustError("it declares no enabled server for the proxy to stand in front of", path)
+    return chosen
+
+
+def _is_front(launch: Launch) -> bool:
+    """Whether an entry is a proxy for a config. A client's config can hold its own, which must not start itself."""
+    words = [launch.command or "", *launch.args]
+    is_proxy = any(program(one) == "mcptrust" and other == "proxy" for one, other in pairwise(words))
+    return is_proxy and any(word.partition("=")[0] == "--config" for word in words)
+
+
+def _entries(files: WorkTree, surfaces: Sequence[Surface], lock: Lock | None) -> dict[str, Entry]:
+    if lock is None:
+        return {}
+    gone = [key for key, entry in lock.entries.items() if entry.path and not os.path.lexists(files.root / entry.path)]
+    pairs = pair(lock.entries, {surface.id: entry_of(surface) for surface in surfaces}, gone)
+    return {server_id: lock.entries[old_id] for server_id, old_id in pairs.items()}
+
+
+def _wrapped(name: str, command: Sequence[str], lock: Lock | None) -> tuple[Surface, Entry | None]:
+    """The client does not say which config it read, so the server is the locked one of that name that fits best."""
+    launch = read_launch({"command": command[0], "args": list(command[1:])})
+    name = redact(name)
+    surface = Surface(f"(command)#{name}", name, client="generic", launch=launch)
+    entries = lock.entries if lock else {}
+
+    def fit(server_id: str) -> tuple[bool, int, bool]:
+        entry = entries[server_id]
+        misses = sum(not _could_be(text, os.environ.get(key, "")) for key, text in entry.launch.get("env", {}).items())
+        return _is_expansion(entry, launch), -misses, entry.listed is not None
+
+    named = [key for key, entry in sorted(entries.items()) if key in (name, f"{entry.path}#{name}")]
+    if not named:
+        return surface, None
+    server_id = max(named, key=fit)
+    path = entries[server_id].path or ""
+    surface = replace(surface, id=server_id, name=server_id.removeprefix(f"{path}#"), location=Location(path))
+    return surface, entries[server_id]
+
+
+def _is_expansion(entry: Entry, launch: Launch) -> bool:
+    """Whether a command is the locked one after a client has filled in its variables."""
+    locked = [entry.launch.get("command", ""), *entry.launch.get("args", ())]
+    given = [launch.command or "", *launch.args]
+    return len(locked) == len(given) and all(map(_could_be, locked, given))
+
+
+def _could_be(written: str, given: str) -> bool:
+    marked = re.sub(r"^~(?=/|$)|<redacted:[\w-]+>", "\0", expand(written, dict.fromkeys(referenced(written), "\0")))
+    return re.fullmatch(".*".join(map(re.escape, marked.split("\0"))), given, re.DOTALL) is not None

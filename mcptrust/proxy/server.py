@@ -1,0 +1,246 @@
+"""The MCP server that the client talks to. A method that is not named here is refused, since it was never checked."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from mcptrust.live.client import LEGACY, METHOD_NOT_FOUND, MODERN, UNSUPPORTED_VERSION
+from mcptrust.live.lister import METHODS
+from mcptrust.live.messages import Received
+from mcptrust.model.location import Json
+from mcptrust.model.surface import ItemKind
+from mcptrust.proxy import rounds, wire
+from mcptrust.proxy.audit.records import Event, Kind
+from mcptrust.proxy.calls import TOOL_CALL, Call, Caller, refusal, text_param
+from mcptrust.proxy.directory import Route
+from mcptrust.proxy.fleet import Fleet
+from mcptrust.proxy.front import LOG_LEVELS, Front
+from mcptrust.proxy.recorder import Recorder
+from mcptrust.proxy.upstream import blocked
+from mcptrust.proxy.verdict import Reason, Verdict, quoted
+from mcptrust.proxy.wire import CallError, Object, as_object, meta_of, with_meta
+
+_LEGACY_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", LEGACY)
+_CACHEABLE = ("server/discover", "resources/read", *METHODS.values())
+_TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel", "tasks/update")
+_CLIENT_NOTICES = ("notifications/roots/list_changed",)
+
+
+class Server:
+    def __init__(self, front: Front, fleet: Fleet, recorder: Recorder) -> None:
+        self._front = front
+        self._fleet = fleet
+        self._recorder = recorder
+        self._caller = Caller(fleet.directory, recorder)
+        self._greeted = False
+        self._subscribed: dict[str, Route] = {}
+        self._handlers: dict[str, Callable[[Object], Awaitable[Object]]] = {
+            **{method: partial(self._list, kind) for kind, method in METHODS.items()},
+            **{method: partial(self._task, method) for method in _TASK_METHODS},
+            TOOL_CALL: partial(self._use, TOOL_CALL, ItemKind.TOOL, "name"),
+            "prompts/get": partial(self._use, "prompts/get", ItemKind.PROMPT, "name"),
+            "resources/read": partial(self._use, "resources/read", ItemKind.RESOURCE, "uri"),
+            "resources/subscribe": self._subscribe,
+            "resources/unsubscribe": self._unsubscribe,
+            "completion/complete": self._complete,
+            "logging/setLevel": self._set_level,
+            "tasks/list": self._list_tasks,
+            "server/discover": self._discover,
+        }
+
+    def receive(self, received: Received) -> None:
+        message, peer = received.message, self._front.peer
+        method, params = message.get("method"), as_object(message.get("params"))
+        if fault := wire.fault_in(received):
+            peer.refuse_message(message, fault)
+            self.record_malformed(fault)
+        elif method is None:
+            peer.settle(message)
+        elif "id" in message:
+            peer.serve(message["id"], partial(self._answer, message["id"], method, params))
+        elif method == "notifications/initialized":
+            self._front.ready.set()
+        elif method == wire.CANCELLED:
+            peer.cancel(params.get("requestId"))
+        elif method in _CLIENT_NOTICES:
+            for upstream in self._fleet.serving:
+                if not upstream.backend.greeting.modern:
+                    upstream.backend.peer.notify(method)
+        elif method == wire.PROGRESS:
+            for upstream in self._fleet.serving:
+                upstream.relay_progress(params)
+
+    def record_malformed(self, fault: str) -> None:
+        reason = Reason(Verdict.BLOCK, "protocol", f"a message from the client was refused: {fault}")
+        self._recorder.record(Event(Kind.MESSAGE, "", "message", "", (reason,), outcome="refused"))
+
+    async def _answer(self, request_id: Json, method: str, params: Object) -> Object:
+        if method == "initialize":
+            return await self._initialize(params)
+        if wire.VERSION_KEY in meta_of(params) and not self._greeted:
+            return await self._answer_modern(request_id, method, params)
+        if method == "ping":
+            return {}
+        if not self._greeted:
+            raise CallError(wire.INVALID_PARAMS, f"mcptrust: send `initialize` first, or `{wire.VERSION_KEY}` in _meta")
+        await self._fleet.start({})
+        if method == "server/discover":
+            raise _unknown_method()
+        return await self._handlers.get(method, _refuse)(params)
+
+    async def _initialize(self, params: Object) -> Object:
+        self._greeted, self._front.modern = True, False
+        self._front.ready.clear()
+        await self._fleet.start(as_object(params.get("capabilities")))
+        info, instructions = self._fleet.about()
+        version = params["protocolVersion"] if params.get("protocolVersion") in _LEGACY_VERSIONS else LEGACY
+        return {
+            "protocolVersion": version,
+            "capabilities": self._fleet.capabilities(),
+            "serverInfo": info,
+        } | instructions
+
+    async def _answer_modern(self, request_id: Json, method: str, params: Object) -> Object:
+        meta, front = meta_of(params), self._front
+        if meta[wire.VERSION_KEY] != MODERN:
+            data = {"supported": [MODERN, *reversed(_LEGACY_VERSIONS)], "requested": meta[wire.VERSION_KEY]}
+            raise CallError(UNSUPPORTED_VERSION, "mcptrust: unsupported protocol version", data=data)
+        if not isinstance(capabilities := meta.get(wire.CAPABILITIES_KEY), dict):
+            raise CallError(wire.INVALID_PARAMS, f"mcptrust: _meta lacks `{wire.CAPABILITIES_KEY}`")
+        all_modern = await self._fleet.all_modern(capabilities)
+        # Like a legacy server itself, this sends a client of both eras to the one in which nothing need be translated.
+        if method == "server/discover" and not (all_modern or front.modern):
+            raise _unknown_method()
+        front.modern = not self._greeted
+        front.ready.set()
+        await self._fleet.start(capabilities)
+        front.log_levels[request_id] = meta.get(wire.LOG_LEVEL_KEY)
+        try:
+            if method == wire.LISTEN:
+                return await self._listen(request_id, as_object(params.get("notifications")))
+            result = await self._handlers.get(method, _refuse)(params)
+        finally:
+            front.log_levels.pop(request_id, None)
+        return wire.modern_result(result, cached=method in _CACHEABLE and not rounds.needs_input(result))
+
+    async def _discover(self, params: Object) -> Object:
+        info, instructions = self._fleet.about()
+        capabilities = {key: value for key, value in self._fleet.capabilities().items() if key != "tasks"}
+        result = {"supportedVersions": [MODERN], "capabilities": capabilities, **instructions}
+        return with_meta(result, {wire.SERVER_INFO_KEY: info})
+
+    async def _list(self, kind: ItemKind, params: Object) -> Object:
+        if params.get("cursor") is not None:
+            raise CallError(wire.INVALID_PARAMS, "mcptrust: this list has one page, and no cursor")
+        items = await self._fleet.listed(kind)
+        if kind is ItemKind.TOOL and not self._front.modern:
+            items = [_for_legacy_client(tool) for tool in items]
+        return {kind.value: items}
+
+    async def _use(self, method: str, kind: ItemKind, key: str, params: Object) -> Object:
+        if not isinstance(params.get("arguments"), dict | None):
+            raise CallError(wire.INVALID_PARAMS, "mcptrust: `arguments` must be an object")
+        name = text_param(params, key)
+        if route := await self._fleet.route(kind, name):
+            return await self._caller.make(Call(method, kind.noun, route, params | {key: route.key}))
+        return refusal(method, self._unknown(kind, name))
+
+    async def _complete(self, params: Object) -> Object:
+        reference = as_object(params.get("ref"))
+        is_prompt = reference.get("type") == "ref/prompt"
+        key = "name" if is_prompt else "uri"
+        route = await self._find(ItemKind.PROMPT if is_prompt else ItemKind.TEMPLATE, text_param(reference, key))
+        sent = params | {"ref": reference | {key: route.key}}
+        return await self._caller.make(Call("completion/complete", "completion", route, sent))
+
+    async def _task(self, method: str, params: Object) -> Object:
+        if not (route := self._caller.tasks.get(text_param(params, "taskId"))):
+            raise CallError(wire.INVALID_PARAMS, "mcptrust: there is no such task")
+        return await self._caller.make(Call(method, "task", route, params))
+
+    async def _list_tasks(self, params: Object) -> Object:
+        tasks: list[Json] = []
+        listing = [
+            one for one in self._fleet.serving if "list" in as_object(one.backend.greeting.capabilities.get("tasks"))
+        ]
+        for upstream in listing:
+            page = await self._caller.make(Call("tasks/list", "task", Route(upstream, "list"), params))
+            if len(listing) == 1:
+                return page
+            tasks += page["tasks"] if isinstance(page.get("tasks"), list) else ()
+        return {"tasks": tasks}
+
+    async def _set_level(self, params: Object) -> Object:
+        if params.get("level") not in LOG_LEVELS:
+            raise CallError(wire.INVALID_PARAMS, f"mcptrust: `level` must be one of {', '.join(LOG_LEVELS)}")
+        self._front.log_level = params["level"]
+        for upstream in self._fleet.serving:
+            if upstream.backend.can("logging") and not upstream.backend.greeting.modern:
+                upstream.backend.tell("logging/setLevel", {"level": params["level"]})
+        return {}
+
+    async def _subscribe(self, params: Object) -> Object:
+        if (uri := text_param(params, "uri")) not in self._subscribed:
+            self._subscribed[uri] = await self._watch(uri)
+        return {}
+
+    async def _unsubscribe(self, params: Object) -> Object:
+        if route := self._subscribed.pop(text_param(params, "uri"), None):
+            route.upstream.backend.unsubscribe(route.key)
+        return {}
+
+    async def _listen(self, stream_id: Json, wanted: Object) -> Object:
+        """Runs until the client cancels it."""
+        topics = (f"{family}ListChanged" for family in wire.FAMILIES if family in self._fleet.capabilities())
+        granted: Object = {topic: True for topic in topics if wanted.get(topic) is True}
+        uris = wanted.get("resourceSubscriptions")
+        routes: dict[str, Route] = {}
+        try:
+            for uri in dict.fromkeys(map(str, uris)) if isinstance(uris, list) else ():
+                try:
+                    routes[uri] = await self._watch(uri)
+                except CallError:
+                    continue
+            granted |= {"resourceSubscriptions": list(routes)} if routes else {}
+            self._front.streams[stream_id] = granted
+            self._front.notify(
+                wire.ACKNOWLEDGED, {"notifications": granted, "_meta": {wire.SUBSCRIPTION_ID: stream_id}}
+            )
+            never: asyncio.Future[Object] = asyncio.Future()
+            return await never
+        finally:
+            self._front.streams.pop(stream_id, None)
+            for route in routes.values():
+                route.upstream.backend.unsubscribe(route.key)
+
+    async def _watch(self, uri: str) -> Route:
+        route = await self._find(ItemKind.RESOURCE, uri)
+        await self._caller.subscribe(route)
+        return route
+
+    async def _find(self, kind: ItemKind, name: str) -> Route:
+        if route := await self._fleet.route(kind, name):
+            return route
+        raise self._unknown(kind, name)
+
+    def _unknown(self, kind: ItemKind, name: str) -> CallError:
+        """Record a request for what no server offers. Even in monitor mode there is nowhere to send it."""
+        reasons = [Reason(Verdict.BLOCK, "unknown", f"no server in service offers the {kind.noun} {quoted(name)}")]
+        reasons += [reason for one in self._fleet.upstreams if one.refused for reason in one.server.reasons]
+        self._recorder.record(Event(Kind.CALL, "", kind.noun, quoted(name)[1:-1], tuple(reasons), outcome="refused"))
+        return CallError(wire.INVALID_PARAMS, str(blocked(reasons, "this call")))
+
+
+def _for_legacy_client(tool: Object) -> Object:
+    """A legacy client rejects the whole list for one output schema that is not an object."""
+    if "outputSchema" in tool and as_object(tool["outputSchema"]).get("type") != "object":
+        return {key: value for key, value in tool.items() if key != "outputSchema"}
+    return tool
+
+
+def _unknown_method() -> CallError:
+    return CallError(METHOD_NOT_FOUND, "Method not found")
+
+
+async def _refuse(params: Object) -> Object:
+    raise _unknown_method()

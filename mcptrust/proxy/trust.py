@@ -1,0 +1,188 @@
+"""Holding what a server offers to the lock, the detectors and the policy."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from mcptrust import catalogue
+from mcptrust.gate.assess import assess
+from mcptrust.gate.rules import Rules
+from mcptrust.inputs.listing import build_listing
+from mcptrust.live.client import MODERN
+from mcptrust.live.lister import without_file_facts
+from mcptrust.live.scrub import Scrubber
+from mcptrust.live.variables import referenced
+from mcptrust.lock.compare import Difference, item_changes, item_name
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Coverage, Grade, Role
+from mcptrust.model.location import Json, dotted, strings
+from mcptrust.model.report import ChangeKind
+from mcptrust.model.surface import ItemKind, Surface
+from mcptrust.policy.globs import name_matches
+from mcptrust.policy.matching import for_server
+from mcptrust.proxy.arguments import matches
+from mcptrust.proxy.plan import ServerPlan
+from mcptrust.proxy.verdict import Reason, State, Verdict, objection, verdict_of
+from mcptrust.scoring.score import score
+from mcptrust.text.diff import excerpts
+from mcptrust.text.escape import shorten
+from mcptrust.text.secrets import redact_value
+
+KEY_FIELD = {ItemKind.TOOL: "name", ItemKind.PROMPT: "name", ItemKind.RESOURCE: "uri", ItemKind.TEMPLATE: "uriTemplate"}
+"""The field by which a client asks for each kind of item."""
+
+_ABOUT = ("instructions", "serverInfo")
+_LONGEST_VALUE = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """One thing that a server offers, and what stands against it."""
+
+    kind: ItemKind | None
+    """None for the server's `instructions` and `serverInfo`."""
+    key: str
+    raw: Json
+    """As the server sent it."""
+    state: State
+    reasons: tuple[Reason, ...] = ()
+    roles: frozenset[Role] = frozenset()
+    diff: str = ""
+
+    @property
+    def subject(self) -> str:
+        return self.kind.noun if self.kind else "server"
+
+    @property
+    def blocked(self) -> bool:
+        return verdict_of(self.reasons) is Verdict.BLOCK
+
+
+class Inspector:
+    """Judges one server's listings. It keeps no state between them, so it can run on any thread."""
+
+    def __init__(self, server: ServerPlan, rules: Rules, scrubber: Scrubber) -> None:
+        self._server = server
+        self._rules = rules
+        self._scrubber = scrubber
+        self._limits = for_server(rules.policy, server.surface)
+        self._locked: dict[tuple[ItemKind | None, str], list[Json]] = {}
+        for kind, key, raw in _parts(server.locked):
+            self._locked.setdefault((kind, key), []).append(raw)
+        # Pinning writes `${NAME}` where a server repeats a variable that it was given, and `~` for its home.
+        self._as_pinned = Scrubber()
+        for name in {name for _, text, _ in strings(dict(server.locked)) if "${" in text for name in referenced(text)}:
+            if value := server.target.env.get(name, "").strip():
+                self._as_pinned.add(value, f"${{{name}}}")
+        if len(home := os.path.expanduser("~")) > 1:  # noqa: PTH111 (never raises)
+            self._as_pinned.add(home, "~")
+
+    def is_locked(self, kind: ItemKind, key: str) -> bool:
+        return (kind, key) in self._locked
+
+    def surface(self, content: Mapping[str, Json]) -> Surface:
+        return replace(self._server.surface, listings=(build_listing(Coverage.LIVE, dict(content)),), findings=())
+
+    def inspect(self, content: Mapping[str, Json], modern: bool) -> list[Offer]:
+        """An offer for each item that a client could ask for. Items that share a key stand or fall together."""
+        parts = list(_parts(content))
+        clean = [redact_value(self._scrubber.value(_comparable(kind, raw))) for kind, _, raw in parts]
+        listing: dict[str, Json] = {}
+        for (kind, key, _), value in zip(parts, clean, strict=True):
+            if kind:
+                listing.setdefault(kind.value, []).append(value)
+            else:
+                listing[key] = value
+        report = assess([self.surface(listing)], self._rules)
+        roles = {tool.name: tool.roles for tool in report.servers[0].tools}
+        findings: dict[tuple[bool, str], list[Finding]] = {}
+        for found in report.findings:
+            owner = found.tool or (found.field or "").partition(".")[0]
+            findings.setdefault((bool(found.tool), owner), []).append(found)
+        offers = []
+        for (kind, key, raw), value in zip(parts, clean, strict=True):
+            name = item_name(value) if kind else key
+            own_roles = roles.get(name, frozenset()) if kind is ItemKind.TOOL else frozenset()
+            offer = self._against_lock(Offer(kind, key, raw, State.OK, roles=own_roles), name, value, modern)
+            own = findings.get((bool(kind), shorten(name, catalogue.EVIDENCE_LIMIT)), [])
+            offers.append(replace(offer, reasons=(*offer.reasons, *self._threats(own), *self._denials(offer))))
+        blocked = {(offer.kind, offer.key): offer for offer in offers if offer.blocked}
+        return [replace(blocked.get((offer.kind, offer.key), offer), raw=offer.raw) for offer in offers]
+
+    def _against_lock(self, offer: Offer, name: str, value: Json, modern: bool) -> Offer:
+        what = f"the {offer.subject}" if offer.kind else f"the server's `{offer.key}`"
+        forms = (value, redact_value(self._as_pinned.value(_comparable(offer.kind, offer.raw))))
+        keys = {form[KEY_FIELD[offer.kind]] if offer.kind else offer.key for form in forms}
+        locked = [raw for key in sorted(keys) for raw in self._locked.get((offer.kind, key), ())]
+        if not locked:
+            reasons = objection(self._server.calls.on_new, "onNew", f"{what} is not in the lock")
+            added = item_changes({}, value if isinstance(value, dict) else {offer.key: value})
+            return replace(offer, state=State.NEW, reasons=tuple(reasons), diff=_diff(list(added), offer.key))
+        changes = min((self._changes(name, one, form, modern) for form in forms for one in locked), key=len)
+        if not changes:
+            return offer
+        reason = Reason(Verdict.BLOCK, "MTC-TOFU-001", f"{what} has changed since it was pinned")
+        return replace(offer, state=State.CHANGED, reasons=(reason,), diff=_diff(changes, offer.key))
+
+    def _changes(self, name: str, locked: Json, now: Json, modern: bool) -> list[Difference]:
+        volatile = self._limits.live.volatile if self._limits.live else []
+        return [
+            change
+            for change in item_changes(locked, now)
+            if not (modern and _is_of_era(change, locked))
+            if change.kind is not ChangeKind.CHANGED
+            or not any(name_matches(pattern, dotted((name, *change.pointer))) for pattern in volatile)
+        ]
+
+    def _threats(self, findings: Sequence[Finding]) -> Iterator[Reason]:
+        """An item is poisoned if its own findings would fail the gate."""
+        fails = score(findings).grade.rank < (self._limits.min_grade or Grade.B).rank if findings else False
+        for found in findings:
+            denied = not found.waiver and any(name_matches(pattern, found.rule) for pattern in self._limits.deny_rules)
+            if denied or (fails and found.is_threat):
+                title = catalogue.rule(found.rule).title
+                text = f"{'the policy denies' if denied else 'its text is poisoned'}: {title[0].lower()}{title[1:]}"
+                yield Reason(Verdict.BLOCK, found.rule, text, found.evidence)
+
+    def _denials(self, offer: Offer) -> Iterator[Reason]:
+        if offer.kind is ItemKind.TOOL and matches(offer.key, self._server.calls.deny_tools):
+            yield Reason(Verdict.BLOCK, "denyTools", "the policy denies the tool")
+        for role in sorted(offer.roles.intersection(self._limits.deny_capabilities)):
+            yield Reason(Verdict.BLOCK, "denyCapabilities", f"the policy denies tools with the role {role}")
+
+
+def _parts(content: Mapping[str, Json]) -> Iterator[tuple[ItemKind | None, str, Json]]:
+    for key in _ABOUT:
+        # A lock holds both, where a server shows each era its own.
+        yield from ((None, key, content[name]) for name in (key, f"{key} ({MODERN})") if content.get(name))
+    for kind, key in KEY_FIELD.items():
+        for raw in items if isinstance(items := content.get(kind), list) else ():
+            if isinstance(raw, dict) and isinstance(raw.get(key), str):
+                yield kind, raw[key], raw
+
+
+def _comparable(kind: ItemKind | None, raw: Json) -> Json:
+    return without_file_facts(raw) if kind is ItemKind.RESOURCE else raw
+
+
+def _is_of_era(change: Difference, locked: Json) -> bool:
+    """A lock holds the legacy form of a tool. The modern one has no `execution`, and need not wrap its output."""
+    if change.pointer == ("execution",):
+        return change.kind is ChangeKind.REMOVED
+    if change.pointer[:1] != ("outputSchema",):
+        return False
+    known = {text for _, text, _ in strings(locked)}
+    return {
+        *(step for step in change.pointer if isinstance(step, str)),
+        *(t for _, t, _ in strings(change.after)),
+    } <= known
+
+
+def _diff(changes: Sequence[Difference], key: str) -> str:
+    lines = []
+    for change in changes:
+        before, after = excerpts(change.before, change.after, _LONGEST_VALUE)
+        lines.append("@ " + (dotted(change.pointer) or key).replace("\n", "\\n"))
+        lines += [f"- {line}" for line in before.split("\n") if before]
+        lines += [f"+ {line}" for line in after.split("\n") if after]
+    return "\n".join(lines)

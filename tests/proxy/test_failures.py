@@ -1,0 +1,80 @@
+"""A server that dies or hangs fails its own calls only, and nothing outlives the proxy."""
+
+import json
+import os
+
+import pytest
+
+from tests.proxy.harness import ECHO, READ, SEND, eventually, text_of
+from tests.support import tool
+
+
+def test_a_server_that_dies_fails_its_own_calls_only(repo):
+    client = repo.add("frail", ECHO).add("sound", READ).pin().proxy()
+    waiting = client.begin("tools/call", name="echo", arguments={"hang": 1})
+    assert "'frail' exited with status 3" in client.error("tools/call", name="echo", arguments={"die": 1})["message"]
+    assert "exited with status 3" in client.answer(waiting)["error"]["message"]
+    assert "exited with status 3" in client.error("tools/call", name="echo")["message"]
+    assert json.loads(text_of(client.call("read_file")))["server"] == "sound"
+    assert [one["outcome"] for one in repo.events("--kind", "server")] == ["ended"]
+
+
+def test_a_call_that_hangs_times_out_alone_and_is_cancelled(repo):
+    client = repo.add("slow", ECHO).add("sound", READ).pin().proxy("--timeout", 4)
+    waiting = client.begin("tools/call", name="echo", arguments={"hang": 1})
+    assert "isError" not in client.call("read_file")
+    assert "did not answer within 4 s" in client.answer(waiting)["error"]["message"]
+    assert "isError" not in client.call("echo")
+    assert len(repo.received("slow", "notifications/cancelled")) == 1
+
+
+def test_servers_that_do_not_start_leave_the_others_in_service(repo):
+    repo.add("mute", ECHO, era="mute").add("sound", READ).add("unlisted", SEND, resources="fail")
+    repo.declare("missing", {"command": "mcptrust-no-such-program"})
+    repo.declare("unset", {"url": "http://127.0.0.1:9/${NOT_SET_HERE}", "type": "http"})
+    client = repo.policy(runtime={"onNew": "allow"}).proxy()
+    assert client.names() == ["read_file", "send_email"]
+    assert "isError" not in client.call("send_email")
+    troubles = {one["server"]: one["reasons"][0]["text"] for one in repo.events("--kind", "server")}
+    assert "could not be started" in troubles[".mcp.json#missing"]
+    assert "needs NOT_SET_HERE" in troubles[".mcp.json#unset"]
+    assert "resources/list" in troubles[".mcp.json#unlisted"]
+
+
+def test_the_only_server_failing_to_start_fails_the_greeting(repo):
+    client = repo.start("--monitor", "--server", "gone", "--", "python", "-c", "raise SystemExit(4)")
+    assert "exited with status 4" in client.error("initialize", capabilities={})["message"]
+
+
+def test_tools_are_withdrawn_while_an_announced_change_cannot_be_listed(repo):
+    client = repo.add("notes", ECHO).pin().proxy()
+    repo.offer("notes", tools="fail")
+    client.call("echo", notify=[["notifications/tools/list_changed", {}]])
+    assert "mcptrust" in json.dumps(client.answer(client.begin("tools/call", name="echo")))
+    assert len(repo.received("notes", "tools/call")) == 1
+    repo.offer("notes", ECHO)
+    assert "isError" not in client.call("echo")
+
+
+def test_items_without_a_name_are_dropped_and_junk_is_skipped(repo):
+    client = repo.add("notes", ECHO, {"description": "nameless"}, 7, tool("\ud800", "Lone.")).proxy("--monitor")
+    assert client.names() == ["echo", "\ud800"]
+    assert client.call("\ud800", line='starting up\n{"id":ID,"result":{"content":[]}}') == {"content": []}
+
+
+def test_piped_input_is_answered_before_the_proxy_ends(repo):
+    client = repo.add("notes", ECHO).pin().start()
+    client.begin("initialize", capabilities={})
+    call = client.begin("tools/call", name="echo")
+    assert client.finish() == 0
+    assert "notes" in text_of(client.answer(call)["result"])
+
+
+def test_a_signal_ends_the_servers_too(repo):
+    program = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(120)"
+    client = repo.start("--monitor", "--server", "deaf", "--", "python", "-c", program)
+    client.begin("initialize", capabilities={})
+    pid = int(eventually(lambda: (repo.root / "pid").exists() and (repo.root / "pid").read_text()))
+    assert client.close() == 0
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
