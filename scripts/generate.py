@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from mcptrust import catalogue
+from mcptrust.adopt.report_schema import Report
 from mcptrust.lock.store import LockFile
 from mcptrust.policy.schema import Policy, WaiverEntry
 
@@ -46,6 +47,7 @@ def generated() -> dict[str, str]:
         "schemas/policy.schema.json": schema("mcptrust policy", Policy),
         "schemas/waivers.schema.json": schema("mcptrust waivers", list[WaiverEntry]),
         "schemas/lock.schema.json": schema("mcptrust lock", LockFile),
+        "schemas/report.schema.json": schema("mcptrust report", Report),
     }
 
 

@@ -29,7 +29,7 @@ def verdict(report: Report) -> str:
     facts = [plural(len(report.servers), "server")]
     if report.grade:
         facts.append(f"{'lowest ' * (len(report.servers) > 1)}grade {report.grade} (score {report.score})")
-    if report.capability:
+    if report.capability and any(server.coverage is not Coverage.LAUNCH_ONLY for server in report.servers):
         facts.append(f"{report.capability} capability")
     if failing:
         return f"Failed with {plural(failing, 'violation')}: {', '.join(facts)}."

@@ -12,6 +12,9 @@ from mcptrust.text.escape import harden_json, visible
 from mcptrust.version import METHODOLOGY, VERSION
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+# Validators want a page about the tool. Each copy of this project has its own address, so this names the list of risks
+# that the rules are filed under.
+_INFORMATION = "https://owasp.org/www-project-mcp-top-10/"
 _MAX_RESULTS = 25_000
 _LEVELS = {Severity.CRITICAL: "error", Severity.HIGH: "error", Severity.MEDIUM: "warning"}
 _SECURITY_SEVERITY = {Severity.CRITICAL: "9.5", Severity.HIGH: "8.0", Severity.MEDIUM: "5.5", Severity.LOW: "2.0"}
@@ -45,6 +48,7 @@ def render(report: Report, category: str | None = None) -> str:
         invocation["toolExecutionNotifications"] = [{"level": "warning", "message": {"text": text}}]
     driver = {
         "name": "mcptrust",
+        "informationUri": _INFORMATION,
         "semanticVersion": VERSION,
         "version": VERSION,
         "rules": [rules[key] for key in indexes],

@@ -2,6 +2,7 @@ name: mcptrust
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited] # edited: the base branch was changed
   pull_request_review: # an approval can make a pull request's own waivers count
     types: [submitted, dismissed]
   merge_group:
