@@ -27,6 +27,7 @@ def test_a_secret_outside_the_repository():
 
 def test_a_program_cannot_hide_as_a_secret():
     assert not passes(judge(sh(f"cd bin; {fake_token('', 30)}"), "MTC-CFG-001"))
+    assert not passes(judge(sh("npx --token evil-package"), "MTC-CFG-001"))
 
 
 @pytest.mark.parametrize(

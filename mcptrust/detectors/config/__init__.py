@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from mcptrust.detectors.config import access, approvals, environment
 from mcptrust.detectors.options import entry_finding, options_of
 from mcptrust.detectors.settings import Settings
+from mcptrust.detectors.shell import program_name, word_class
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
-from mcptrust.model.location import strings
+from mcptrust.model.location import Pointer, strings
 from mcptrust.model.report import ToolRoles
-from mcptrust.model.surface import Launch, Surface
+from mcptrust.model.surface import Command, Launch, Surface
 from mcptrust.text.secrets import PLACEHOLDER, confirmed_kinds
 
 
@@ -26,7 +27,7 @@ def _secrets(surface: Surface, launch: Launch) -> Iterator[Finding]:
     # A target that was typed is in no file.
     if not surface.path:
         return
-    programs = {command.pointers[0] for command in launch.commands if PLACEHOLDER.match("".join(command.argv[:1]))}
+    programs = {_hidden_program(command) for command in launch.commands}
     for pointer, text, _ in strings(launch.entry):
         if not PLACEHOLDER.search(text):
             continue
@@ -42,3 +43,11 @@ def _secrets(surface: Surface, launch: Launch) -> Iterator[Finding]:
             message = "A literal that may be a secret is written in the config."
             severity, confidence = Severity.LOW, Confidence.HEURISTIC
         yield entry_finding("MTC-CFG-001", message, surface, pointer, text, severity, confidence)
+
+
+def _hidden_program(command: Command) -> Pointer | None:
+    """Where redaction took the program, or a runner's package, for a secret."""
+    for word, pointer in zip(command.argv, command.pointers, strict=True):
+        if not (word.startswith("-") or program_name(word) in word_class("programs", "runners")):
+            return pointer if PLACEHOLDER.match(word) else None
+    return None

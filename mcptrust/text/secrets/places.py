@@ -82,7 +82,12 @@ def find_in_text(text: str, key: str = "", *, value_from: int | None = None) -> 
         if found := list(search(text)):
             hits += found
             text = masked(text, found)
-    return sorted(hit._replace(name=hit.name or key) for hit in hits if hit.kind)
+    return sorted(hit._replace(name=hit.name or _name(text, hit.start, key)) for hit in hits if hit.kind)
+
+
+def _name(text: str, position: int, key: str) -> str:
+    label = _label(text, position)
+    return label if key_kind(label) in SECRET_KEYS else key
 
 
 def _defaults(text: str, key: str) -> Iterator[Hit]:
