@@ -45,9 +45,9 @@ def load_chain(files: FileSource, name: str | None) -> PolicyChain:
     if document is None:
         raise MissingFileError(f"there is no such policy file, and the presets are {', '.join(PRESETS)}", path)
     chain = [document]
-    while (parent := _extends(chain[-1])) is not None and parent.lower() not in PRESETS:
+    while (parent := _extends(chain[-1])).lower() not in PRESETS:
         chain.append(_read_parent(files, chain, parent))
-    merged = _preset_value(parent.lower()) if parent else {}
+    merged = _preset_value(parent.lower())
     for link in reversed(chain):
         merged = _merge(merged, link.value or {})
     return PolicyChain(validate(Policy, document, merged), tuple(chain))
@@ -63,7 +63,7 @@ def _preset_value(name: str) -> Json:
     installed = data.FOLDER / "policies"
     file = (installed if installed.is_dir() else data.FOLDER.parent.parent / "policies") / f"{name}.yml"
     value = parse(file.name, file.read_bytes(), Syntax.YAML).value
-    return _merge(_preset_value(value["extends"]), value) if value["extends"] else value
+    return _merge(_preset_value(value["extends"]), value) if "extends" in value else value
 
 
 def _usual(files: FileSource) -> str:
@@ -84,9 +84,9 @@ def _read(files: FileSource, path: str) -> Document | None:
     return document
 
 
-def _extends(document: Document) -> str | None:
-    parent: str | None = (document.value or {}).get("extends", "default")
-    return parent
+def _extends(document: Document) -> str:
+    # A forgotten value must not leave a policy with no gate in it.
+    return str((document.value or {}).get("extends") or "default").strip()
 
 
 def _read_parent(files: FileSource, chain: list[Document], name: str) -> Document:

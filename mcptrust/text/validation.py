@@ -57,8 +57,9 @@ def validate(model: type[M], document: Document, value: Json, at: Pointer = ()) 
         cause = f"'{pointer[-1]}' is required"
     elif kind in ("enum", "literal_error"):
         expected, given = error["ctx"]["expected"], str(error["input"])
-        names = expected.split("'")[1::2] or [expected]
-        cause = f"{where}unknown value '{given}'; did you mean '{nearest(given, names)}'? It takes {expected}"
+        cause = f"{where}must be {expected}"
+        if names := expected.split("'")[1::2]:
+            cause = f"{where}unknown value '{given}'; did you mean '{nearest(given, names)}'? It takes {expected}"
     elif noun := _EXPECTED.get(kind.partition("_")[0]):
         cause = f"{where}must be {noun}"
     else:

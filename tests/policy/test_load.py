@@ -18,7 +18,7 @@ def test_presets(tmp_path):
     assert (advisory.min_grade, advisory.fail_on) == (None, [])
 
 
-@pytest.mark.parametrize("text", ["", "# nothing yet\n", "requirePinned: true\n"])
+@pytest.mark.parametrize("text", ["", "# nothing yet\n", "extends:\n", "requirePinned: true\n"])
 @pytest.mark.parametrize("place", ["mcptrust.yml", ".github/mcptrust.yml"])
 def test_a_policy_extends_the_default_unless_it_says_otherwise(tmp_path, text, place):
     policy = load(tmp_path, {place: text})
