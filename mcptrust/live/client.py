@@ -44,6 +44,8 @@ class Greeting:
     capabilities: Mapping[str, Json]
     about: Mapping[str, Json]
     """What a listing keeps of it."""
+    server_version: str = ""
+    """The version that `about` leaves out."""
 
 
 def read_greeting(result: Json, *, modern: bool) -> Greeting:
@@ -51,7 +53,9 @@ def read_greeting(result: Json, *, modern: bool) -> Greeting:
     meta = result.get("_meta")
     info = meta.get(f"{META}serverInfo") if modern and isinstance(meta, dict) else result.get("serverInfo")
     # A version is often the SDK's, and changes with no change of meaning. Prose in its place is kept.
-    if isinstance(info, dict) and _VERSION_LIKE.fullmatch(str(info.get("version"))):
+    version = ""
+    if isinstance(info, dict) and "version" in info and _VERSION_LIKE.fullmatch(str(info["version"])):
+        version = str(info["version"])
         info = {key: value for key, value in info.items() if key != "version"}
     capabilities = result["capabilities"] if isinstance(result.get("capabilities"), dict) else {}
     # The standard capabilities vary with the SDK. These two are the client's, and say what a server means to ask for.
@@ -62,6 +66,7 @@ def read_greeting(result: Json, *, modern: bool) -> Greeting:
         modern=modern,
         capabilities=capabilities,
         about={key: value for key, value in about.items() if value},
+        server_version=version,
     )
 
 

@@ -72,7 +72,10 @@ class Scrubber:
             parts = urlsplit(url)
         except ValueError:
             return
-        self.add_credential(unquote(parts.password or ""))
+        if parts.password:
+            self.add_credential(unquote(parts.password))
+            # As HTTP Basic spells it.
+            self.add_credential(unquote(f"{parts.username}:{parts.password}"))
         for name, value in parse_qsl(parts.query):
             if names_credential(name):
                 self.add_credential(value)

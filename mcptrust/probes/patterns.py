@@ -18,7 +18,12 @@ def pattern(name: str) -> re.Pattern[str]:
     return re.compile(forms, re.IGNORECASE)
 
 
-def has_word(name: str, word_class: str) -> bool:
-    """Whether an identifier, in any case style, or a phrase holds a word of a class or that word with an `s`."""
-    known = data.load("probes.toml")["words"][word_class]
-    return any(word.lower() in known or word.lower().removesuffix("s") in known for word in _WORD.findall(name))
+def has_word(text: str, word_class: str) -> bool:
+    return first_class(text, word_class) is not None
+
+
+def first_class(text: str, *classes: str) -> str | None:
+    """The class of the first word, in an identifier of any style, that is in one. A final `s` is ignored."""
+    known = data.load("probes.toml")["words"]
+    forms = ({word.lower(), word.lower().removesuffix("s")} for word in _WORD.findall(text))
+    return next((name for form in forms for name in classes if not form.isdisjoint(known[name])), None)

@@ -7,7 +7,7 @@ from mcptrust.detectors.roles import roles_of
 from mcptrust.model.levels import Role
 from mcptrust.model.location import Json
 from mcptrust.model.surface import Item
-from mcptrust.probes.patterns import has_word
+from mcptrust.probes.patterns import first_class, has_word
 
 FILLER = "mcptrust.invalid"
 """Text that names no file, record or host."""
@@ -54,8 +54,13 @@ def danger(tool: Item) -> str | None:
         return "it is marked as changing things"
     if roles_of(tool) & {Role.DESTRUCTIVE, Role.FILE_WRITE}:
         return "it can write or delete"
-    if has_word(f"{tool.name} {tool.description.strip().partition(' ')[0]}", "changing_verb"):
+    # After a reading verb, `order` and `commit` are nouns.
+    reads = first_class(tool.name, "reading_verb", "changing_verb") == "reading_verb"
+    name = "" if reads and not has_word(tool.name, "conjunction") else tool.name
+    if has_word(f"{name} {tool.description.strip().partition(' ')[0]}", "changing_verb"):
         return "its name or description says that it changes things"
+    if any(has_word(name, "path_parameter") and has_word(name, "output") for name, _, _ in tool.parameters):
+        return "it takes a path to write to"
     return None
 
 
