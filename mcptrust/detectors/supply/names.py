@@ -5,7 +5,6 @@ hardly explain it; the rest is heuristic, and passes the default policy.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -184,13 +183,20 @@ def _without_affix(name: str, original: str) -> str | None:
     return next((rest for rest in rests if rest in _words("affixes")), None)
 
 
-def _distance(one: str, other: str) -> int:
-    """Edits, a swap of neighbours counting as one; 3 for any more than 2."""
-    if abs(len(one) - len(other)) > 2 or len(set(one) ^ set(other)) > 4 or (Counter(one) - Counter(other)).total() > 2:
-        return 3
-    from rapidfuzz.distance import OSA
-
-    return int(OSA.distance(one, other, score_cutoff=2))
+def _distance(one: str, other: str, limit: int = 2) -> int:
+    """Edits, a swap of neighbours counting as one; `limit + 1` for any more. Loading a library would cost more."""
+    if one == other:
+        return 0
+    if limit == 0 or abs(len(one) - len(other)) > limit or len(set(one) ^ set(other)) > 2 * limit:
+        return limit + 1
+    same = next((index for index, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), None)
+    if same is None:
+        return abs(len(one) - len(other))
+    one, other = one[same:], other[same:]
+    rests = [(one[1:], other[1:]), (one[1:], other), (one, other[1:])]
+    if one[:2] == other[1::-1]:
+        rests.append((one[2:], other[2:]))
+    return 1 + min(_distance(*rest, limit - 1) for rest in rests)
 
 
 def _is_stumble(one: str, other: str) -> bool:

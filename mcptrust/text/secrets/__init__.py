@@ -4,14 +4,11 @@ Redaction replaces the secret alone, so that commands, packages, hosts and prose
 idempotent, takes linear time, and returns the very object that it was given when there is nothing to replace.
 """
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 
 from mcptrust.model.location import Json, Pointer
-from mcptrust.text.secrets.entries import Secret, entry_secrets
-from mcptrust.text.secrets.places import find_in_text
 from mcptrust.text.secrets.shapes import find_shapes, may_hold_shape
-from mcptrust.text.secrets.values import UNSURE, Hit
+from mcptrust.text.secrets.values import PLACEHOLDER, UNSURE, Hit, Secret
 
 __all__ = [
     "PLACEHOLDER",
@@ -24,9 +21,6 @@ __all__ = [
     "redact_line",
     "redact_value",
 ]
-
-PLACEHOLDER = re.compile(r"<redacted:([a-z0-9-]+)>")
-"""What stands where a secret was. Rules find secrets by this mark, so a locked listing raises its finding again."""
 
 
 def confirmed_kinds(text: str) -> list[str]:
@@ -41,6 +35,8 @@ def redact(text: str) -> str:
 
 def redact_line(text: str) -> str:
     """A command line, URL or line of a log without the literals that a key, option or place gives away either."""
+    from mcptrust.text.secrets.places import find_in_text
+
     return _replace(text, find_in_text(text))
 
 
@@ -57,6 +53,13 @@ def redact_entry(entry: Json) -> Json:
     for secret in entry_secrets(entry):
         found.setdefault(secret.pointer, []).append(secret)
     return _rebuild(entry, (), lambda pointer, leaf: _replace(str(leaf), found[pointer]) if pointer in found else leaf)
+
+
+def entry_secrets(entry: Json) -> list[Secret]:
+    """Every literal secret among the values of an unredacted entry or document, in document order."""
+    from mcptrust.text.secrets.entries import find_in_entry
+
+    return find_in_entry(entry)
 
 
 def _replace(text: str, hits: Sequence[Hit | Secret]) -> str:

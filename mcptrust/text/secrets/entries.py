@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from mcptrust.model.location import Json, Pointer
 from mcptrust.text.secrets.places import find_in_text
 from mcptrust.text.secrets.shapes import find_shapes
-from mcptrust.text.secrets.values import SECRET_KEYS, UNSURE, Hit, KeyKind, key_kind, words
+from mcptrust.text.secrets.values import SECRET_KEYS, UNSURE, Hit, KeyKind, Secret, key_kind, words
 
 _PAIR = re.compile(r"(?:--(?:env|header|set)=)?(?P<key>[\w.-]+)[=:]")
 _OPERATOR = re.compile(r"[;&|]")
@@ -16,21 +15,7 @@ _VALUE_KEYS = ("value", "default")
 _COMMAND_KEYS = ("command", "cmd")
 
 
-@dataclass(frozen=True, slots=True)
-class Secret:
-    """A stretch of the string (or the digits of the number) at a pointer."""
-
-    pointer: Pointer
-    start: int
-    end: int
-    kind: str
-    name: str
-    """The key or option that it stands under, or an empty string."""
-    text: str = field(repr=False)
-
-
-def entry_secrets(entry: Json) -> list[Secret]:
-    """Every literal secret among the values of an unredacted entry or document, in document order."""
+def find_in_entry(entry: Json) -> list[Secret]:
     return list(_walk(entry, (), "", ""))
 
 

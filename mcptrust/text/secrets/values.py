@@ -1,11 +1,16 @@
 """Telling a secret from a word, a stand-in or a setting, by the value's own look and by its key's words."""
 
 import re
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from mcptrust import data
+from mcptrust.model.location import Pointer
+
+PLACEHOLDER = re.compile(r"<redacted:([a-z0-9-]+)>")
+"""What stands where a secret was. Rules find secrets by this mark, so a locked listing raises its finding again."""
 
 SURE = "secret"
 UNSURE = "possible-secret"
@@ -32,6 +37,19 @@ class Hit(NamedTuple):
     """The key or option that gave it away."""
 
 
+@dataclass(frozen=True, slots=True)
+class Secret:
+    """A stretch of the string (or the digits of the number) at a pointer."""
+
+    pointer: Pointer
+    start: int
+    end: int
+    kind: str
+    name: str
+    """The key or option that it stands under, or an empty string."""
+    text: str = field(repr=False)
+
+
 class KeyKind(Enum):
     PASSWORD = auto()
     CREDENTIAL = auto()
@@ -52,7 +70,7 @@ def words(group: str, name: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def key_kind(key: str) -> KeyKind:
-    parts = [word.lower() for word in _WORD.findall(key)]
+    parts = [word.lower() for word in _WORD.findall(PLACEHOLDER.sub(" x ", key))]
     if not parts:
         return KeyKind.OTHER
     last = parts[-1]
