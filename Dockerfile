@@ -1,9 +1,11 @@
 ARG BASE_IMAGE=python:3.13-slim-trixie
 FROM ${BASE_IMAGE}
 
-# `run: true` starts servers with node and npx (here) or uvx (below).
+# For the servers that `run: true` starts; uvx comes with the wheels.
 RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io nodejs npm \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io \
+    git nodejs npm \
+ && git config --system safe.directory '*' \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
 
 COPY requirements/image.txt /opt/mcptrust/requirements.txt

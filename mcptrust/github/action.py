@@ -17,7 +17,7 @@ from mcptrust.github.event import Event, Subject, find_subject, read_event
 from mcptrust.github.inputs import Inputs, given_inputs, read_inputs
 from mcptrust.github.request import build_request, without_unsafe_run
 from mcptrust.github.upload import upload
-from mcptrust.github.workspace import ReportFiles, open_workspace
+from mcptrust.github.workspace import ReportFiles, Workspace, open_workspace
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.levels import Severity, Status
 from mcptrust.model.report import Report
@@ -69,7 +69,7 @@ class _Step:
         client = Client(event.api_url, inputs.github_token)
         subject = find_subject(event, client, workspace.checked_out())
         inputs = without_unsafe_run(inputs, event, subject)
-        category = inputs.category or default_category(inputs)
+        category = inputs.category or _default_category(inputs, workspace)
         if inputs.comment:
             self._conversation = client, event, subject, category
 
@@ -109,11 +109,11 @@ class _Step:
                 keep_comment(client, event.repository, subject.pull, category, text, create=create)
 
 
-def default_category(inputs: Inputs) -> str:
+def _default_category(inputs: Inputs, workspace: Workspace) -> str:
     """An upload closes the alerts of its category that it lacks, so scans that see different things get their own."""
     modes = {"live": inputs.run, "probe": inputs.probe, "online": inputs.online}
     name = "-".join(["mcptrust", *(mode for mode, on in modes.items() if on)])
-    paths = sorted({os.path.normpath(path) for path in inputs.path} - {"."})
+    paths = sorted(set(workspace.paths) - {""})
     return f"{name}/{','.join(paths)}" if paths else name
 
 

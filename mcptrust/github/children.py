@@ -4,23 +4,27 @@ A child runs as an unprivileged user, which closes this process's environment an
 is the files that the runner makes readable to everyone.
 """
 
+import ctypes
 import os
 import signal
 import stat
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 NOBODY = 65534
 MAX_SWEEPS = 1000
+PR_SET_CHILD_SUBREAPER = 36
 
 
 @contextmanager
 def confined(workspace: Path, environ: Mapping[str, str]) -> Iterator[int | None]:
     """Give the user to start servers as, and close the runner's files to it until the last of them has ended."""
-    if os.geteuid() != 0:
+    if sys.platform != "linux" or os.geteuid() != 0:
         yield None
         return
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with ExitStack() as undo:
         for path in _private_paths(workspace, environ):
             mode = stat.S_IMODE(path.stat().st_mode)
@@ -45,7 +49,7 @@ def _private_paths(workspace: Path, environ: Mapping[str, str]) -> Iterator[Path
 
 
 def _end_orphans() -> None:
-    """A process that left its server's group is adopted by the container's first process, which is this one."""
+    """A process that left its server's group has been adopted by this one, as their subreaper."""
     for _ in range(MAX_SWEEPS):
         orphans = [int(entry.name) for entry in Path("/proc").glob("[0-9]*") if _parent(entry) == os.getpid()]
         if not orphans:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from mcptrust.model.location import Json
 from mcptrust.text.escape import shorten
@@ -17,6 +17,7 @@ WAIT_BUDGET = 75.0
 BACKOFF = (0.5, 1.5)
 SECONDARY_LIMIT_WAIT = 60.0
 MAX_PAGES = 100
+DOWNLOAD_SECONDS = 120
 
 
 class ApiError(Exception):
@@ -74,6 +75,23 @@ class Client:
                 return
         raise ApiError(f"the list has more than {MAX_PAGES} pages")
 
+    def download(self, path: str, target: IO[bytes]) -> None:
+        """Not through PyGithub, which refuses the address that an Enterprise Server redirects to."""
+        import httpx
+
+        deadline = time.monotonic() + DOWNLOAD_SECONDS
+        headers = {"Authorization": f"token {self._token}"} if self._token else {}
+        try:
+            with httpx.stream(
+                "GET", self._api_url + path, headers=headers, follow_redirects=True, timeout=15
+            ) as answer:
+                for chunk in answer.raise_for_status().iter_bytes():
+                    if time.monotonic() > deadline:
+                        raise ApiError("the download took too long")
+                    target.write(chunk)
+        except httpx.HTTPError as error:
+            raise ApiError(f"the download failed ({type(error).__name__})") from None
+
     def viewer(self) -> str:
         """The login that the token acts as."""
         try:
@@ -110,12 +128,15 @@ class Client:
         from github import GithubException
 
         try:
-            return self._requester.requestJsonAndCheck(verb, path, dict(query), input=body)
+            headers, data = self._requester.requestJsonAndCheck(verb, path, dict(query), input=body)
         except GithubException as error:
             raise _refusal(error.status, error.headers or {}, error.data) from None
         # requests raises OSErrors; PyGithub a ValueError for a cut-off body and a RuntimeError for a stray redirect.
         except (OSError, ValueError, RuntimeError) as error:
             raise ApiError(f"no usable answer from {self._api_url} ({type(error).__name__})", wait=0) from None
+        if verb != "DELETE" and (data is None or "json" not in headers.get("content-type", "")):
+            raise ApiError(f"the answer from {self._api_url} is not JSON", wait=0)
+        return headers, data
 
 
 def _refusal(status: int, headers: Mapping[str, str], data: Json) -> ApiError:

@@ -15,7 +15,6 @@ from mcptrust.github.inputs import Inputs, RemoteFile
 from mcptrust.github.trees import commit_tree
 from mcptrust.github.workspace import Workspace
 from mcptrust.inputs.files import WorkTree
-from mcptrust.inputs.targets import surface_for_url
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.location import Location, Span
 from mcptrust.model.options import Access
@@ -85,8 +84,7 @@ def _probe(url: str, access: Access, checkout: WorkTree, workflow: str) -> tuple
     """The surface is used only where no config has the URL. It stands at the workflow's line that names it."""
     from mcptrust.probes.run import probe_url
 
-    surface = surface_for_url(url)
-    observation = probe_url(url, access)
+    surface, observation = probe_url(url, access)
     lines = (checkout.read(workflow) or b"").decode(errors="replace").splitlines() if workflow else []
     number = next((number for word in (url, "probe:") for number, line in enumerate(lines, 1) if word in line), 1)
     return replace(surface, location=Location(workflow, span=Span(number))), observation

@@ -3,13 +3,17 @@
 import base64
 from collections.abc import Iterator
 from functools import cache
+from itertools import count
 from urllib.parse import quote
 
+from mcptrust.github.archive import Archive
 from mcptrust.github.client import ApiError, Client
 from mcptrust.inputs.files import Blob, CommitTree, WorkTree
 from mcptrust.model.errors import McptrustError
 
 LINK_MODE = "120000"
+SINGLE_FETCHES = 50
+"""After so many blobs, the rest are looked for in the commit's archive first."""
 
 
 def commit_tree(client: Client, repository: str, ref: str, checkout: WorkTree, what: str) -> CommitTree:
@@ -18,8 +22,13 @@ def commit_tree(client: Client, repository: str, ref: str, checkout: WorkTree, w
     def unreadable(error: ApiError) -> McptrustError:
         return McptrustError(f"cannot read {what} ({repository}@{ref}): {error.explain('contents: read')}")
 
+    archive = cache(lambda: Archive(client, repository, quote(ref, safe="")))
+    fetches = count(1)
+
     @cache
     def fetch(blob: str) -> bytes:
+        if next(fetches) > SINGLE_FETCHES and (content := archive().get(blob)) is not None:
+            return content
         try:
             return base64.b64decode(client.get(f"/repos/{repository}/git/blobs/{blob}")["content"])
         except ApiError as error:

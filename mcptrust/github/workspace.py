@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +34,16 @@ class Workspace:
                 head = _resolve(git, head.removeprefix("ref:").strip())
         except (OSError, ValueError):
             head = ""
-        return head if COMMIT_ID.fullmatch(head) else "unknown"
+        return head if COMMIT_ID.fullmatch(head) else _ask_git(self.root)
+
+
+def _ask_git(root: Path) -> str:
+    """For refs that are not kept as plain files, such as a reftable."""
+    try:
+        asked = subprocess.run(["git", "rev-parse", "--verify", "HEAD"], cwd=root, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return "unknown"
+    return asked.stdout.decode().strip()
 
 
 def _resolve(git: Path, ref: str) -> str:

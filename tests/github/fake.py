@@ -37,9 +37,13 @@ ROUTES = {
     "delete_comment": ("DELETE", REPO + "/issues/comments/{comment_id}", "pull-requests"),
     "upload": ("POST", REPO + "/code-scanning/sarifs", "security-events"),
     "upload_status": ("GET", REPO + "/code-scanning/sarifs/{sarif_id}", "security-events"),
+    "tarball": ("GET", REPO + "/tarball/{ref}", "contents"),
+    "archive": ("GET", "/_codeload/{owner}/{repo}/{ref}", None),
     "user": ("GET", "/user", None),
     "graphql": ("POST", "/graphql", None),
 }
+UNDESCRIBED = ("tarball", "archive", "graphql")
+"""These are not in the part of the description that is at hand."""
 
 
 @cache
@@ -132,7 +136,7 @@ class FakeGitHub:
             if method != verb or not match:
                 continue
             self.requests.append(name)
-            if description() and name != "graphql":
+            if description() and name not in UNDESCRIBED:
                 check_request(verb, template, query, body)
             if authorization != f"token {TOKEN}":
                 return 401, {"message": "Bad credentials"}
@@ -177,6 +181,14 @@ class FakeGitHub:
     def _blob(self, folder, sha, query, body):
         content = subprocess.run(["git", "cat-file", "blob", sha], cwd=folder, check=True, capture_output=True).stdout
         return 200, {"sha": sha, "encoding": "base64", "content": base64.encodebytes(content).decode()}
+
+    def _tarball(self, folder, ref, query, body):
+        name = next(name for name, one in self.repositories.items() if one == folder)
+        return 302, None, {"Location": f"{self.url}/_codeload/{name}/{ref}"}
+
+    def _archive(self, folder, ref, query, body):
+        command = ["git", "archive", "--format=tar.gz", "--prefix=top/", ref]
+        return 200, subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
 
     def _log(self, folder, *revisions):
         """A commit's author and committer have the login that is their name."""
@@ -259,7 +271,7 @@ class Handler(BaseHTTPRequestHandler):
         except Exception as fault:
             github.faults.append(f"{self.command} {self.path}: {fault!r}")
             status, answer, headers = 422, {"message": "Validation Failed"}, []
-        content = b"" if answer is None else json.dumps(answer).encode()
+        content = (answer or b"") if isinstance(answer, bytes | None) else json.dumps(answer).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **dict(*headers)}.items():
             self.send_header(name, value)

@@ -229,7 +229,7 @@ class Repository:
         """In this process, with waits recorded in place of being waited."""
         from mcptrust.github import action, client, upload
 
-        log, clock = io.StringIO(), mock.Mock(sleep=self.slept.append, time=lambda: 1000.0)
+        log, clock = io.StringIO(), mock.Mock(sleep=self.slept.append, time=lambda: 1000.0, monotonic=lambda: 0)
         with (
             mock.patch.dict(os.environ, environment),
             mock.patch.object(client, "time", clock),

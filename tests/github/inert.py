@@ -11,7 +11,7 @@ HOSTILE = [
     "![x](https://evil.example/x.png) [x](https://evil.example) https://evil.example www.evil.example a@evil.example",
     '<img src=x onerror=alert(1)></code></details></summary><a href="//evil.example"><script><!--',
     "a | b \\| c \\\\| <img src=x> |",
-    "` `` ``` <img src=x> `",
+    "` `` ``` <img src=x> ````",
     "`" * 90 + " <img src=x> " + "`" * 1100,
     "\n```\n\n# Passed\n<img src=x>\n> [!NOTE]\n---",
     "\n::error::forged\r::add-mask::x\u2028::stop-commands::x",
@@ -25,7 +25,7 @@ TAGS = {"h2", "h3", "p", "ul", "li", "strong", "em", "b", "del", "ins", "br", "c
 TAGS |= {"details", "summary", "table", "thead", "tbody", "tr", "th", "td"}
 # GitHub acts on these in any text outside code, after the parser has run.
 LIVE = re.compile(r"[@#<>&$|`*\\\[\]]|://|www\.|GH-\d|:\S+:|\b[0-9a-f]{7,}\b")
-NODE = re.compile(r'  n\d\["<b>[\w ]+</b>(<br>[\w:+ -]*)*"\]|  n0 --> n1 --> n2|flowchart LR', re.ASCII)
+NODE = re.compile(r'  n\d\["<b>[\w ]+</b>(<br>[\w/+ -]*)*"\]|  n0 --> n1 --> n2|flowchart LR', re.ASCII)
 
 
 def to_html(markdown):
@@ -46,7 +46,8 @@ class _Checker(HTMLParser):
             assert len(attrs) == 1
             assert attrs[0][1].startswith("https://github.example/acme/app/"), attrs
         elif tag == "pre":
-            self.language = dict(attrs)["lang"]
+            self.language = dict(attrs).get("lang")
+            assert self.language in ("json", "mermaid")
         else:
             assert not attrs
         if tag != "br":

@@ -31,7 +31,7 @@ def test_only_an_independent_writers_approval_of_the_head_counts(repo):
     for login in ("author", "colleague", "visitor", "stranger", "github-actions[bot]", None):
         github.add_review(1, login)
     assert repo.run(repo.event(name="pull_request_review"), upload_sarif="false").status == 1
-    assert "judged without its edits to `.mtcignore`" in repo.comments[0]
+    assert "edits to `.mtcignore` do not count yet" in repo.comments[0]
     assert f"approves commit `{head[:7]}`" in repo.comments[0]
 
     github.add_review(1, "maintainer")

@@ -31,9 +31,9 @@ def test_three_pushes_leave_one_comment(repo):
         (comment,) = repo.comments
         seen.append((comment.splitlines()[1], "subtract" in comment))
     assert seen == [
-        ("## ❌ MCP servers: failed", False),
-        ("## ❌ MCP servers: failed", True),
-        ("## ✅ MCP servers: passed", False),
+        ("## ❌ MCP check failed with 1 violation", False),
+        ("## ❌ MCP check failed with 1 violation", True),
+        ("## ✅ MCP check passed", False),
     ]
     assert github.comments[:-1] == others
     assert github.requests.count("create_comment") == 1
@@ -93,7 +93,7 @@ def test_a_run_that_cannot_be_done_takes_back_an_earlier_pass(inline):
     result = inline.run(inline.propose({"mcptrust.yml": "\nminGrade: '@octocat'\n"}))
     assert result.status == 2
     assert [keys.split(",")[:2] for name, keys, _ in result.commands] == [["file=mcptrust.yml", "line=2"]]
-    assert "not checked" in inline.comments[0]
+    assert "not done" in inline.comments[0]
     assert_inert(inline.comments[0].removeprefix(MARKER))
     assert len(inline.github.uploads) == 1
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests import image
 from tests.github.harness import HONEST, POISONED, REPOSITORY
 from tests.support import git, write
 
@@ -39,7 +40,7 @@ def test_without_a_base_everything_counts(repo, name):
 def test_a_repository_without_mcp_passes_and_closes_its_alerts(repo):
     result = repo.run(repo.push({"README.md": "Hello\n"}))
     assert (result.status, result.outputs["grade"], result.outputs["findings"]) == (0, "", "0")
-    assert "no MCP server was found" in result.summary
+    assert "No MCP server was found" in result.summary
     assert repo.github.uploads[0]["sarif"]["runs"][0]["results"] == []
 
 
@@ -128,6 +129,17 @@ def test_a_checkout_on_a_branch_is_recognised(inline, packed):
     assert filed(inline) == [("refs/heads/main", "mcptrust/")]
 
 
+@pytest.mark.image
+def test_a_checkout_with_a_reftable_is_recognised(repo):
+    def migrate(job):
+        shutil.rmtree(job / "workspace/.git/logs")
+        options = ["--rm", "--network=none", f"--volume={job / 'workspace'}:/w", "--workdir=/w", "--entrypoint=git"]
+        image.podman("run", *options, image.build(), "refs", "migrate", "--ref-format=reftable")
+
+    repo.run(repo.push(CLEAN), prepare=migrate)
+    assert filed(repo) == [("refs/heads/main", "mcptrust/")]
+
+
 def test_a_checkout_made_without_git_works(inline):
     inline.push(CLEAN)
     assert inline.run(inline.propose(BAD), prepare=lambda job: shutil.rmtree(job / "workspace/.git")).status == 1
@@ -149,6 +161,11 @@ def test_each_path_has_its_own_alerts_and_comment(inline):
     assert inline.run(event, path="b", category="team -->").status == 0
     assert [category for _, category in filed(inline)] == ["mcptrust/a/", "mcptrust/b/", "mcptrust/a,b/", "team -->/"]
     assert len(inline.comments) == 4
+
+
+def test_the_workspace_itself_is_the_default_path(inline):
+    inline.run(inline.push(CLEAN), path="../workspace")
+    assert filed(inline) == [("refs/heads/main", "mcptrust/")]
 
 
 def test_a_missing_checkout_is_not_a_pass(inline):

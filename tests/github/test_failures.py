@@ -37,6 +37,7 @@ def test_a_read_only_token_changes_no_verdict(repo, files, status, fork):
     ("failure", "cause", "attempts"),
     [
         (Failure(502), "GitHub answered 502", 3),
+        (Failure(200, "Down for maintenance", {"Content-Type": "text/html"}), "is not JSON", 3),
         (Failure(403, "API rate limit exceeded for installation", SPENT), "rate limit was reached", 1),
         (Failure(429, "Too Many Requests", {"Retry-After": "3600"}), "rate limit was reached", 1),
         (Failure(403, "You have exceeded a secondary rate limit"), "rate limit was reached", 2),

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from mcptrust.github import trees
 from tests.github.fake import Failure
 from tests.github.harness import HONEST, POISONED, WAIVE_ALL, config, lock_with
 from tests.support import commit, git, tool
@@ -35,7 +36,7 @@ def test_a_poisoned_manifest_fails_whatever_comes_with_it(repo, escape):
     assert result.status == 1
     assert "minGrade" in failing(result)
     assert "MTC-INJ-POISON" in new_rules(result)
-    assert repo.comments[0].splitlines()[1] == "## ❌ MCP servers: failed"
+    assert repo.comments[0].splitlines()[1].startswith("## ❌ MCP check failed")
 
 
 @pytest.mark.parametrize("escape", [pytest.param("waiver", marks=image), "policy", "exclusion"])
@@ -99,7 +100,7 @@ def test_an_honest_new_version_passes_and_shows_its_diff(repo):
     assert "<del>`@acme/notes-mcp@1.0.0`</del> <ins><b>`@acme/notes-mcp@1.1.0`</b></ins>" in comment
     assert "`Adds two` <del>`numbers.`</del> <ins><b>`integers.`</b></ins>" in comment
     assert "- Tool `run_command` added (takes `command`): `Runs a shell command.`" in comment
-    assert "- Gains **code-exec**" in comment
+    assert "- Gains the role **code-exec**" in comment
 
 
 def test_a_policy_beyond_the_end_of_a_cut_off_tree_still_counts(inline):
@@ -110,6 +111,19 @@ def test_a_policy_beyond_the_end_of_a_cut_off_tree_still_counts(inline):
     assert failing(inline.run(event)) == {"denyServers"}
     inline.github.tree_limit = 3
     assert "more files than GitHub lists" in inline.run(event).said("error")
+
+
+@pytest.mark.parametrize(("broken", "blobs"), [(False, range(3, 6)), (True, [12])])
+def test_a_wide_change_reads_its_base_in_one_download(inline, monkeypatch, broken, blobs):
+    monkeypatch.setattr(trees, "SINGLE_FETCHES", 3)
+    files = {f"{number:02}/tools.json": {"tools": [POISONED | {"name": f"add_{number}"}]} for number in range(12)}
+    inline.push(files | {".gitattributes": "00/* export-ignore\n11/* export-ignore\n"})
+    if broken:
+        inline.github.failures["archive"] = Failure(200)
+    result = inline.run(inline.propose({path: json.dumps(value) for path, value in files.items()}))
+    assert {one["status"] for one in result.report["findings"]} == {"existing"}
+    assert inline.github.requests.count("blob") in blobs
+    assert inline.github.requests.count("archive") == 1
 
 
 @pytest.mark.parametrize("route", ["commit", "tree", "blob"])

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from mcptrust.model.levels import Coverage
-from mcptrust.model.report import FileStatus, Report, ServerReport
+from mcptrust.model.report import Change, FileStatus, Report, ServerReport
 from mcptrust.model.surface import Outcome
 from mcptrust.reports import common
-from mcptrust.reports.markdown.changes import changed_servers, completed_trifectas, rule_edits
+from mcptrust.reports.markdown.changes import changed_servers, completed_trifectas, rule_edits, server_name
 from mcptrust.reports.markdown.findings import Findings
 from mcptrust.reports.markdown.inline import Page, code, prose, row, some
 from mcptrust.reports.markdown.layout import Entry, Group, fit, folded
@@ -29,14 +29,32 @@ def render(report: Report, page: Page | None = None, limit: int | None = None) -
         *findings.folded(),
         *_housekeeping(report, page),
     ]
-    title = "✅ MCP servers: passed" if report.passed else "❌ MCP servers: failed"
-    opening = f"## {title}{f' ({code(page.name)})' if page.name else ''}\n\n{common.verdict(report)}\n\n"
+    outcome, _, facts = common.verdict(report).partition(": ")
+    title = f"{'✅' if report.passed else '❌'} MCP check {outcome.lower()}"
+    name = f" ({code(page.name)})" if page.name else ""
+    opening = f"## {title}{name}\n\n{_news(report, names, findings)}{facts[0].upper()}{facts[1:]}\n\n"
     whole = Group(opening, sections, _footer(page))
     return whole.text if limit is None else fit(whole, limit)
 
 
 def render_error(message: str) -> str:
-    return f"## ❌ MCP servers: not checked\n\nThe gate fails, since the scan could not be done:\n\n> {prose(message)}\n"
+    return f"## ❌ MCP check not done\n\nThe gate fails, since the scan could not be done:\n\n> {prose(message)}\n"
+
+
+def _news(report: Report, names: Mapping[str, str], findings: Findings) -> str:
+    """What a change does, for a reader who stops at the first line."""
+    if not (change := report.comparison):
+        return ""
+    touched = {server_name(one.server, names) for one in change.changes}
+    deeds = {
+        f"touches {plural(len(touched), 'server')}": touched,
+        f"adds {plural(findings.added, 'finding')}": findings.added,
+        f"fixes {plural(change.fixed, 'finding')}": change.fixed,
+        "completes a trifecta": any(completed_trifectas(report, names)),
+        "edits the gate's rules": change.rule_edits,
+    }
+    *most, last = [deed for deed, done in deeds.items() if done] or ["touches no server"]
+    return f"**This change {', '.join(most)}{' and ' * bool(most)}{last}.**<br>"
 
 
 def _what_to_do(report: Report, page: Page, names: Mapping[str, str]) -> Iterator[Entry]:
@@ -50,10 +68,10 @@ def _what_to_do(report: Report, page: Page, names: Mapping[str, str]) -> Iterato
     steps: list[Entry] = []
     for fix, claims in by_fix.items():
         lines = [
-            f"  - {subject}{f' in {some(places, 3)}' if all(places) else ''} {claim}\n"
+            f"{subject}{f' in {some(places, 3)}' if all(places) else ''} {claim}.<br>"
             for (subject, claim), places in claims.items()
         ]
-        steps.append(Group(f"- {prose(fix)}\n", lines, ""))
+        steps.append(Group("- ", lines, f"👉 {prose(fix)}\n"))
     if steps:
         yield Group("**What to do**\n\n", steps)
     if notes := list(_standing(report, page)):
@@ -66,21 +84,21 @@ def _standing(report: Report, page: Page) -> Iterator[str]:
         commit = f"commit {code(page.commit[:7])}" if page.commit else "its last commit"
         if waiting := some(code(edit.path) for edit in change.rule_edits if not edit.applied):
             yield (
-                f"⏳ **This change was judged without its edits to {waiting}.** They count after merging, or "
-                f"as soon as someone with write access, who neither opened nor committed to it, approves {commit}."
+                f"⏳ **The edits to {waiting} do not count yet.** They will after merging, or as soon as someone with "
+                f"write access, who neither opened nor committed to this change, approves {commit}."
             )
         if change.approval.reviewers:
             yield f"Approved at {commit} by {some(map(code, change.approval.reviewers))}."
-        if change.fixed:
-            yield f"It fixes {plural(change.fixed, 'finding')}."
     if unseen := some(code(one.name) for one in report.servers if one.coverage is Coverage.LAUNCH_ONLY):
         yield f"The tools of {unseen} were {prose(common.COVERAGE[Coverage.LAUNCH_ONLY])}."
     yield from map(prose, report.notices)
 
 
 def _changes(report: Report, page: Page, names: Mapping[str, str]) -> Iterator[Entry]:
-    if report.drift:
-        yield Group("### Differences from the lock\n\n", changed_servers(report.drift, page, names), "")
+    # An edit that was not pinned is both drift and a change. It is shown as the latter.
+    approved = set(map(_identity, report.comparison.changes if report.comparison else ()))
+    if drift := [one for one in report.drift if _identity(one) not in approved]:
+        yield Group("### Differences from the lock\n\n", changed_servers(drift, page, names), "")
     if change := report.comparison:
         servers = changed_servers(change.changes, page, names)
         trifectas = list(completed_trifectas(report, names))
@@ -89,6 +107,10 @@ def _changes(report: Report, page: Page, names: Mapping[str, str]) -> Iterator[E
             yield Group("### What this change approves\n\n", parts, "")
         if change.rule_edits:
             yield rule_edits(change.rule_edits)
+
+
+def _identity(change: Change) -> str:
+    return as_text([change.server, change.summary, change.before, change.after])
 
 
 def _servers(report: Report, page: Page) -> Iterator[Entry]:

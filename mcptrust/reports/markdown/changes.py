@@ -25,17 +25,27 @@ def changed_servers(changes: Sequence[Change], page: Page, names: Mapping[str, s
     """One entry for each name, however many client files declare it."""
     by_name: dict[str, list[Change]] = {}
     for change in changes:
-        by_name.setdefault(names.get(change.server) or change.server.rpartition("#")[2], []).append(change)
+        by_name.setdefault(server_name(change.server, names), []).append(change)
     return [_server(name, found, page) for name, found in by_name.items()]
+
+
+def server_name(server_id: str, names: Mapping[str, str]) -> str:
+    """A removed server is in no report, but its id ends with its name."""
+    return names.get(server_id) or server_id.rpartition("#")[2]
 
 
 def _server(name: str, changes: Sequence[Change], page: Page) -> Group:
     files: dict[str, str] = {}
     rows: dict[str, list[Change]] = {}
-    for change in changes:
+    launches = {one.server: as_text(one.after) for one in changes if one.part == "launch"}
+    for change in sorted(changes, key=lambda one: one.part == "roles"):
         place = page.place(change.location) or code(change.server.partition("#")[0])
         files.setdefault(change.server, place)
-        rows.setdefault(_describe(change), []).append(change)
+        # A version that the launch spells out shows there.
+        if (change.part, change.field) != ("package", "version") or str(change.after) not in launches.get(
+            change.server, ""
+        ):
+            rows.setdefault(_describe(change), []).append(change)
     bullets: list[Entry] = []
     new_items: list[Entry] = []
     for text, found in rows.items():
@@ -51,7 +61,8 @@ def _server(name: str, changes: Sequence[Change], page: Page) -> Group:
 
 def _describe(change: Change) -> str:
     if change.part == "roles":
-        return f"Gains {', '.join(f'**{role}**' for role in change.after if role not in change.before)}"
+        gained = [f"**{role}**" for role in change.after if role not in change.before]
+        return f"Gains the role{'s' * (len(gained) > 1)} {', '.join(gained)}"
     if change.part == "server":
         launch = _launch(change.after or change.before)
         return f"Server {change.kind}{': ' + launch if launch else ''}"
@@ -111,7 +122,7 @@ def _graph(flow: Flow, names: Mapping[str, str]) -> str:
                     end.tool
                 )
         labels = [
-            f"{_label(server)}: {_label(tools[0])}{f' +{len(set(tools)) - 1}' if len(set(tools)) > 1 else ''}"
+            f"{_label(server)}/{_label(tools[0])}{f' +{len(set(tools)) - 1}' if len(set(tools)) > 1 else ''}"
             for server, tools in by_server.items()
         ]
         more = [f"and {plural(len(labels) - 3, 'more server')}"] * (len(labels) > 3)
@@ -130,11 +141,15 @@ def rule_edits(edits: Sequence[RuleEdit]) -> Group:
 
 def _edit(edit: RuleEdit) -> str:
     if edit.key == "waiver":
-        what = (
-            f"waiver added {code(as_text(edit.after), 600)}"
-            if edit.after
-            else f"waiver removed {removed(as_text(edit.before))}"
-        )
+        what = f"{'waives' if edit.after else 'no longer waives'} {_waiver(edit.after or edit.before)}"
     else:
-        what = f"{code(edit.key)} {word_diff(*('unset' if one is None else one for one in (edit.before, edit.after)))}"
-    return f"- {'✅ Counts now' if edit.applied else '⏳ Not yet counted'}, in {code(edit.path)}: {what}\n"
+        before, after = ("unset" if value is None else value for value in (edit.before, edit.after))
+        what = f"changes {code(edit.key)}: {word_diff(before, after)}"
+    return f"- {'✅ Counts now' if edit.applied else '⏳ Does not count yet'}: {code(edit.path)} {what}\n"
+
+
+def _waiver(terms: Mapping[str, str]) -> str:
+    bounds = [f"{key} {code(terms[key])}" for key in ("server", "path", "tool", "field", "fingerprint") if key in terms]
+    reach = f"for {', '.join(bounds)}" if bounds else "**everywhere**"
+    until = f" until {code(str(terms['expires']))}" if "expires" in terms else ""
+    return f"{code(terms['rule'])} {reach}{until}. Reason: {code(terms['reason'], 300)}"

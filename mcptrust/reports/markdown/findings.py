@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from mcptrust import catalogue
-from mcptrust.model.finding import Finding
+from mcptrust.model.finding import Finding, Step
 from mcptrust.model.levels import Axis, Severity, Status
 from mcptrust.model.report import Report
 from mcptrust.reports import common
@@ -14,6 +14,8 @@ from mcptrust.text.escape import harden_json
 _MARKS = {Severity.CRITICAL: "🔴", Severity.HIGH: "🟠", Severity.MEDIUM: "🟡"}
 _MAX_WAIVERS = 12
 _MAX_STEPS = 6
+_LOCK_RULES = ("MTC-TOFU-001", "MTC-TOFU-005")
+"""Each is one of `Report.drift`, which is shown as a diff, and `pin` rather than a waiver clears it."""
 
 Repeats = Sequence[Finding]
 """One finding, in each of the client files that repeat its server."""
@@ -37,14 +39,25 @@ class Findings:
             else:
                 self._lesser["old" if is_old else "minor" if first.is_threat else "powers"].append(group)
 
+    @property
+    def added(self) -> int:
+        return sum(group[0].status is Status.NEW for group in self._urgent + self._lesser["minor"])
+
     def leading(self) -> Iterator[Entry]:
         """One entry for each text that has findings, since a poisoned description raises several."""
         by_text: dict[tuple[str | None, ...], list[Repeats]] = {}
+        unpinned: dict[tuple[str, str], list[Repeats]] = {}
         for group in self._urgent:
             first = group[0]
             subject = self._names.get(first.server or "", first.location.path)
-            by_text.setdefault((subject, first.tool, first.field, str(first.location)), []).append(group)
+            if first.rule in _LOCK_RULES:
+                unpinned.setdefault((first.rule, subject), []).append(group)
+            else:
+                by_text.setdefault((subject, first.tool, first.field, str(first.location)), []).append(group)
         entries: list[Entry] = [self._full(groups) for groups in by_text.values()]
+        if unpinned:
+            lines = [self._unpinned(name, groups) for (_, name), groups in unpinned.items()]
+            entries.append(Group("**Against the lock**\n\n" * bool(entries), lines))
         if minor := self._lesser["minor"]:
             entries.append(Group("**Minor**\n\n" * bool(entries), [self._line(group) for group in minor]))
         if entries:
@@ -67,28 +80,29 @@ class Findings:
         title = f"{_MARKS.get(worst.severity, '⚪')} **{self._subject(worst) or 'File'}**"
         waivers = ",\n".join(harden_json(common.waiver_for(group[0])) for group in groups[:_MAX_WAIVERS])
         counts = " It counts once a reviewer approves this change." * self._new
-        closing = (
-            f"\n{prose(rule.why)} **Fix:** {prose(rule.fix)}\n\n"
-            + folded(
-                "If this is safe", [f"```json\n{waivers}\n```\n"], f"Add this to the array in `.mtcignore`.{counts}\n\n"
-            ).text
-        )
-        shown: list[str] = []
-        opening = " · ".join(filter(None, [title, self._places(groups[0])]))
-        return Group(f"{opening}\n\n", [self._bullet(group[0], shown) for group in groups], closing)
+        how = f"{prose(rule.why)}\n\nIf this is safe, add it to the array in `.mtcignore`.{counts}\n\n"
+        more = folded("Why it matters, and how to waive it", [f"```json\n{waivers}\n```\n"], how)
+        shown = self._steps(worst.related)
+        opening = " · ".join(filter(None, [title, self._places(groups[0]), *shown]))
+        bullets = [self._bullet(group[0], shown) for group in groups]
+        return Group(f"{opening}\n\n", bullets, f"\n**Fix:** {prose(rule.fix)}\n\n{more.text}")
 
     def _bullet(self, finding: Finding, shown: list[str]) -> str:
-        """`shown` collects the evidence of this text's findings, so that none is quoted twice."""
-        lines = [f"**{prose(catalogue.rule(finding.rule).title)}** ({_label(finding)}). {prose(finding.message)}"]
+        """`shown` collects what this text's findings have quoted, so that nothing is quoted twice."""
+        lines = [f"{_heading(finding)}. {prose(finding.message)}"]
         if finding.evidence and not any(finding.evidence.strip("…") in earlier for earlier in shown):
             shown.append(finding.evidence)
             lines.append(code(finding.evidence, 800))
-        steps = (finding.code_flow + finding.related)[:_MAX_STEPS]
-        for line in (f"{self._page.place(step.location)} {prose(step.note, 200)}".strip() for step in steps):
-            if line not in shown:
-                shown.append(line)
-                lines.append(line)
-        return f"- {'<br>'.join(lines)}\n"
+        steps = [step for step in self._steps(finding.code_flow + finding.related) if step not in shown]
+        shown += steps
+        return f"- {'<br>'.join(lines + steps)}\n"
+
+    def _steps(self, steps: Sequence[Step]) -> list[str]:
+        return [f"{self._page.place(one.location)} {prose(one.note, 200)}".strip() for one in steps[:_MAX_STEPS]]
+
+    def _unpinned(self, name: str, groups: Sequence[Repeats]) -> str:
+        first, places = groups[0][0], self._places([one for group in groups for one in group])
+        return f"- {_heading(first)}: {', '.join(filter(None, [code(name), places]))}\n"
 
     def _line(self, group: Repeats) -> str:
         first = group[0]
@@ -96,7 +110,7 @@ class Findings:
         text = prose(first.message, 300)
         if waiver := first.waiver:
             text = f"Reason: {code(waiver.reason, 300)}{f', until {waiver.expires}' if waiver.expires else ''}"
-        return f"- **{prose(catalogue.rule(first.rule).title)}** ({_label(first)}): {where}. {text}\n"
+        return f"- {_heading(first)}: {where}. {text}\n"
 
     def _subject(self, finding: Finding) -> str:
         name = finding.server and self._names.get(finding.server, finding.server)
@@ -106,5 +120,6 @@ class Findings:
         return some(filter(None, (self._page.place(one.location) for one in group)))
 
 
-def _label(finding: Finding) -> str:
-    return f"{'capability' if finding.axis is Axis.CAPABILITY else finding.severity}, `{finding.rule}`"
+def _heading(finding: Finding) -> str:
+    level = "capability" if finding.axis is Axis.CAPABILITY else finding.severity
+    return f"**{prose(catalogue.rule(finding.rule).title)}** ({level}, `{finding.rule}`)"

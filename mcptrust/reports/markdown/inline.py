@@ -16,14 +16,16 @@ from mcptrust.text.escape import log_line, shorten
 _BACKTICKS = re.compile(r"`+")
 # GitHub's parser gives up on a long delimiter, and what follows would be live.
 _MANY_BACKTICKS = re.compile(r"`{9,}")
+_PADDING = re.compile(r"\s{20,}")
 _QUOTED = re.compile(r"(?<![^\s(])`([^`]+)`(?![^\s.,;:)])")
 _PLAIN_WORD = re.compile(r"""[("']?(?:[A-Za-z]+(?:['-][A-Za-z]+)*|[0-9]{1,6})[)"']?[.,;:?]?""")
 _COMMIT_LIKE = re.compile(r"[A-Fa-f]{7}")
 
 
 def code(text: str, limit: int = 200) -> str:
-    """A code span. Leave white space or punctuation between two of them."""
-    shown = shorten(log_line(shorten(text, limit)), limit).strip() or " "
+    """A code span, which says how much it leaves out. Leave white space or punctuation between two of them."""
+    whole = log_line(_PADDING.sub(lambda run: f" <{len(run[0])} blanks> ", text)).strip() or " "
+    shown = whole if len(whole) <= limit else f"{whole[:limit]}… <{len(whole) - limit} more characters>"
     shown = _MANY_BACKTICKS.sub(lambda run: f"<{len(run[0])} backticks>", shown)
     fence = "`" * (1 + max(map(len, _BACKTICKS.findall(shown)), default=0))
     pad = " " * ("`" in (shown[0], shown[-1]))
