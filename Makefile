@@ -27,7 +27,7 @@ bench: dev
 	$(BIN)/python benchmarks/speed.py
 
 generate: dev  ## Rewrite the pages and schemas that come from the code
-	$(BIN)/python scripts/generate.py
+	$(BIN)/python -m scripts.generate
 
 requirements: dev  ## Pin again after editing pyproject.toml or a requirements/*.in
 	$(COMPILE) pyproject.toml requirements/build.in -o requirements/runtime.txt

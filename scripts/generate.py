@@ -10,6 +10,7 @@ from mcptrust import catalogue
 from mcptrust.adopt.report_schema import Report
 from mcptrust.lock.store import LockFile
 from mcptrust.policy.schema import Policy, WaiverEntry
+from scripts.inputs_doc import inputs_page
 
 PROJECT = Path(__file__).resolve().parent.parent
 
@@ -43,6 +44,7 @@ def schema(title: str, shape: object) -> str:
 
 def generated() -> dict[str, str]:
     return {
+        "docs/inputs.md": inputs_page(),
         "docs/rules.md": rules_page(),
         "schemas/policy.schema.json": schema("mcptrust policy", Policy),
         "schemas/waivers.schema.json": schema("mcptrust waivers", list[WaiverEntry]),

@@ -99,7 +99,8 @@ def _entry_changes(before: Entry, after: Entry) -> Iterator[Difference]:
 
 def _roles_gained(before: ServerReport | None, after: ServerReport) -> Iterator[Change]:
     old, new = ({role.value for tool in (one.tools if one else ()) for role in tool.roles} for one in (before, after))
-    if new - old:
+    # What a probed server listed on the base is not known.
+    if new - old and not after.checks:
         yield Change(
             after.id, ChangeKind.CHANGED, "roles", before=sorted(old), after=sorted(new), location=after.location
         )

@@ -42,8 +42,8 @@ class Contact:
         result = [self._with_answers(surface) for surface in surfaces]
         for probed, observation in self._request.probed:
             if is_base:
-                # A probed server is built from the change, so its faults are the change's.
-                observation = replace(observation, findings=())
+                # A probed server is built from the change, so its tools and faults are the change's.
+                observation = replace(observation, findings=(), listings=())
             url = probed.launch and probed.launch.url
             same = [
                 i
