@@ -102,18 +102,21 @@ def _label(finding: Finding) -> tuple[str, str]:
 
 def _finding(pen: Pen, group: Sequence[Finding], explain: bool) -> None:
     finding, rule = group[0], catalogue.rule(group[0].rule)
-    margin = " " * len(str(finding.location.line or ""))
+    margin = " " * len(str(finding.location.line or 0))
     pen.gap()
     pen.line(_label(finding), (f": {rule.title}", "bold"), (f" ({finding.status or finding.confidence})", "dim"))
     for one in group:
         server = one.server and one.server.removeprefix(f"{one.location.path}#")
         about = [f"{name} {value}" for name, value in (("server", server), ("tool", one.tool)) if value]
-        pen.line((f"{margin}--> ", "blue"), str(one.location), (f"  {', '.join(about)}", "dim"))
+        pen.line(
+            (f"{margin}--> ", "blue"), str(one.location), ("  " * bool(one.location.path) + ", ".join(about), "dim")
+        )
     # The snippet is the redacted evidence, never the file's own line, which could hold a neighbouring secret.
     snippet = ": ".join(filter(None, [finding.field, finding.evidence]))
-    rows = textwrap.wrap(log_line(snippet), WIDTH - len(margin) - 3, break_on_hyphens=False)
+    width = WIDTH - len(margin) - 3
+    rows = [row for line in snippet.split("\n") for row in textwrap.wrap(log_line(line), width, break_on_hyphens=False)]
     for number, row in enumerate(rows):
-        pen.line((f"{margin if number else finding.location.line or ''} | ", "blue"), row)
+        pen.line((f"{margin if number else finding.location.line or margin} | ", "blue"), row)
     pen.wrapped(f"{margin} {'^' if rows else '='} ", finding.message, label_style=_label(finding)[1])
     for step in finding.code_flow + finding.related:
         pen.wrapped(f"{margin} = ", f"{step.location}: {step.note}" if step.location.path else step.note)
@@ -174,8 +177,8 @@ def _server_details(pen: Pen, server: ServerReport, details: bool) -> None:
         label = f"  {check.outcome:<15}{check.rule:<14}"
         pen.wrapped(label, check.summary, label_style=_OUTCOME_STYLES.get(check.outcome, "dim"))
         for arrow, text in (("> ", check.request), ("< ", check.response)):
-            if details and text:
-                pen.wrapped(" " * len(label) + arrow, text, "dim")
+            for line in text.splitlines() if details else ():
+                pen.wrapped("    " + arrow, line, "dim")
 
 
 def _facts(facts: PackageFacts) -> dict[str, str | None]:
