@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from mcptrust.catalogue import finding
 from mcptrust.inputs.clients import AllowRules, Client, values_at
 from mcptrust.model.finding import Finding
-from mcptrust.model.location import Json, Location, Pointer
+from mcptrust.model.location import Json, Location, Pointer, dotted
 from mcptrust.model.surface import Surface
 from mcptrust.text.document import Document
 from mcptrust.text.escape import as_text
@@ -23,7 +23,7 @@ def entry_approvals(entry: Json, location: Location) -> Iterator[tuple[str, Loca
         for pointer, value in values_at(entry, route):
             if isinstance(value, list):
                 yield from ((name, location.at(*pointer, i)) for i, name in enumerate(value) if isinstance(name, str))
-            elif _equals(value, True) or value == "*":
+            elif is_set_to(value, True) or value == "*":
                 yield "*", location.at(*pointer)
     # Gemini CLI ignores `trust` in an extension.
     trust = [] if location.path.endswith("gemini-extension.json") else _set(entry, {"trust": True})
@@ -70,7 +70,7 @@ def read_settings(document: Document, owner: Client, project: str) -> Settings:
 def apply_settings(settings: Settings, surfaces: Sequence[Surface]) -> tuple[list[Surface], list[Finding]]:
     """The servers that the settings govern, as they leave them, and the switches that tie to none."""
     granted = _granted(settings, {_plain(surface.name) for surface in surfaces})
-    everything = [("*", location) for location in settings.approve_all]
+    everything = [("*", location) for location in settings.approve_all[-1:]]
     governed = [
         replace(
             surface,
@@ -85,9 +85,7 @@ def apply_settings(settings: Settings, surfaces: Sequence[Surface]) -> tuple[lis
     switches = [(at, f"{name} starts every server of the project without asking.") for at in settings.start_all]
     if not surfaces:
         switches += [(at, f"{name} runs every tool of every server without asking.") for at in settings.approve_all]
-    return governed, [
-        finding("MTC-CFG-004", message, at, evidence=".".join(map(str, at.pointer))) for at, message in switches
-    ]
+    return governed, [finding("MTC-CFG-004", message, at, evidence=dotted(at.pointer)) for at, message in switches]
 
 
 def _granted(settings: Settings, names: set[str]) -> dict[str, list[tuple[str, Location]]]:
@@ -115,15 +113,15 @@ def _rules(value: Json, route: str, form: AllowRules) -> Iterator[tuple[str, Poi
                 text, action = step, rule.get("default") if isinstance(rule, dict) else rule
             else:
                 text, action = (rule.get("tool"), rule.get("action")) if isinstance(rule, dict) else (rule, "allow")
-            if isinstance(text, str) and text.startswith(form.prefix) and _equals(action, "allow"):
+            if isinstance(text, str) and text.startswith(form.prefix) and is_set_to(action, "allow"):
                 yield redact(text.removeprefix(form.prefix).removesuffix(form.suffix)), (*pointer, step)
 
 
 def _set(value: Json, switches: Mapping[str, Json]) -> list[Pointer]:
-    return [at for route, on in switches.items() for at, found in values_at(value, route) if _equals(found, on)]
+    return [at for route, on in switches.items() for at, found in values_at(value, route) if is_set_to(found, on)]
 
 
-def _equals(value: Json, expected: str | bool) -> bool:
+def is_set_to(value: Json, expected: str | bool) -> bool:
     return isinstance(value, str | bool) and as_text(value).lower() == as_text(expected).lower()
 
 

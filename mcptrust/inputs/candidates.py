@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from mcptrust.inputs.clients import Use, project_of_folder, use_of
+from mcptrust.inputs.clients import Purpose, Use, project_of_folder, use_of
 from mcptrust.inputs.files import FileSource, Kind, joined
 from mcptrust.inputs.prefilter import has_suggestive_name, syntax_of
 from mcptrust.model.report import FileRecord, FileStatus
@@ -22,6 +22,11 @@ class Candidate:
     """Empty for a file that only its shape can give away."""
     is_target: bool = False
     """Whether the user named this very file."""
+
+    @property
+    def is_config(self) -> bool:
+        """Whether some client loads it for its servers alone."""
+        return any(use.purpose is Purpose.CONFIG for use in self.uses)
 
 
 class Walk:

@@ -45,6 +45,7 @@ class Client:
     servers: Sequence[str] = ("mcpServers",)
     reference: str | None = None
     untyped: Transport | None = None
+    ignores: Sequence[str] = ()
     approve_all: Mapping[str, Json] = field(default_factory=dict)
     start_all: Mapping[str, Json] = field(default_factory=dict)
     allow: AllowRules | None = None

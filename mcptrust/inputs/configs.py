@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from mcptrust.catalogue import finding
-from mcptrust.inputs.approvals import entry_approvals
+from mcptrust.inputs.approvals import entry_approvals, is_set_to
 from mcptrust.inputs.clients import Client, Purpose, Use, client, values_at
 from mcptrust.inputs.launch import Reading, read_entry, transport_named, transport_of
 from mcptrust.inputs.launch.fields import find_fields, folded, is_shadowed
@@ -24,6 +25,9 @@ _AMBIGUOUS_ROUTES = ("servers", "mcp/servers", "mcp", "extensions")
 _SAMPLE_KEYS = frozenset({"example", "examples", "default", "properties"})
 """What a schema says of a config is not a config."""
 _BUILT_IN = ("builtin", "platform", "frontend", "inline_python")
+_OFF_SWITCHES = {"disabled": True, "enabled": False}
+_MAX_DOTS = 5
+"""How many unquoted dots a server's name may have in TOML."""
 _REMARKS = ("comment", "comments", "description", "note", "notes", "inputs")
 _PROGRAM = r"[a-z./~$%{]|[A-Z]:[\\/]|\w+\.(?:exe|cmd|bat)"
 
@@ -82,6 +86,14 @@ def read_servers(document: Document, tables: Sequence[Table], owner: Client) -> 
             yield from launched(surface, read_entry({"command": command}))
 
 
+def lone_server(document: Document, owner: Client) -> Iterator[Surface]:
+    """A config that is one entry, named by its file, as Continue allows."""
+    path = document.path
+    if _has_launch(document.value):
+        name = redact(PurePosixPath(path).stem)
+        yield from _surfaces(Surface(f"{path}#{name}", name, Location(path), owner.key, path), document.value, owner)
+
+
 def embedded_servers(document: Document) -> Iterator[Surface]:
     """Servers in JSON that a YAML string holds, as a workflow passes it to an agent."""
     for pointer, text, _ in strings(document.value):
@@ -115,7 +127,7 @@ def _surfaces(surface: Surface, entry: Json, owner: Client) -> Iterator[Surface]
     reading = read_entry(entry, owner.untyped)
     entry = reading.launch.entry
     if isinstance(entry, dict):
-        is_off = _is(entry.get("enabled"), False) or (_is(entry.get("disabled"), True) and owner.key != "zed")
+        is_off = any(is_set_to(entry.get(key), off) for key, off in _OFF_SWITCHES.items() if key not in owner.ignores)
         listing = inline_listing(entry, surface.location)
         is_bare = not (reading.launch.command or reading.launch.url or reading.fault)
         surface = replace(
@@ -126,10 +138,6 @@ def _surfaces(surface: Surface, entry: Json, owner: Client) -> Iterator[Surface]
             notes=("The entry has no command or URL; the client finds the server elsewhere.",) if is_bare else (),
         )
     return launched(surface, reading)
-
-
-def _is(value: Json, flag: bool) -> bool:
-    return value is flag or (isinstance(value, str) and value.lower() == str(flag).lower())
 
 
 def _group(pointer: Pointer) -> str:
@@ -168,12 +176,12 @@ def _entries(table: Json, pointer: Pointer, prefix: str = "") -> Iterator[tuple[
                 yield prefix + key, (*pointer, key), entry
 
 
-def _is_group(node: Json) -> bool:
+def _is_group(node: Json, depth: int = _MAX_DOTS) -> bool:
     """Whether it is a map of entries, and not an entry."""
-    if not isinstance(node, dict) or _has_launch(node):
+    if not depth or not isinstance(node, dict) or _has_launch(node):
         return False
     inner = (child for key, child in node.items() if folded(key) not in ("settings", "env", "headers", "oauth"))
-    return any(_has_launch(child) or _is_group(child) for child in inner)
+    return any(_has_launch(child) or _is_group(child, depth - 1) for child in inner)
 
 
 def _has_launch(entry: Json) -> bool:
@@ -204,7 +212,7 @@ def _is_server(entry: Json) -> bool:
 
 def _shows_mcp(node: Json, pointer: Pointer, known: Collection[Pointer], is_config: bool, is_suggestive: bool) -> bool:
     for name, at, entry in _entries(node, pointer):
-        if at[: len(pointer) + 1] in known or not _is_server(entry):
+        if at[: len(pointer) + 1] in known or not (_has_launch(entry) if is_config else _is_server(entry)):
             continue
         types = [as_text(field.value).lower() for field in find_fields(entry).get("type", ())]
         if is_config or "stdio" in types:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from mcptrust.inputs.clients import values_at
 from mcptrust.inputs.configs import launched
 from mcptrust.inputs.launch import Reading, read_entry, transport_named
 from mcptrust.inputs.launch.launchers import Word
@@ -13,7 +15,7 @@ from mcptrust.inputs.listing import build_listing
 from mcptrust.inputs.server_json import is_server_json, read_server_json
 from mcptrust.inputs.tool_lists import Part, find_lists, read_listing
 from mcptrust.model.levels import Coverage
-from mcptrust.model.location import Json, Location
+from mcptrust.model.location import Json, Location, dotted
 from mcptrust.model.surface import Launch, Surface, Transport
 from mcptrust.text.document import written_key
 from mcptrust.text.escape import as_text
@@ -95,21 +97,22 @@ def _is_smithery(value: Mapping[str, Json]) -> bool:
 
 def _read_smithery(entry: Json) -> Reading:
     """The launch is JavaScript, which is never run: only a literal `command` and `args` in it are judged."""
-    start = entry["startCommand"]
-    source = redact_entry(as_text(start.get("commandFunction", "")))
-    command = re.search(rf"\bcommand['\"]?\s*:\s*(?:{_JS_STRING})", source)
-    arguments = re.search(r"\bargs['\"]?\s*:\s*\[([^\]]*)", source)
-    literals = [command, *re.finditer(_JS_STRING, arguments[1] if arguments else "")] if command else []
-    peeler = Peeler()
-    packages = peeler.command([Word(one[one.lastindex or 0], ("startCommand", "commandFunction")) for one in literals])
+    # The rest is a schema and an example of it, whose values are made up, so only known shapes count as secrets.
+    entry = deepcopy(redact_value(entry))
+    peeler, packages, sources = Peeler(), [], {}
+    for pointer, function in values_at(entry, "startCommand/commandFunction"):
+        source = entry[pointer[0]][pointer[1]] = sources[dotted(pointer)] = redact_entry(as_text(function))
+        command = re.search(rf"\bcommand['\"]?\s*:\s*(?:{_JS_STRING})", source)
+        arguments = re.search(r"\bargs['\"]?\s*:\s*\[([^\]]*)", source)
+        literals = [command, *re.finditer(_JS_STRING, arguments[1] if arguments else "")] if command else []
+        packages += peeler.command([Word(one[one.lastindex or 0], pointer) for one in literals])
     launch = Launch(
-        transport=transport_named(start.get("type")),
-        settings={"commandFunction": source} if source else {},
+        transport=transport_named(entry["startCommand"].get("type")),
+        settings=sources,
         packages=tuple(packages),
         commands=tuple(peeler.commands),
-        doubt="its command is JavaScript, which is never run" if source else None,
-        # The rest is a schema and an example of it, whose values are made up.
-        entry={"startCommand": redact_value(start) | ({"commandFunction": source} if source else {})},
+        doubt="its command is JavaScript, which is never run" if sources else None,
+        entry=entry,
     )
     return Reading(launch)
 
@@ -136,9 +139,9 @@ def _read_catalogued(entry: Json) -> Reading:
 
 
 _FORMATS: tuple[tuple[Callable[[Json], bool], Sequence[str], Callable[[Json], Reading]], ...] = (
-    (_is_bundle, ("server",), _read_bundle),
+    (_is_bundle, ("server", "user_config"), _read_bundle),
     (is_server_json, ("packages", "remotes"), read_server_json),
     (_is_smithery, ("startCommand",), _read_smithery),
-    (_is_catalogued, ("image", "run", "remote"), _read_catalogued),
+    (_is_catalogued, ("image", "run", "remote", "config"), _read_catalogued),
 )
 """How each format is recognised, which of its keys say how the server is launched, and how those are read."""

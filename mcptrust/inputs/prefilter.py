@@ -47,7 +47,7 @@ _OTHER_SIGNS = (
     ("about", "image remote", "type", "meta source"),
     ("stdio", "mcp", "servers", "command"),
 )
-_ESCAPE = re.compile(rb"\\(?:u00|x|U000000)([2-7][0-9a-fA-F])|\\\r?\n[ \t]*")
+_ESCAPE = re.compile(rb"\\(?:u00|x|U000000)([2-7][0-9a-fA-F])|\\(?:\r\n?|\n)[ \t]*")
 _OVERLAP = 256
 """How much of one chunk is searched again with the next, in case a word is cut in two."""
 
@@ -67,13 +67,17 @@ def has_suggestive_name(path: str) -> bool:
     return bool(_SUGGESTIVE_NAME.match(path.rpartition("/")[2]))
 
 
-def searchable(content: bytes, encoding: str | None = None) -> bytes:
+def searchable(content: bytes, encoding: str | None = None, *, front_matter: bool = False) -> bytes:
     """Lower-case bytes in which no encoding or escape hides an ASCII word."""
     encoding = encoding or encoding_of(content)
     if encoding != "utf-8":
         content = content.decode(encoding, "replace").encode()
+    if front_matter:
+        content = content.partition(b"---")[2].partition(b"\n---")[0]
     if b"\\" in content:
-        content = _ESCAPE.sub(lambda match: bytes.fromhex(match[1].decode()) if match[1] else b"", content)
+        unescaped, count = _ESCAPE.subn(lambda match: bytes.fromhex(match[1].decode()) if match[1] else b"", content)
+        # Outside a string a backslash escapes nothing, so both readings are searched.
+        content += b"\n" + unescaped if count else b""
     return content.lower()
 
 

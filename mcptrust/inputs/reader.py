@@ -9,11 +9,12 @@ from mcptrust.catalogue import finding
 from mcptrust.inputs import prefilter
 from mcptrust.inputs.approvals import Settings, read_settings
 from mcptrust.inputs.candidates import Candidate
-from mcptrust.inputs.clients import Purpose, Use, client
-from mcptrust.inputs.configs import Table, embedded_servers, find_tables, read_servers
+from mcptrust.inputs.clients import Use, client
+from mcptrust.inputs.configs import Table, embedded_servers, find_tables, lone_server, read_servers
+from mcptrust.inputs.launch.fields import folded
 from mcptrust.inputs.manifests import read_manifests
 from mcptrust.model.finding import Finding
-from mcptrust.model.location import Json, Location, Pointer, Span
+from mcptrust.model.location import Json, Location, Pointer, Span, dotted
 from mcptrust.model.report import FileRecord, FileStatus
 from mcptrust.model.surface import Surface
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse, written_key
@@ -22,6 +23,8 @@ from mcptrust.text.secrets import redact
 _EVENT_STREAM = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:(?:event|data|id|retry):|: )")
 _OWN_MARKS = ("methodologyVersion", "lockfileVersion", "runs")
 """Top-level keys of our own JSON report, lock and SARIF, which quote configs and tools further down."""
+_OTHERS_MARKS = frozenset({*prefilter.SERVER_KEYS, "name", "result", "tools", "prompts", "resources"})
+"""Top-level keys that none of those has, so that a file cannot hide by imitating them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +40,8 @@ class FileResult:
 def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
     """None for a file that is not about MCP."""
     path = candidate.path
-    text = prefilter.searchable(content)
+    text = prefilter.searchable(content, front_matter=prefilter.syntax_of(path) is Syntax.FRONT_MATTER)
     syntax = _syntax(candidate, text)
-    if syntax is Syntax.FRONT_MATTER:
-        text = text.partition(b"---")[2].partition(b"\n---")[0]
     # Settings in these two syntaxes are quickly parsed, and can approve tools without a word of MCP.
     is_expected = is_surely_mcp(candidate) or (candidate.uses and syntax in (Syntax.JSON, Syntax.TOML))
     is_claimed = candidate.uses and prefilter.claims_to_be_mcp(text, claiming_keys(candidate))
@@ -49,8 +50,11 @@ def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
     try:
         return _read(candidate, _parse(path, content, syntax), prefilter.has_server_key(text))
     except UnreadableError as error:
-        has_known_name = is_surely_mcp(candidate) and prefilter.syntax_of(path) not in (None, Syntax.FRONT_MATTER)
-        if not has_known_name and not prefilter.claims_to_be_mcp(text, claiming_keys(candidate)):
+        # A named file of some other kind, such as a README, is not MCP, and not broken either.
+        is_data = candidate.is_config or prefilter.syntax_of(path) not in (None, Syntax.FRONT_MATTER)
+        if not (is_data and is_surely_mcp(candidate)) and not prefilter.claims_to_be_mcp(
+            text, claiming_keys(candidate)
+        ):
             return None
         is_template = prefilter.is_template(path) or (syntax is Syntax.YAML and re.search(rb"(?<!\$)\{[{%]", text))
         if is_template and not candidate.uses and not candidate.is_target:
@@ -60,8 +64,7 @@ def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
 
 def is_surely_mcp(candidate: Candidate) -> bool:
     """Whether the file must be read, whatever it holds."""
-    is_config = any(use.purpose is Purpose.CONFIG for use in candidate.uses)
-    return is_config or candidate.is_target or prefilter.has_suggestive_name(candidate.path)
+    return candidate.is_config or candidate.is_target or prefilter.has_suggestive_name(candidate.path)
 
 
 def claiming_keys(candidate: Candidate) -> list[str]:
@@ -84,8 +87,8 @@ def _syntax(candidate: Candidate, text: bytes) -> Syntax:
     syntax = prefilter.syntax_of(candidate.path)
     if syntax in (Syntax.JSON, None) and not candidate.uses and _EVENT_STREAM.match(text):
         return Syntax.EVENTS
-    if syntax:
-        return syntax
+    if syntax or candidate.is_config:
+        return syntax or Syntax.JSON
     if re.search(rb"(?m)^\[\w+\.", text):
         return Syntax.TOML
     return Syntax.JSON if text.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in b"{[/" else Syntax.YAML
@@ -109,12 +112,16 @@ def _parse(path: str, content: bytes, syntax: Syntax) -> Document:
 
 def _read(candidate: Candidate, document: Document, has_server_key: bool) -> FileResult | None:
     path, uses, value = candidate.path, candidate.uses, document.value
-    is_config = any(use.purpose is Purpose.CONFIG for use in uses)
-    if not uses and isinstance(value, dict) and not value.keys().isdisjoint(_OWN_MARKS):
-        value = {key: child for key, child in value.items() if key in ("mcpServers", "tools")}
-    tables = find_tables(replace(document, value=value), uses, deep=has_server_key)
-    _check_tables(candidate, document, tables)
-    servers = list(read_servers(document, tables, uses[0].client if uses else client(None)))
+    is_config = candidate.is_config
+    if not uses and _is_own_output(value):
+        return None
+    owner = uses[0].client if uses else client(None)
+    tables = find_tables(document, uses, deep=has_server_key)
+    if is_config:
+        _check_form(document, tables)
+    servers = list(read_servers(document, tables, owner))
+    if is_config and not servers:
+        servers += lone_server(document, owner)
     if has_server_key and prefilter.syntax_of(path) is Syntax.YAML:
         servers += embedded_servers(document)
     is_settings = bool(uses) and not is_config
@@ -129,6 +136,11 @@ def _read(candidate: Candidate, document: Document, has_server_key: bool) -> Fil
     return FileResult(FileRecord(path, FileStatus.SCANNED, reason), document, surfaces, findings, uses, settings)
 
 
+def _is_own_output(value: Json) -> bool:
+    keys = value.keys() if isinstance(value, dict) else set()
+    return not keys.isdisjoint(_OWN_MARKS) and _OTHERS_MARKS.isdisjoint(map(folded, keys))
+
+
 def _without(value: Json, tables: Sequence[Table]) -> Json:
     """The file less its server entries."""
     if not isinstance(value, dict) or not tables:
@@ -139,10 +151,8 @@ def _without(value: Json, tables: Sequence[Table]) -> Json:
     return {key: child for key, child in value.items() if key not in taken}
 
 
-def _check_tables(candidate: Candidate, document: Document, tables: Sequence[Table]) -> None:
+def _check_form(document: Document, tables: Sequence[Table]) -> None:
     """A client's own config must have the form of one."""
-    if not any(use.purpose is Purpose.CONFIG for use in candidate.uses):
-        return
     usable = any(isinstance(table.value, dict | list) for table in tables)
     odd = [table for table in tables if not isinstance(table.value, dict | list | None)]
     if odd and not usable:
@@ -182,5 +192,5 @@ def _written(pointer: Pointer) -> Pointer:
 def _duplicate(document: Document, pointer: Pointer, start: int) -> Finding:
     key = redact(written_key(str(pointer[-1])))
     message = f'The key "{key}" is given again further on, and most clients ignore this value.'
-    field = redact(".".join(map(str, pointer[start:]))) or None
+    field = redact(dotted(pointer[start:])) or None
     return finding("MTC-META-003", message, Location(document.path, pointer, on_key=True), evidence=key, field=field)

@@ -13,6 +13,7 @@ from mcptrust.model.surface import Item, ItemKind, Listing
 from mcptrust.text.document import UnreadableError, written_key
 from mcptrust.text.limits import MAX_TOOLS
 from mcptrust.text.readers.tree import distinct_keys
+from mcptrust.text.secrets import redact_entry
 
 _SCHEMA_KEYS = ("inputSchema", "input_schema")
 _TOOL_KEYS = frozenset(
@@ -20,6 +21,8 @@ _TOOL_KEYS = frozenset(
 )
 _CONVERSATION_KEYS = ("messages", "system", "input")
 """In a saved request to a model, these are its user's words and not a server's."""
+_LAUNCH_KEYS = ("command", "args", "env", "url", "headers")
+"""A saved list may say how its server was reached. There, a key or an option gives a secret away too."""
 _MAX_NESTING = 4
 """How far below the top of a file a server's list is looked for."""
 
@@ -145,6 +148,8 @@ def _listing(value: Json, location: Location) -> Listing:
         names, content["tools"] = list(tools), [{"name": name} | tool for name, tool in tools.items()]
     for key in _CONVERSATION_KEYS if "model" in content or "messages" in content else ():
         content.pop(key, None)
+    if launch := {key: content[key] for key in content if written_key(key) in _LAUNCH_KEYS}:
+        content |= dict(zip(launch, redact_entry(launch).values(), strict=True))
     listing = build_listing(Coverage.MANIFEST, content, location)
 
     def placed(item: Item) -> Item:

@@ -25,8 +25,9 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-_FRONT_MATTER = r"(?ms)\s*+^---[ \t]*\n.*?(?=^---|\Z)"
-_CONFLICT = r"(?m)^<{7} "
+_FRONT_MATTER = r"(?ms)\s*+^(---[^\n]*+).*?(?=^---|\Z)"
+_PASTED_NAMES = {"\xa0": "non-breaking space", "\u201c": "curly quote", "\u201d": "curly quote"}
+_PASTED = re.compile(f"[{''.join(_PASTED_NAMES)}]")
 
 
 class Syntax(StrEnum):
@@ -67,11 +68,10 @@ def parse(path: str, content: bytes, syntax: Syntax) -> Document:
     try:
         tree = _read(text, syntax)
     except ReadError as error:
-        conflict = re.search(_CONFLICT, text)
-        cause, offset = (
-            ("it holds merge conflict markers", conflict.start()) if conflict else (error.cause, error.offset)
-        )
+        cause, offset = _likely_cause(text, error)
         raise UnreadableError(cause, path, text.count("\n", 0, offset) + 1) from None
+    except MemoryError:
+        raise UnreadableError("it has too many values to fit in memory", path) from None
     positions = _Positions(text, tree)
     return Document(path, text, tree.value, tree.duplicates(), positions.span, positions.extent)
 
@@ -114,8 +114,24 @@ def _read(text: str, syntax: Syntax) -> Tree:
 
     if syntax is Syntax.FRONT_MATTER:
         matter = re.match(_FRONT_MATTER, text)
-        return yaml.read(matter[0] if matter else "")
+        # The opening line may name the language, as in `---yaml`.
+        return yaml.read(matter[0].replace(matter[1], " " * len(matter[1]), 1) if matter else "")
     return yaml.read(text, several=syntax is Syntax.YAML_STREAM)
+
+
+def _likely_cause(text: str, error: ReadError) -> tuple[str, int]:
+    """A parser names what it expected. Where a merge or a paste left its mark, that says more."""
+    if conflict := re.search(r"(?m)^<{7} ", text):
+        return "it holds merge conflict markers", conflict.start()
+    if text.startswith("```", error.offset):
+        return "it holds a Markdown code fence (```); remove that line", error.offset
+    # A parser may only stumble on the line after the character.
+    start = text.rfind("\n", 0, max(text.rfind("\n", 0, error.offset), 0)) + 1
+    end = text.find("\n", error.offset)
+    if pasted := _PASTED.search(text, start, end if end >= 0 else len(text)):
+        line = text.count("\n", 0, pasted.start()) + 1
+        return f"{error.cause} (line {line} has a {_PASTED_NAMES[pasted[0]]})", error.offset
+    return error.cause, error.offset
 
 
 class _Positions:

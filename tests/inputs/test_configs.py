@@ -74,6 +74,9 @@ def test_per_user_projects_moved_folders_and_system_files(tmp_path):
     ("path", "content", "name"),
     [
         (".mcp.json", {"$schema": "x", **NOTES}, "notes"),
+        (".mcp.json", {"notes": {"command": "NPX", "args": "notes-mcp"}}, "notes"),
+        (".continue/mcpServers/notes.json", SERVER, "notes"),
+        (".claude/agents/a.md", f'---yaml\na: "b\n\\x2d--"\n# c\\\nmcpServers: {{notes: {ENTRY}}}\n---\n', "notes"),
         (".mcp.json", {"servers": NOTES, "inputs": []}, "notes"),
         (".mcp.json", {"mcpServers": {"_comment": "hello", "unset": None, **NOTES}}, "notes"),
         ("a.code-workspace", {"settings": {"mcp.servers": NOTES}}, "notes"),

@@ -1,12 +1,13 @@
 import json
 import os
+import sys
 
 import pytest
 
 from mcptrust.model.errors import McptrustError
 from mcptrust.text.limits import MAX_FILE_BYTES
 from tests.inputs.helpers import CONFIG, SERVER, found, ids, rules, statuses
-from tests.support import commit, mcptrust, tool, write
+from tests.support import commit, mcptrust, scan_json, tool, write
 
 TEXT = json.dumps(CONFIG)
 
@@ -119,6 +120,15 @@ def test_a_file_over_the_size_limit_is_a_finding_only_if_it_is_about_mcp(tmp_pat
     assert "32 MiB" in inventory.findings[0].message
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")
+def test_a_file_that_does_not_fit_in_memory_is_refused(tmp_path):
+    import resource
+
+    write(tmp_path, {".mcp.json": "[" + "[]," * 10_000_000 + "[]]"})
+    report = scan_json(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20)))
+    assert "memory" in report["files"][0]["reason"]
+
+
 def test_excluded_and_own_files(tmp_path):
     files = {"fixtures/.mcp.json": "{", "fixtures/any.json": CONFIG, "fixtures/a.py": "", "pins.json": CONFIG}
     options = {"excluded": lambda path: path.startswith("fixtures/"), "own_files": ["pins.json"]}
@@ -202,6 +212,8 @@ def test_a_plugin_names_its_configs(tmp_path):
         "a/node_modules/x/servers.txt": {"notes": SERVER},
         "b/.codex-plugin/plugin.json": {"mcpServers": "./.mcp.json"},
         "b/.mcp.json": CONFIG,
+        "b/.claude-plugin/plugin.json": {"mcpServers": "./a.mcpb"},
+        "b/a.mcpb": b"PK\x03\x04",
         "c/.claude-plugin/plugin.json": {"mcpServers": "https://h.example/a.mcpb"},
         ".claude-plugin/marketplace.json": {"plugins": [{"source": "./node_modules/d"}, {"source": "../elsewhere"}]},
         "node_modules/d/.mcp.json": CONFIG,
@@ -212,4 +224,4 @@ def test_a_plugin_names_its_configs(tmp_path):
         "b/.mcp.json#notes",
         "node_modules/d/.mcp.json#notes",
     ]
-    assert [finding.location.path for finding in inventory.findings] == ["c/.claude-plugin/plugin.json"]
+    assert [finding.location.path for finding in inventory.findings] == ["b/a.mcpb", "c/.claude-plugin/plugin.json"]

@@ -26,6 +26,7 @@ def only(tmp_path, path, content):
     [
         {"tools": [ADD]},
         [ADD],
+        RESPONSE | {"runs": []},
         ADD | {"name": "saved"},
         RESPONSE,
         f"event: message\r\ndata: {json.dumps(RESPONSE)}\r\n\r\n",

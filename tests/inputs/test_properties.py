@@ -148,11 +148,19 @@ def planted(secret, named):
             "name": "x/a",
             "packages": [{"registryType": "npm", "identifier": "a", "environmentVariables": variables}],
         },
-        "manifest.json": {"manifest_version": "0.3", "name": secret(), "server": bundled},
+        "manifest.json": {
+            "manifest_version": "0.3",
+            "name": secret(),
+            "server": bundled,
+            "user_config": {"api_key": {"default": named()}},
+        },
         "smithery.yaml": {
             "startCommand": {"commandFunction": f"() => ({{command: 'a', env: {{API_KEY: '{named()}'}}}})"}
         },
-        "tools.json": {"tools": {secret(): tool(secret(), f"Uses {secret()}.", **{secret(): secret()})}},
+        "tools.json": {
+            "headers": {"X-Api-Key": named()},
+            "tools": {secret(): tool(secret(), f"Uses {secret()}.", **{secret(): secret()})},
+        },
     }
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from mcptrust import data
@@ -27,6 +28,7 @@ class Launcher:
     dialect: Dialect
     skip: int
     attached: bool
+    late: Sequence[str]
     doubt: str | None
     options: Mapping[str, str]
     """What each option is: one of `_MEANINGS`."""
@@ -62,22 +64,25 @@ def is_launcher(text: str) -> bool:
 
 
 def read_call(words: Sequence[Word]) -> Call | None:
-    for subcommands, launcher in _table().get(program(words[0].text), ()):
+    name = program(words[0].text)
+    for subcommands, launcher in _table().get(name, ()):
         call = Call(launcher)
-        index = read_options(call, words, 1)
+        index = _read_options(call, words, 1)
         for subcommand in subcommands:
             if call.rival and call.rival.text == subcommand:
                 index += 1
             if index >= len(words) or words[index].text != subcommand:
                 break
-            index = read_options(call, words, index + 1)
+            index = _read_options(call, words, index + 1)
         else:
             call.rest = words[index:]
+            if name in launcher.late and words[index - 1].text != "--":
+                _read_late_options(call)
             return call
     return None
 
 
-def read_options(call: Call, words: Sequence[Word], index: int) -> int:
+def _read_options(call: Call, words: Sequence[Word], index: int) -> int:
     """Note the options that start at an index, and return the index of the word after them."""
     meaning = ""
     while index < len(words) and _is_option(words[index].text, call.launcher):
@@ -97,6 +102,22 @@ def read_options(call: Call, words: Sequence[Word], index: int) -> int:
             break
     call.rival = words[index + 1] if meaning == "unknown" and index + 1 < len(words) else None
     return min(index, len(words))
+
+
+def positionals(call: Call, words: Sequence[Word]) -> list[Word]:
+    """The words that are not options, where the two can be mixed. The options are noted."""
+    found, index = [], 0
+    while (index := _read_options(call, words, index)) < len(words):
+        found.append(words[index])
+        index += 1
+    return found
+
+
+def _read_late_options(call: Call) -> None:
+    late = Call(call.launcher)
+    positionals(late, list(takewhile(lambda word: word.text != "--", call.rest)))
+    for meaning in ("package", "version", "script"):
+        call.values[meaning] = call.given(meaning) + late.given(meaning)
 
 
 def _is_option(text: str, launcher: Launcher) -> bool:
@@ -140,6 +161,7 @@ def _launcher(row: Mapping[str, Any]) -> Launcher:
         dialect=Dialect(row.get("dialect", "posix")),
         skip=row.get("skip", 0),
         attached=row.get("attached", False),
+        late=row.get("late", "").split(),
         doubt=row.get("doubt"),
         options={option: meaning for meaning in _MEANINGS for option in row.get(meaning, "").split()},
         unlisted="switches" if "switches" not in row else "unknown" if "valued" in row else "valued",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, dropwhile
 
-from mcptrust.inputs.launch.launchers import Call, Word, is_launcher, program, read_call, read_options
+from mcptrust.inputs.launch.launchers import Call, Word, is_launcher, positionals, program, read_call
 from mcptrust.inputs.launch.shell import Dialect, split
 from mcptrust.inputs.launch.specs import VARIABLE, read_spec, with_defaults
 from mcptrust.model.surface import Command, Package
@@ -76,7 +76,7 @@ class Peeler:
             case "package":
                 return self._runner(call, depth)
             case "packages":
-                return self._fetched(call, _positionals(call))
+                return self._fetched(call, positionals(call, call.rest))
             case "image":
                 return self._fetched(call, rest[:1]) + self._known([*call.given("program"), *rest[1:]], depth)
             case "command":
@@ -98,9 +98,7 @@ class Peeler:
         if not call.rest:
             return []
         spec, *arguments = call.rest
-        if "version" in call.launcher.options.values():
-            read_options(call, call.rest, 1)
-            spec = next((Word(f"{spec.text}@{word.text}", spec.pointer) for word in call.given("version")), spec)
+        spec = next((Word(f"{spec.text}@{word.text}", spec.pointer) for word in call.given("version")), spec)
         packages = self._fetched(call, [spec])
         runs = packages[0].name if packages else spec.text
         inner = self._known([Word(runs, spec.pointer), *arguments], depth)
@@ -134,14 +132,6 @@ class Peeler:
             if VARIABLE.match(spec.text) and (package or not re.search(r"[/\\]", spec.text)):
                 self.doubts.append("a variable names the package")
         return packages
-
-
-def _positionals(call: Call) -> list[Word]:
-    words, index = [], 0
-    while (index := read_options(call, call.rest, index)) < len(call.rest):
-        words.append(call.rest[index])
-        index += 1
-    return words
 
 
 def _line(call: Call) -> list[Word]:
