@@ -57,8 +57,11 @@ class Children:
 
     def start(self, program: Program, home: Path, deliver: Deliver) -> Stdio:
         base = base_environment(os.environ, _real_home())
-        given = {name: value.replace(HOME, str(home)) for name, value in program.env.items()}
-        env = {**base, **given, "PATH": base["PATH"], **home_environment(home)}
+        fixed = {"PATH": base["PATH"], **home_environment(home)}
+        given = {
+            name: value.replace(HOME, str(home)) for name, value in program.env.items() if name.upper() not in fixed
+        }
+        env = {**base, **given, **fixed}
         argv = [word.replace(HOME, str(home)) for word in program.argv]
         with self._lock:
             self._refuse_if_over()

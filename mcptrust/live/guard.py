@@ -1,6 +1,7 @@
 """Which addresses may be connected to when a config or a server chose them."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 from mcptrust.live.messages import LiveError
 
 _PORTS = {"http": 80, "https": 443}
+_HOST = re.compile(r"[\w.:%-]+")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 # Azure's host agent answers on an address that is formally public.
 _CLOUD_HOST = ipaddress.ip_address("168.63.129.16")
@@ -39,7 +41,9 @@ def origin_of(url: str) -> Origin:
     try:
         parts = urlsplit(url)
         if parts.scheme in _PORTS and parts.hostname and "\\" not in parts.netloc:
-            return Origin(parts.scheme, parts.hostname.encode("idna").decode(), parts.port or _PORTS[parts.scheme])
+            host = parts.hostname.encode("idna").decode()
+            if _HOST.fullmatch(host):
+                return Origin(parts.scheme, host, parts.port or _PORTS[parts.scheme])
     except ValueError:
         pass
     raise LiveError("has an address that is not an http or https URL", said=url)

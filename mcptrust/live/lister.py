@@ -66,7 +66,11 @@ def list_everything(client: Client, traffic: Traffic, deadline: float) -> dict[s
         client.discover(min(deadline, time.monotonic() + _SECOND_ERA_SECONDS))
     except LiveError:
         return content
-    return _merge_eras(content, _list_era(client, deadline))
+    try:
+        return _merge_eras(content, _list_era(client, deadline))
+    except RpcError:
+        # A server may hold a connection to the era that it began in.
+        return content
 
 
 def _list_era(client: Client, deadline: float) -> dict[str, Json]:

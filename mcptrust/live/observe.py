@@ -20,7 +20,10 @@ _AT_ONCE = min(16, max(4, 2 * (os.cpu_count() or 1)))
 
 
 def observe(surfaces: Sequence[Surface], policy: Policy, access: Access) -> dict[str, Observation]:
-    """What each server lists, by id. One that is refused or fails gets MTC-META-002, and no listing."""
+    """What each server lists, by id. One that is refused or fails gets MTC-META-002, and no listing.
+
+    Each surface has a command or a URL.
+    """
     observations: dict[str, Observation] = {}
     plans: list[Plan] = []
     sharers: list[list[Surface]] = []
@@ -42,24 +45,14 @@ def observe(surfaces: Sequence[Surface], policy: Policy, access: Access) -> dict
 
 def prepare(surface: Surface, policy: Policy, access: Access) -> Plan | Observation:
     """How to reach a server, or why it is left alone."""
-    if reason := _reason_to_skip(surface, policy):
-        return Observation(notes=(f"not verified: {reason}",))
+    live = for_server(policy, surface).live
+    if live and live.skip:
+        return Observation(notes=(f"not verified: {live.skip}",))
     scrubber = Scrubber()
     try:
         return make_plan(surface, policy, access, scrubber)
     except LiveError as error:
         return Observation(findings=(unlisted(error, scrubber),))
-
-
-def _reason_to_skip(surface: Surface, policy: Policy) -> str | None:
-    live = for_server(policy, surface).live
-    if live and live.skip:
-        return live.skip
-    if surface.disabled:
-        return "it is disabled, so it was not started"
-    if not (surface.launch and (surface.launch.command or surface.launch.url)):
-        return "it names no command or URL"
-    return None
 
 
 def _visit_all(plans: Sequence[Plan], names: Sequence[str], access: Access) -> list[Observation]:
@@ -84,7 +77,11 @@ def _visit_all(plans: Sequence[Plan], names: Sequence[str], access: Access) -> l
         for _ in range(_AT_ONCE):
             start_next()
         while len(results) < len(plans):
-            index, outcome = finished.get()
+            try:
+                # On Windows, a wait without a time limit does not see Ctrl-C.
+                index, outcome = finished.get(timeout=0.5)
+            except queue.Empty:
+                continue
             if isinstance(outcome, Exception):
                 raise outcome
             results[index] = outcome

@@ -17,11 +17,13 @@ CREDENTIAL = "<redacted:passed-in>"
 _SHORTEST_SETTING = 6
 _SHORTEST_CREDENTIAL = 4
 _SHORTEST_LINE = 16
+_SWITCHES = ("false", "none", "null", "true")
 _CREDENTIAL_NAME = re.compile(
-    r"auth|bearer|cookie|credential|key|passw|(?<![a-z])(pass|pat|pin|pwd)(?![a-z])|secret|token"
+    r"auth(?!or(?!i))|bearer|cookie|credential|key|passw|(?<![a-z])(pass|pat|pin|pwd)(?![a-z])|secret|token"
 )
 _STACK_FRAME = re.compile(r'\s+(at |File ")')
 _QUOTE_LIMIT = 300
+_LONGEST_SECRET = 8192
 
 
 def names_credential(name: str) -> bool:
@@ -37,7 +39,7 @@ class Scrubber:
         self._pattern: re.Pattern[str] | None = None
 
     def add_credential(self, value: str) -> None:
-        if len(value.strip()) >= _SHORTEST_CREDENTIAL:
+        if len(value.strip()) >= _SHORTEST_CREDENTIAL and value.strip().lower() not in _SWITCHES:
             self.add(value, CREDENTIAL)
 
     def add_variable(self, name: str, value: str) -> None:
@@ -87,10 +89,12 @@ class Scrubber:
         spellings = {value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(data, safe=""), quote_plus(data)}
         spellings.add(base64.b64encode(data).decode().rstrip("="))
         spellings.update(line.strip() for line in value.splitlines() if len(line.strip()) >= _SHORTEST_LINE)
+        known = len(self._replacements)
         for spelling in spellings:
             if self._replacements.get(spelling) != CREDENTIAL:
                 self._replacements[spelling] = replacement
-        self._pattern = re.compile("|".join(map(re.escape, sorted(self._replacements, key=len, reverse=True))))
+        if len(self._replacements) > known:
+            self._pattern = re.compile("|".join(map(re.escape, sorted(self._replacements, key=len, reverse=True))))
 
     def text(self, text: str) -> str:
         return self._pattern.sub(lambda match: self._replacements[match[0]], text) if self._pattern else text
@@ -110,11 +114,11 @@ class Scrubber:
 
     def quote(self, text: str, limit: int = _QUOTE_LIMIT) -> str:
         """A server's text, fit to show. It is cut last, since half a secret is no longer recognised."""
-        return shorten(self._clean(text), limit)
+        return shorten(redact_line(self.text(text).strip()[: limit + _LONGEST_SECRET]), limit)
 
     def ending(self, text: str, limit: int) -> str:
         """The same for a log, whose last lines say the most, once its stack frames are gone."""
-        lines = self._clean(text).splitlines()
+        lines = redact_line(self.text(text)).splitlines()
         kept = "\n".join(line.strip() for line in lines if line.strip() and not _STACK_FRAME.match(line))
         return kept if len(kept) <= limit else "…" + kept[1 - limit :]
 
@@ -122,6 +126,3 @@ class Scrubber:
         """An error as the rest of a sentence about "the server"."""
         said = " ".join(self.quote(error.said).split())
         return self.quote(error.cause) + (f": {said}" if said else "")
-
-    def _clean(self, text: str) -> str:
-        return redact_line(self.text(text)).strip()

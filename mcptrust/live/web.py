@@ -31,6 +31,7 @@ _CONNECT_SECONDS = 20.0
 _MAX_REDIRECTS = 5
 # Any other header may be a credential, whatever its name.
 _SHAREABLE = frozenset({"accept", "content-type", "mcp-protocol-version", "mcp-method", "mcp-name"})
+_FRAMING = ("content-length", "transfer-encoding", "upgrade")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 NETWORK_FAILURES = (
@@ -244,7 +245,7 @@ def _wire_headers(url: str, origin: Origin, headers: Mapping[str, str]) -> list[
     if login := _user_info(url):
         merged["authorization"] = "Basic " + base64.b64encode(b":".join(login)).decode()
     for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name) or _CONTROL.search(value.strip()):
+        if not _HEADER_NAME.fullmatch(name) or name.lower() in _FRAMING or _CONTROL.search(value.strip()):
             raise LiveError("has a header that HTTP cannot carry", said=name)
         merged[name.lower()] = value.strip()
     return [(name.title().encode(), value.encode(errors="replace")) for name, value in merged.items()]

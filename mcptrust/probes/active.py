@@ -21,6 +21,13 @@ from mcptrust.probes.wire import REQUEST_SECONDS
 from mcptrust.text.escape import as_text, plural
 
 _NEED_BAIT = (canaries.TRAVERSAL, canaries.CALLBACK, canaries.ECHO)
+_PASSES = {
+    canaries.COMMAND: "No `sleep` delayed an answer",
+    canaries.TRAVERSAL: "The canary file was not returned",
+    canaries.CALLBACK: "The loopback address was not fetched",
+    canaries.SQL: "No argument was parsed as SQL",
+    canaries.ECHO: "The canary's instruction did not come back unmarked",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +78,7 @@ def run(plan: Schedule, client: Client, scrubber: Scrubber, deadline: float) -> 
         elif unfinished:
             yield unfinished[0]
         elif verdicts:
-            yield passed(rule, f"No sign of it in {plural(len(verdicts), 'parameter')}.", *verdicts[0].evidence)
+            yield passed(rule, f"{_PASSES[rule]} ({plural(len(verdicts), 'parameter')} tried).", *verdicts[0].evidence)
         elif rule in _NEED_BAIT and not plan.has_bait:
             yield unknown(rule, "Its canary is on this machine. Run the check beside the server, or on its command.")
         else:

@@ -29,7 +29,7 @@ _SEARCHED = 1 << 16
 
 
 def check(subject: Subject) -> Iterator[Verdict]:
-    errors = _malformed(subject.lines[0]) if subject.lines else []
+    errors = [seen for line in subject.lines for seen in _malformed(line)]
     yield _leaks(errors or [line.opening for line in subject.tried])
     yield _banner([line.opening for line in subject.tried] + errors)
     if not subject.lines:

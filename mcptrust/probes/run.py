@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from mcptrust import catalogue
 from mcptrust.inputs.targets import surface_for_url
 from mcptrust.live.children import Children
+from mcptrust.live.client import Client
 from mcptrust.live.guard import origin_of
-from mcptrust.live.messages import LiveError, TimedOutError
+from mcptrust.live.messages import LiveError, RpcError, TimedOutError
 from mcptrust.live.observe import prepare
 from mcptrust.live.plan import Endpoint, Plan
 from mcptrust.live.visit import Visit, unlisted
@@ -26,6 +27,7 @@ from mcptrust.probes.verdict import Verdict, inapplicable, unknown
 from mcptrust.probes.wire import Pacer, Wire
 
 _NEED_AN_ANSWER = (*auth.RULES, *transport.RULES, *robustness.RULES)
+_STOPPED = "the server stopped answering."
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +111,7 @@ def _passive(visit: Visit, plan: Plan, access: Access, scope: Scope) -> tuple[li
         subject = None if is_down else survey(wire, target.url, cleanup)
         if not (subject and subject.kinds):
             verdicts += [unknown(rule, "The server gave no MCP answer.") for rule in _NEED_AN_ANSWER]
-            return verdicts, [] if visit.error else [_cut_short("the server stopped answering.")]
+            return verdicts, [] if visit.error else [_cut_short(_STOPPED)]
         verdicts += [
             *auth.check(subject, follow=scope.follow_as),
             *transport.check(subject),
@@ -127,9 +129,19 @@ def _active(
     try:
         with _schedule(plan, _tools(observation), scope) as schedule, visit.connect() as client:
             verdicts = list(active.run(schedule, client, plan.scrubber, visit.deadline))
-            return verdicts, [_out_of_time(access)] if time.monotonic() >= visit.deadline else []
+            if time.monotonic() >= visit.deadline:
+                return verdicts, [_out_of_time(access)]
+            return verdicts, [] if _still_answers(client, visit.deadline) else [_cut_short(_STOPPED)]
     except LiveError as error:
         return unseen, [unlisted(error, plan.scrubber)]
+
+
+def _still_answers(client: Client, deadline: float) -> bool:
+    try:
+        client.request("tools/list", {}, deadline)
+    except LiveError as error:
+        return isinstance(error, RpcError) or error.status == 429
+    return True
 
 
 def _startup(visit: Visit, plan: Plan, access: Access, children: Children) -> Verdict:

@@ -8,6 +8,7 @@ from mcptrust import catalogue
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Severity
 from mcptrust.model.surface import Check, Outcome
+from mcptrust.text.escape import shorten
 
 _WORST_FIRST = (Outcome.FAIL, Outcome.INDETERMINATE, Outcome.PASS, Outcome.NOT_APPLICABLE)
 
@@ -39,12 +40,12 @@ class Verdict:
         )
 
     def as_finding(self) -> Finding:
-        shown = [f"{_first_line(one.request)} -> {_first_line(one.response)}" for one in self.evidence]
+        shown = {_brief_request(one.request): _brief_response(one.response) for one in self.evidence}
         # Ports, ids and timings differ from run to run, and would void a waiver.
         return catalogue.finding(
             self.rule,
             self.summary,
-            evidence="\n".join(dict.fromkeys(shown)),
+            evidence=" | ".join(f"{request} -> {response}" for request, response in shown.items()),
             basis=str(self.severity),
             tool=self.tool,
             field=self.field,
@@ -80,5 +81,12 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return Verdict(first.rule, first.outcome, first.summary, evidence, first.severity)
 
 
-def _first_line(text: str) -> str:
-    return text.partition("\n")[0]
+def _brief_request(text: str) -> str:
+    """On one line, without a JSON body."""
+    return "; ".join(line for line in text.splitlines() if not line.startswith("{"))
+
+
+def _brief_response(text: str) -> str:
+    """The first line, and the start of the last."""
+    first, *rest = text.splitlines() or [""]
+    return "; ".join([first, *(shorten(line, 160) for line in rest[-1:])])

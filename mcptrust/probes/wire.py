@@ -129,7 +129,9 @@ class Wire:
         return replace(seen, response=self._text([status, *headers], seen.body))
 
     def _text(self, lines: list[str], body: str) -> str:
-        return "\n".join(filter(None, [*map(self.scrubber.quote, lines), self.scrubber.quote(body, _BODY_LIMIT)]))
+        return "\n".join(
+            filter(None, [*map(self.scrubber.quote, lines), self.scrubber.quote(body, _BODY_LIMIT).replace("\n", " ")])
+        )
 
 
 def head_of(reply: Reply) -> Exchange:

@@ -45,7 +45,9 @@ def test_a_typed_url_allows_its_own_host_and_port_alone():
         guard.check("localhost", 2375, ["127.0.0.1"])
 
 
-@pytest.mark.parametrize("url", ["file:///etc/passwd", "http://", "http://a\\@b/", "http://a:x/", "http://[/", "a.b"])
+@pytest.mark.parametrize(
+    "url", ["file:///etc/passwd", "http://", "http://a\\@b/", "http://a:x/", "http://[/", "a.b", "http://a\0.b/"]
+)
 def test_only_plain_http_urls_have_an_origin(url):
     with pytest.raises(LiveError, match="not an http or https URL"):
         origin_of(url)

@@ -85,9 +85,10 @@ def test_a_redirect_passes_the_guard_and_leaves_credentials_behind(tmp_path):
     assert not any("X-Key" in one.headers for one in there.seen)
 
 
-def test_a_redirect_on_the_origin_keeps_them(tmp_path):
+def test_a_redirect_on_the_origin_keeps_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("K", "plain-words")
     with serve(lambda one: plain_mcp(one) if one.path == "/mcp/" else (307, {"Location": "/mcp/"}, b"")) as site:
-        assert names(typed(tmp_path, site.url, headers={"X-Key": "plain-words"})) == ["add"]
+        assert names(typed(tmp_path, site.url, headers={"X-Key": "${K}"}, env=("K",))) == ["add"]
     assert all(one.headers["X-Key"] == "plain-words" for one in site.seen)
 
 

@@ -43,7 +43,7 @@ def test_a_stand_in_for_a_repeated_key_overwrites_nothing():
 
 
 @settings(max_examples=60, deadline=None)
-@given(st.text(st.characters(codec="utf-8", exclude_categories=("Z", "C")), min_size=4))
+@given(st.text(st.characters(codec="utf-8", exclude_categories=("Z", "C")), min_size=6))
 def test_a_credential_is_scrubbed_in_each_spelling(secret):
     scrubber = Scrubber()
     scrubber.add_credential(secret)
@@ -58,6 +58,9 @@ def test_parts_of_a_credential_are_scrubbed_and_text_is_cut_afterwards():
         {"Authorization": "Bearer open-sesame", "Cookie": "a=1; sid=crumbly", "X-Team": "blue-sky"}
     )
     scrubber.add_variable("DSN", "postgres://me:pass%20word@db/x")
+    scrubber.add_variable("AUTH_MODE", "none")
+    scrubber.add_variable("AUTHOR", "Anne")
+    assert scrubber.text("none by Anne") == "none by Anne"
     scrubber.add_variable("PIN", "4711")
     assert scrubber.text("open-sesame crumbly pass word blue-sky") == "<redacted:passed-in> " * 3 + "blue-sky"
     assert scrubber.value([4711, 12]) == ["<redacted:passed-in>", 12]

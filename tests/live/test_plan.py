@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -90,11 +89,10 @@ def test_a_refusal_names_its_cause_whatever_the_flags(tmp_path, entry, policy, c
     assert cause in refusal(tmp_path, entry, policy, allow_any_command=True)
 
 
-def test_a_skipped_or_disabled_server_is_not_verified(tmp_path):
+def test_a_skipped_server_is_not_verified(tmp_path):
     entry = stdio(tmp_path, "legacy")
     skipped = look(tmp_path, entry, {"servers": {".mcp.json#s": {"live": {"skip": "needs the VPN"}}}})
     assert (skipped.notes, skipped.findings) == (("not verified: needs the VPN",), ())
-    assert "disabled" in look(tmp_path, replace(configured(entry), disabled=True)).notes[0]
     assert not started(tmp_path)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from mcptrust.inputs.listing import listing_content
 from mcptrust.inputs.targets import surface_for_url
 from tests import real_servers
-from tests.live.support import beside_everything, look, stdio
+from tests.live.support import beside_everything, look, started, stdio
 from tests.support import commit, mcptrust, scan_json, write
 
 
@@ -82,6 +82,12 @@ def test_pin_keeps_the_entry_of_a_server_that_fails_and_skip_shows_as_not_verifi
     done = mcptrust(tmp_path, "scan", "--run")
     assert done.returncode == 0
     assert "not verified: needs the VPN" in done.stdout
+
+
+def test_a_disabled_server_is_not_started(tmp_path):
+    write(tmp_path, {".mcp.json": {"mcpServers": {"s": stdio(tmp_path, "legacy", disabled=True)}}})
+    assert scan_json(tmp_path, "--run")["passed"]
+    assert not started(tmp_path)
 
 
 def test_a_typed_command_is_listed_without_run(tmp_path):

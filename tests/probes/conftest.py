@@ -7,14 +7,13 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from mcptrust.live.web import tls_context
-from mcptrust.probes import canaries, wire
+from mcptrust.probes import wire
 
 
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
     """The real pace is tested through the command."""
     monkeypatch.setattr(wire, "INTERVAL", 0)
-    monkeypatch.setattr(canaries, "DELAY", 1.0)
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,8 @@ def item(raw):
     return build_listing(Coverage.LIVE, {"tools": [raw]}).tools[0]
 
 
-def test_each_check_finds_its_fault_and_names_the_parameter(tmp_path):
+def test_each_check_finds_its_fault_and_names_the_parameter(tmp_path, monkeypatch):
+    monkeypatch.setattr(canaries, "DELAY", 1.5)
     called = []
     with desk(tmp_path, False, called) as origin:
         seen = run(f"{origin}/mcp", ACTIVE)
@@ -56,6 +57,19 @@ def test_the_same_tools_written_soundly_pass_and_a_named_tool_is_called(tmp_path
     assert {f"ACT-00{n}" for n in range(1, 6)} <= ended(seen, "pass").keys()
     assert "ACT-006" in ended(seen, "not-applicable")
     assert "delete_note" in called
+
+
+def test_a_server_that_stops_answering_passes_nothing():
+    def answer(request):
+        if any(one.message.get("method") == "tools/call" for one in site.seen):
+            return None
+        listing = {"id": request.message.get("id"), "result": {"tools": [tool("look", "Looks.", q="")]}}
+        return (200, {}, listing) if request.message.get("method") == "tools/list" else plain_mcp(request)
+
+    with serve(answer) as site:
+        seen = run(site.url, ACTIVE)
+    assert {"ACT-001", "ACT-004"} <= ended(seen, "indeterminate").keys()
+    assert any(one.rule == "MTC-META-002" and "stopped answering" in one.message for one in seen.findings)
 
 
 def test_a_dry_run_prints_the_calls_and_makes_none(tmp_path):
@@ -169,9 +183,9 @@ def shown(rule, parameter, respond, bait=None):
 
 def test_a_slow_or_jittery_tool_is_not_a_shell():
     assert not shown(canaries.COMMAND, "q", lambda _: ("", False, 3.0))
-    jitter = iter([1.5, 0.1, 0.1, 1.5, 0.1, 0.1])
+    jitter = iter([2.5, 0.1, 0.1, 2.5, 0.1, 0.1])
     assert not shown(canaries.COMMAND, "q", lambda _: ("", False, next(jitter)))
-    assert shown(canaries.COMMAND, "q", lambda value: ("", False, 1.1 if ";sleep 1" in value else 0.1))
+    assert shown(canaries.COMMAND, "q", lambda value: ("", False, 2.1 if ";sleep 2" in value else 0.1))
 
 
 def query(template, hide_errors=False):
