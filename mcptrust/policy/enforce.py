@@ -24,7 +24,11 @@ _FAIL_ON = {
         "is not in the lock",
         "Review the server, then run `mcptrust pin` (with `--run` for its tools) and commit the lock.",
     ),
-    FailOn.INCOMPLETE: (("MTC-META-002",), "was not fully checked", "Mend the cause that MTC-META-002 names."),
+    FailOn.INCOMPLETE: (
+        ("MTC-META-002", "MTC-NET-007"),
+        "was not fully checked",
+        "Mend the cause that the finding names.",
+    ),
 }
 
 
@@ -86,7 +90,7 @@ def check_findings(
 
     for condition in limits.fail_on:
         rules, message, fix = _FAIL_ON[condition]
-        if causes := [finding for finding in active if finding.rule in rules]:
+        if causes := [finding for finding in active if finding.rule in rules and finding.is_threat]:
             yield violation(condition.value, message, fix, causes)
     serious = [finding for finding in active if finding.is_threat and finding.severity.rank >= Severity.MEDIUM.rank]
     if limits.min_grade and score.grade.rank < limits.min_grade.rank:
