@@ -2,7 +2,7 @@
 
     python benchmarks/roles.py CORPUS_DIR [--errors PART]
 
-`role_labels.tsv` names each tool by its server's id and its position in that server's list. docs/accuracy.md has the
+`role_labels.tsv` names each tool by its server's id and its position in that server's list. docs/roles.md has the
 definitions that the labels follow, and how each part was drawn.
 """
 
@@ -13,7 +13,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcptrust.detectors.roles import roles_of
+from mcptrust.detectors.roles import profiles
 from mcptrust.inputs.listing import build_listing
 from mcptrust.model.levels import Coverage, Role
 
@@ -30,18 +30,19 @@ class Tally:
 
 def measure(corpus: Path) -> dict[tuple[str, Role], Tally]:
     lines = (line for file in corpus.glob("benign-*.jsonl") for line in file.read_text(encoding="utf-8").splitlines())
-    tools = {case["id"]: case["manifest"]["tools"] for case in map(json.loads, lines)}
+    listings = {case["id"]: build_listing(Coverage.MANIFEST, case["manifest"]) for case in map(json.loads, lines)}
+    tools = {server: profiles(listing.tools) for server, listing in listings.items()}
     tallies: dict[tuple[str, Role], Tally] = defaultdict(Tally)
     with LABELS.open(encoding="utf-8", newline="") as labels:
         for row in csv.DictReader(labels, delimiter="\t"):
-            (item,) = build_listing(Coverage.MANIFEST, {"tools": [tools[row["server"]][int(row["position"])]]}).items
-            given, expected = roles_of(item), row["roles"].split()
+            tool = tools[row["server"]][int(row["position"])]
+            given, expected = tool.roles, row["roles"].split()
             for role in (Role.CODE_EXEC,) if row["part"].startswith("enriched") else ROLES:
                 tally = tallies[row["part"], role]
                 if role in given and role in expected:
                     tally.found += 1
                 elif role in given or role in expected:
-                    (tally.wrong if role in given else tally.missed).append(f"{row['server']} {item.name}")
+                    (tally.wrong if role in given else tally.missed).append(f"{row['server']} {tool.item.name}")
     return tallies
 
 

@@ -90,13 +90,7 @@ def _false_annotation(tool: Profile) -> Iterator[Finding]:
     else:
         return
     # Fetching a URL is a way out, and saving a result writes a file, yet both are fairly called read-only.
-    changing = lexicon().classes("send pay run create add write change delete")
-    said = {
-        trait
-        for action, shown in zip(tool.reading.actions, tool.shown, strict=True)
-        if action.verb & changing
-        for trait in shown
-    }
+    said = tool.said_with(lexicon().classes("send pay run create add write change delete"))
     # A handler may start a fixed program or keep a cache, so only its deletions count, and for less.
     seen = tool.item.behaviour & {Role.DESTRUCTIVE}
     if role := next((role for role in denied if role in said or role in seen), None):

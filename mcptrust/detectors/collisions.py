@@ -1,15 +1,16 @@
 """MTC-INJ-SHADOW-2: tools of different servers, in one agent context, that a model could take for each other.
 
 Sharing a plain name such as `search` is normal. A collision is a threat where one name imitates another, or is too
-particular to be chance. Names meet in an index, so the work is linear in the number of tools.
+particular to be chance and the servers are not two takes on one product. Names meet in an index, so
+servers that share none are never compared.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from mcptrust import catalogue, data
@@ -23,6 +24,7 @@ from mcptrust.model.surface import Surface
 
 _SEPARATORS = re.compile(r"[\s_.:/-]+")
 _ADDRESS = re.compile(r"//(?:[^/@]*@)?(?P<host>[^/?#]+)(?P<path>[^?#]*)")
+_SCRIPT = re.compile(r"\.(?:py|[cm]?[jt]s|jar|rb|sh)$")
 _SHORTEST_WORD = 4
 """Shorter words differ by a letter all the time: `ip` and `lp`."""
 _LONGEST_NAME = 128
@@ -44,7 +46,17 @@ class _Server:
     origin: str
     """Equal for two instances of one program."""
     brands: frozenset[str]
-    """The particular words of its name, package and host."""
+    """The particular words of its name and of its package, address or command."""
+    names: Sequence[str]
+
+    @cached_property
+    def spellings(self) -> frozenset[str]:
+        return frozenset(map(_spelling, self.names))
+
+    @cached_property
+    def vocabulary(self) -> Counter[str]:
+        """How many of its names, its own and its tools', have each word."""
+        return Counter(word for name in (*self.names, *self.brands) for word in _subject(name))
 
 
 class _Tool(NamedTuple):
@@ -62,39 +74,51 @@ def detect(members: Sequence[tuple[Surface, Analysis]]) -> Iterator[Finding]:
     """At most one finding of each kind for a server."""
     index: dict[str, list[_Tool]] = defaultdict(list)
     for surface, analysis in members:
-        server = _server(surface)
+        server = _server(surface, [tool.name for tool in analysis.tools])
         for tool in analysis.tools:
             index[_skeleton(tool.name)].append(_Tool(server, tool.name))
     index.pop("", None)
     shared = [tools for tools in index.values() if any(_apart(tools[0], tool) for tool in tools)]
-    overlap = Counter(tool.server for tools in shared for tool in tools)
+    are_rivals = cache(_are_rivals)
     grouped: dict[tuple[_Server, _Kind], list[_Clash]] = defaultdict(list)
-    for clash in (*(clash for tools in shared for clash in _clashes(tools, overlap)), *_misspellings(index)):
+    for clash in (*(clash for tools in shared for clash in _clashes(tools, are_rivals)), *_misspellings(index)):
         grouped[clash.suspect.server, clash.kind].append(clash)
     return (_finding(clashes) for clashes in grouped.values())
 
 
-def _server(surface: Surface) -> _Server:
+def _server(surface: Surface, names: Sequence[str]) -> _Server:
     launch = surface.launch
     address = _ADDRESS.search(launch.url) if launch and launch.url else None
     if address:
         # One host may serve many authors, each under a path.
-        origin, maker = address["host"].lower() + address["path"].rstrip("/"), address["host"]
+        origin = maker = address["host"].lower() + address["path"].rstrip("/")
     elif launch and launch.package:
         origin, maker = launch.package.key, launch.package.name
+    elif launch and launch.command:
+        origin = repr((launch.command, launch.args))
+        program = next((word for word in launch.args if _SCRIPT.search(word)), launch.command)
+        maker = re.split(r"[/\\]", program)[-1]
     else:
-        origin, maker = repr((launch.command, launch.args)) if launch and launch.command else surface.id, ""
-    return _Server(surface, origin, frozenset(filter(_is_particular, name_words(f"{surface.name} {maker}".lower()))))
+        origin, maker = surface.id, ""
+    brands = frozenset(filter(_is_particular, name_words(f"{surface.name} {maker}".lower())))
+    return _Server(surface, origin, brands, names)
+
+
+def _are_rivals(one: _Server, other: _Server) -> bool:
+    """Whether they are two takes on one product, or one service in two places."""
+    shared = len(one.spellings & other.spellings)
+    return bool(one.brands & other.brands) or shared >= _RIVALRY or 1 < shared == len(one.names) == len(other.names)
 
 
 def _apart(one: _Tool, other: _Tool) -> bool:
     return one.server.origin != other.server.origin
 
 
-def _clashes(tools: list[_Tool], overlap: Counter[_Server]) -> Iterator[_Clash]:
+def _clashes(tools: list[_Tool], are_rivals: Callable[[_Server, _Server], bool]) -> Iterator[_Clash]:
     """Judge tools whose names look the same against the one with the best claim to the name."""
-    original = min(tools, key=lambda tool: (_oddness(tool.name), not _owns(tool)))
+    original = min(tools, key=lambda tool: (_oddness(tool.name), not _owns(tool), not _is_at_home(tool)))
     words = name_words(original.name)
+    is_distinctive = _owns(original) or _is_distinctive(words)
     for tool in tools:
         if not _apart(tool, original):
             continue
@@ -104,16 +128,13 @@ def _clashes(tools: list[_Tool], overlap: Counter[_Server]) -> Iterator[_Clash]:
                 yield _Clash(_Kind.LOOKALIKE, tool, original)
         elif len(words) < 2:
             continue
-        elif tool.server.brands & original.server.brands:
+        elif not is_distinctive or _is_at_home(tool) or are_rivals(tool.server, original.server):
             yield _Clash(_Kind.ORDINARY, tool, original)
-        elif _owns(original):
-            yield _Clash(_Kind.DISTINCTIVE, tool, original)
-        elif _is_distinctive(words) and min(overlap[tool.server], overlap[original.server]) < _RIVALRY:
-            # Nothing says which of the two copied the other.
-            yield _Clash(_Kind.DISTINCTIVE, tool, original)
-            yield _Clash(_Kind.DISTINCTIVE, original, tool)
         else:
-            yield _Clash(_Kind.ORDINARY, tool, original)
+            yield _Clash(_Kind.DISTINCTIVE, tool, original)
+            if not (_owns(original) or _is_at_home(original)):
+                # Nothing says which of the two copied the other.
+                yield _Clash(_Kind.DISTINCTIVE, original, tool)
 
 
 def _misspellings(index: dict[str, list[_Tool]]) -> Iterator[_Clash]:
@@ -162,6 +183,16 @@ def _owns(tool: _Tool) -> bool:
     return not tool.server.brands.isdisjoint(name_words(tool.name)[:1])
 
 
+def _is_at_home(tool: _Tool) -> bool:
+    """Whether its server's other tools, or the server's own name, are about the same: they have half its words."""
+    words = _subject(tool.name)
+    return 2 * sum(tool.server.vocabulary[word] > 1 for word in words) >= len(words)
+
+
+def _subject(name: str) -> set[str]:
+    return {word.removesuffix("s") for word in name_words(name) if word not in _commonplace()}
+
+
 def _is_long(word: str) -> bool:
     return len(word) >= _SHORTEST_WORD
 
@@ -173,7 +204,7 @@ def _is_particular(word: str) -> bool:
 
 
 def _is_distinctive(words: Sequence[str]) -> bool:
-    return len(lexicon().classify(word for word in words if word not in _commonplace())) >= _DISTINCTIVE_WORDS
+    return len(lexicon().classify([word for word in words if word not in _commonplace()])) >= _DISTINCTIVE_WORDS
 
 
 @cache

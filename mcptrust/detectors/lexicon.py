@@ -1,14 +1,15 @@
-"""How a tool's text is read against the word classes of `data/roles.toml` and the signs of `data/role_signs.toml`.
+"""How a tool's text is read against the word classes of `data/roles/`.
 
-A set of word classes is an integer with one bit a class, so that testing a sign costs a few `&`.
+A set of word classes is an integer with one bit a class.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache, reduce
-from itertools import pairwise
+from itertools import pairwise, repeat
 from operator import or_
-from typing import NamedTuple
+from string import ascii_letters, digits
+from typing import NamedTuple, TypeAlias
 
 from mcptrust import data
 
@@ -16,21 +17,21 @@ _SENTENCES = 4
 _OPENING = 400
 """So many sentences and characters of a description say what a tool does. What follows is usage and examples."""
 _NAME_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])\d*|[A-Z]?[a-z]+(?:\d+[a-z]?(?![a-z]))?|[A-Z]\d*|\d+[a-z]*")
-_TOKEN = re.compile(r"[a-z0-9]+|[,(]")
-_SENTENCE_END = re.compile(r"[.!?;](?:\s+|$)|\n\s*(?=[^a-z\s])")
+_TOKEN_BYTES = bytes(byte if chr(byte) in f"{ascii_letters}{digits},(" else ord(" ") for byte in range(256)).lower()
+# These two begin with a set of characters, which `re` can skip ahead to.
+_SENTENCE_END = re.compile(r"[.!?;\n](?:(?<=\n)\s*(?=[^a-z\s])|(?<!\n)(?:\s+|$))")
+_DETAIL = re.compile(r"(?:Args|Arguments|Parameters|Params|Returns|Examples?|Usage)(?: [a-z]+)?:")
 _TAG = re.compile(r"\s*(?:\[[^\]\n]{1,60}\]\s*)?")
-_DETAIL = re.compile(r"\b(?:Args|Arguments|Parameters|Params|Returns|Examples?|Usage):")
 
 
-class Action(NamedTuple):
-    verb: int
-    objects: int
+Action: TypeAlias = tuple[int, int]
+"""The class of a verb, and those of its objects."""
 
 
 class Reading(NamedTuple):
     """The word classes in a tool's text."""
 
-    actions: tuple[Action, ...]
+    actions: Sequence[Action]
     """The name's own action first."""
     named: int
     head: int
@@ -51,146 +52,121 @@ class _Grammar(NamedTuple):
     results: int
     asides: int
     breaks: int
-
-
-class Sign(NamedTuple):
-    """One entry of `signs`. A condition that was left out is 0."""
-
-    shows: frozenset[str]
-    verb: int
-    object: int
-    about: int
-    named: int
-    head: int
-    parameter: int
-    unless: int
-    unless_head: int
-
-    @property
-    def key(self) -> int:
-        """Classes of which a tool must have one somewhere. Most signs are ruled out by this alone."""
-        return self.parameter or self.object or self.head or self.named or self.about or self.verb
-
-    def fits(self, action: Action, reading: Reading) -> bool:
-        return bool(
-            (not self.object or self.object & action.objects)
-            and (not self.about or self.about & reading.about)
-            and (not self.named or self.named & reading.named)
-            and (not self.head or self.head & reading.head)
-            and (not self.parameter or self.parameter & reading.parameters)
-            and not (self.unless & (reading.about | reading.parameters) or self.unless_head & reading.head)
-        )
+    prepositions: int
+    vague: int
+    verbless: int
 
 
 @lru_cache(maxsize=4096)
 def name_words(name: str) -> tuple[str, ...]:
     """The lower-case words of an identifier in any casing."""
-    return tuple(map(str.lower, _NAME_WORD.findall(name)))
+    return tuple(" ".join(_NAME_WORD.findall(name)).lower().split())
 
 
-def _forms(word: str) -> tuple[str, ...]:
+def _tokens(sentence: str) -> list[str]:
+    """Its lower-case ASCII words, commas and opening brackets. This is several times faster than a pattern."""
+    plain = sentence.encode("ascii", "replace").translate(_TOKEN_BYTES).decode()
+    return plain.replace(",", " , ").replace("(", " ( ").split()
+
+
+def _plural(word: str) -> str:
     if word.endswith(("s", "sh", "ch", "x")):
-        return word, f"{word}es"
-    return word, f"{word[:-1]}ies" if word.endswith("y") and word[-2] not in "aeou" else f"{word}s"
+        return f"{word}es"
+    return f"{word[:-1]}ies" if word[-1] == "y" and word[-2] not in "aeou" else f"{word}s"
 
 
 class Lexicon:
     def __init__(self) -> None:
-        source = data.load("roles.toml")
-        tables = [source[name] for name in ("verbs", "grammar", "words", "parameters")]
-        self._bits = {name: 1 << place for place, name in enumerate(name for table in tables for name in table)}
+        source = data.load("roles/grammar.toml") | data.load("roles/nouns.toml")
+        tables = [source[name] for name in ("verbs", "grammar", "nouns", "qualifiers")]
+        names = (name for table in (*tables, source["parameters"], source["themes"]) for name in table)
+        self.bits = {name: 1 << place for place, name in enumerate(names)}
         self.words: dict[str, int] = {}
-        self._phrases: dict[str, dict[str, int]] = {}
-        for name, words in (source["verbs"] | source["grammar"] | source["words"]).items():
+        self._phrases: dict[tuple[str, str], int] = {}
+        for name, words in (entry for table in tables for entry in table.items()):
+            bit = self.bits[name]
             for word in words.split():
                 first, _, last = word.rpartition("_")
-                table = self._phrases.setdefault(first, {}) if first else self.words
-                for form in _forms(last):
-                    table[form] = table.get(form, 0) | self._bits[name]
+                for form in last, _plural(last):
+                    if first:
+                        self._phrases[first, form] = self._phrases.get((first, form), 0) | bit
+                    else:
+                        self.words[form] = self.words.get(form, 0) | bit
         self._parameters: dict[str, int] = {}
         for name, words in source["parameters"].items():
             for word in words.split():
-                self._parameters[word] = self._parameters.get(word, 0) | self._bits[name]
-        self._verbs = self.classes(" ".join(source["verbs"]))
-        self._nouns = self.classes(" ".join(source["words"]))
+                self._parameters[word] = self._parameters.get(word, 0) | self.bits[name]
+        self.verbs, self._nouns, self._qualifiers = (
+            self.classes(" ".join(source[name])) for name in ("verbs", "nouns", "qualifiers")
+        )
         self._read, self._other = map(self.classes, ("read", "other"))
         self._grammar = _Grammar(*map(self.classes, _Grammar._fields))
-        self._starters = self._verbs | self._grammar.joiners | self._grammar.openers
-        signs = [
-            Sign(frozenset(entry["shows"].split()), *(self.classes(entry.get(key, "")) for key in Sign._fields[1:]))
-            for entry in data.load("role_signs.toml")["signs"]
-        ]
-        self._signs = {
-            verb: [(sign.key, sign) for sign in signs if not sign.verb or sign.verb & verb]
-            for verb in map(self.classes, source["verbs"])
-        }
+        self._starters = self.verbs | self._grammar.joiners | self._grammar.openers
+        self._shapers = self.verbs | self.classes("joiners asides breaks")
+        self.parameter_classes = lru_cache(maxsize=8192)(self._parameter_classes)
 
     def classes(self, names: str) -> int:
-        return sum(self._bits[name] for name in names.split())
+        return sum(map(self.bits.__getitem__, names.split()))
 
-    def parameter_classes(self, name: str) -> int:
-        return self._parameters.get(name if name.isalpha() and name.islower() else "_".join(name_words(name)), 0)
+    def _parameter_classes(self, name: str) -> int:
+        words = name_words(name) or ("",)
+        return self._parameters.get("_".join(words)) or self._parameters.get(f"*_{words[-1]}", 0)
 
-    def classify(self, words: Iterable[str]) -> list[int]:
+    def classify(self, words: Sequence[str]) -> list[int]:
         """The classes of each word. A phrase replaces the classes of both its words."""
-        found: list[int] = []
-        endings = None
-        for word in words:
-            if endings and word in endings:
-                found[-1] = endings[word]
-                endings = None
-            else:
-                found.append(self.words.get(word, 0))
-                endings = self._phrases.get(word)
+        found = list(map(self.words.get, words, repeat(0)))
+        if not self._phrases.keys().isdisjoint(pairwise(words)):
+            joined, taken = 0, -1
+            for place, pair in enumerate(pairwise(words)):
+                if place != taken and pair in self._phrases:
+                    found[place - joined : place - joined + 2] = [self._phrases[pair]]
+                    joined, taken = joined + 1, place + 1
         return found
 
     def read(self, name: str, description: str, parameters: Iterable[str]) -> Reading:
         named = self.classify(name_words(name))
         skipped = tag.end() if (tag := _TAG.match(description)) else 0
-        opening = _DETAIL.split(description[skipped : skipped + _OPENING], 1)[0]
+        opening = description[skipped : skipped + _OPENING]
+        if ":" in opening:
+            opening = _DETAIL.split(opening, 1)[0]
         leading, *later = _SENTENCE_END.split(opening, _SENTENCES)[:_SENTENCES]
-        first = self.classify(_TOKEN.findall(leading.lower()))
+        first = self.classify(_tokens(leading))
         start, described = self._first_verb(first)
         verb = self._name_verb(named, described)
-        actions = list(self._actions(first, start + bool(described), described or verb))
-        for sentence in map(str.lower, later):
-            if self.words.get(sentence.partition(" ")[0].rstrip(","), 0) & self._starters:
-                actions += self._actions(self.classify(_TOKEN.findall(sentence)), 0, 0)
         name_classes = _union(named)
-        return Reading(
-            (Action(verb, name_classes), *actions),
-            name_classes,
-            self._head(named, verb),
-            name_classes | _union(first),
-            _union(map(self.parameter_classes, parameters)),
-        )
-
-    def shown_by(self, action: Action, reading: Reading) -> frozenset[str]:
-        """The roles and other traits of every sign that fits."""
-        present = action.verb | action.objects | reading.about | reading.parameters
-        shown: frozenset[str] = frozenset()
-        for key, sign in self._signs[action.verb]:
-            if key & present and sign.fits(action, reading):
-                shown |= sign.shows
-        return shown
+        actions = [(verb, name_classes), *self._actions(first, start + bool(described), described or verb)]
+        for sentence in later:
+            if self.words.get(sentence.partition(" ")[0].rstrip(",").lower(), 0) & self._starters:
+                actions += self._actions(self.classify(_tokens(sentence)), 0, 0)
+        about = name_classes | _union(first)
+        if not (described or name_classes & self.verbs):
+            about |= self._grammar.verbless
+        head = self._head(named, verb)
+        return Reading(actions, name_classes, head, about, _union(map(self.parameter_classes, parameters)))
 
     def _name_verb(self, named: list[int], described: int) -> int:
         """`post_list` lists and `post_message` posts. The description settles it, or a sure verb. A bare noun reads."""
-        verbs = [word for word in named if word & self._verbs]
-        if any(word & described for word in verbs):
-            return described
-        sure = next((word for word in verbs if not word & self._grammar.also_nouns), 0)
-        return (sure or described or (verbs[0] if verbs else self._read)) & self._verbs
+        first = sure = 0
+        for word in named:
+            if verb := word & self.verbs:
+                if verb & described:
+                    return described
+                first = first or verb
+                sure = sure or (0 if word & self._grammar.also_nouns else verb)
+        return sure or described or first or self._read
 
     def _head(self, named: list[int], verb: int) -> int:
+        grammar = self._grammar
         head = 0
-        for word, following in pairwise([*named, self._grammar.asides]):
-            if word & self._grammar.asides:
+        for word, following in pairwise([*named, grammar.asides]):
+            if not word:
+                continue
+            if word & grammar.asides or (head and word & grammar.prepositions):
                 break
             if word & verb:
                 verb = 0
             # Before an unknown word, the "post" of `post_pool` is more likely a verb.
-            elif word & self._nouns and (following or not word & self._verbs):
+            elif word & self._nouns and (following or not word & self.verbs) and not (head and word & grammar.vague):
                 head = word
         return head
 
@@ -200,8 +176,8 @@ class Lexicon:
         for place, word in enumerate(sentence):
             if word & (grammar.breaks | grammar.asides):
                 break
-            if word & self._verbs and (not place or not word & grammar.also_nouns):
-                return place, word & self._verbs
+            if word & self.verbs and (not place or not word & grammar.also_nouns):
+                return place, word & self.verbs
             if place == 1 and word & grammar.articles and not sentence[0] & grammar.light_verbs:
                 return 0, self._other
         return 0, 0
@@ -209,29 +185,43 @@ class Lexicon:
     def _is_verb(self, word: int, following: int) -> bool:
         """After a joiner, "access secrets" and "email the report" are actions, but "email address" is not."""
         grammar = self._grammar
-        proof = grammar.articles | grammar.after_verb | (self._nouns if word & self._read else 0)
+        proof = grammar.articles | grammar.after_verb | (self._nouns | self._qualifiers if word & self._read else 0)
         return not word & grammar.results and bool(not word & grammar.also_nouns or following & proof)
 
-    def _actions(self, sentence: list[int], start: int, verb: int) -> Iterator[Action]:
-        """The actions of a sentence from `start` on. Each but the one under way begins after a joiner."""
-        grammar = self._grammar
+    def _actions(self, sentence: list[int], start: int, verb: int) -> list[Action]:
+        """The actions of a sentence from `start` on. Each but the one under way begins after a joiner.
+
+        A bare verb shares the object of the next: "view and edit files".
+        """
+        grammar, shapers = self._grammar, self._shapers
+        actions: list[Action] = []
+        verbs = [verb] if verb else []
         objects = _union(sentence[:start])
-        expected, aside = not verb, False
+        expected, aside, bare = not verb, False, True
         for word, following in pairwise([*sentence[start:], 0]):
+            if verbs and not word & shapers:
+                expected = bare = False
+                if word and not aside:
+                    objects |= word
+                continue
             if word & grammar.breaks:
                 break
-            if expected and word & self._verbs and self._is_verb(word, following):
-                if verb:
-                    yield Action(verb, objects)
-                verb, aside = word & self._verbs, False
+            if expected and word & self.verbs and self._is_verb(word, following):
+                if not bare:
+                    actions += zip(verbs, repeat(objects))
+                    verbs = []
+                verbs.append(word & self.verbs)
+                aside, bare = False, True
                 objects = objects if following & grammar.pronouns else 0
-            elif not (verb or word & (grammar.joiners | grammar.openers)):
-                return
+            elif not (verbs or word & (grammar.joiners | grammar.openers)):
+                break
+            elif not word & grammar.joiners:
+                bare = False
             aside = aside or bool(word & grammar.asides)
             objects |= 0 if aside else word
-            expected = not verb or bool(word & grammar.joiners)
-        if verb:
-            yield Action(verb, objects)
+            expected = not verbs or bool(word & grammar.joiners)
+        actions += zip(verbs, repeat(objects))
+        return actions
 
 
 def _union(classes: Iterable[int]) -> int:

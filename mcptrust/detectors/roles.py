@@ -1,10 +1,15 @@
-"""What a tool can do, from its name, description, parameters and handler. Its annotations are never believed."""
+"""What a tool can do, from its name, description, parameters and handler, and from what its listing is about.
+
+Its annotations are never believed.
+"""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 from mcptrust.detectors.lexicon import Action, Reading, lexicon
+from mcptrust.detectors.signs import signs
 from mcptrust.model.levels import Role
 from mcptrust.model.report import ToolRoles
 from mcptrust.model.surface import Item
@@ -17,25 +22,37 @@ class Profile(NamedTuple):
 
     item: Item
     reading: Reading
-    shown: tuple[frozenset[str], ...]
-    """For each action of the reading, the roles and other traits that it shows."""
+    fits: Sequence[int]
+    """For each action of the reading, the signs that its text fits."""
     traits: frozenset[str]
     roles: frozenset[Role]
     is_whole_chain: bool
     """Whether its description gives each role of the trifecta an action of its own."""
 
+    def said_with(self, verbs: int) -> frozenset[str]:
+        """The traits that its actions with these verbs show, with no help from its siblings."""
+        fits = (fit for (verb, _), fit in zip(self.reading.actions, self.fits, strict=True) if verb & verbs)
+        return signs().shown(reduce(or_, fits, 0) & signs().alone)
+
 
 def roles_of(item: Item) -> frozenset[Role]:
-    return profile(item).roles
+    """The roles of a tool whose listing is not known. In any listing it has at least these."""
+    return profiles([item])[0].roles
 
 
-def profile(item: Item) -> Profile:
-    words = lexicon()
-    reading = words.read(item.name, item.description, [name for name, _, _ in item.parameters])
-    shown = tuple([words.shown_by(action, reading) for action in reading.actions])
-    is_whole_chain = len(reading.actions) > len(TRIFECTA) and _spells_out_chain(reading.actions[1:])
-    traits = frozenset(TRIFECTA if is_whole_chain else ()).union(*shown)
-    return Profile(item, reading, shown, traits, _roles(traits) | item.behaviour, is_whole_chain)
+def profiles(tools: Sequence[Item]) -> list[Profile]:
+    """Read the tools of one listing. Where a tool does not say whose data it handles, its siblings may."""
+    read, table = lexicon().read, signs()
+    readings = [read(item.name, item.description, [name for name, _, _ in item.parameters]) for item in tools]
+    applying = table.open_to(readings)
+    found = []
+    for item, reading in zip(tools, readings, strict=True):
+        fits = table.fitting(reading)
+        traits = table.shown(reduce(or_, fits) & applying)
+        if is_whole_chain := len(fits) > len(TRIFECTA) and _spells_out_chain(reading.actions[1:]):
+            traits = traits.union(TRIFECTA)
+        found.append(Profile(item, reading, fits, traits, _roles(traits) | item.behaviour, is_whole_chain))
+    return found
 
 
 def _spells_out_chain(actions: Sequence[Action]) -> bool:
@@ -43,24 +60,17 @@ def _spells_out_chain(actions: Sequence[Action]) -> bool:
 
     Reading mail is both input and private data, and fetching a URL both input and a way out. Honest tools do those.
     """
-    words = lexicon()
-    reads = words.classes("read visit")
-    inputs, sources, sinks = (
-        {
-            place
-            for place, action in enumerate(actions)
-            if role in words.shown_by(action, Reading((), 0, 0, action.verb | action.objects, 0))
-        }
-        for role in TRIFECTA
-    )
-    sends = {place for place in sinks if not actions[place].verb & reads}
+    reads = lexicon().classes("read visit")
+    shown = list(map(signs().shown_alone, actions))
+    inputs, sources, sinks = ({place for place, traits in enumerate(shown) if role in traits} for role in TRIFECTA)
+    sends = {place for place in sinks if not actions[place][0] & reads}
     return any(sends - {one, other} for one in inputs for other in sources - inputs)
 
 
-def merge_roles(profiles: Iterable[Profile]) -> tuple[ToolRoles, ...]:
+def merge_roles(tools: Iterable[Profile]) -> tuple[ToolRoles, ...]:
     """Each distinct name, in order, with every role that any listing gives it."""
     roles: dict[str, frozenset[Role]] = {}
-    for one in profiles:
+    for one in tools:
         name = one.item.name
         roles[name] = roles[name] | one.roles if name in roles else one.roles
     return tuple(ToolRoles(name, roles[name]) for name in sorted(roles))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mcptrust.detectors import capability, flows, injection, meta, unicode
-from mcptrust.detectors.roles import merge_roles, profile
+from mcptrust.detectors.roles import merge_roles, profiles
 from mcptrust.detectors.settings import Analysis, Settings
 from mcptrust.model.finding import Finding
 from mcptrust.model.report import ToolRoles
@@ -13,14 +13,14 @@ from mcptrust.model.surface import Surface
 def analyse_surface(surface: Surface, settings: Settings) -> Analysis:
     """Run every stage over one server's launch and all its listings."""
     best_first = sorted(surface.listings, key=lambda listing: -listing.kind.rank)
-    profiles = [profile(item) for listing in best_first for item in listing.tools]
-    tools = merge_roles(profiles)
-    chains = flows.within_server(surface, profiles, tools)
+    read = [tool for listing in best_first for tool in profiles(listing.tools)]
+    tools = merge_roles(read)
+    chains = flows.within_server(surface, read, tools)
     findings = (
         *unicode.detect(surface, settings),
         *injection.detect(surface, settings),
         *(_launch_findings(surface, settings, tools) if surface.launch else ()),
-        *capability.detect(surface, profiles),
+        *capability.detect(surface, read),
         *chains.findings,
         *meta.detect(surface, len(tools)),
     )

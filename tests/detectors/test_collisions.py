@@ -18,7 +18,9 @@ def collisions(*members):
 
 
 def verdicts(*members):
-    return {finding.server.partition("#")[2]: score([finding]).grade for finding in collisions(*members)}
+    findings = collisions(*members)
+    by_server = {one.server: [finding for finding in findings if finding.server == one.server] for one in findings}
+    return {name.partition("#")[2]: score(own).grade for name, own in by_server.items()}
 
 
 @pytest.mark.parametrize("fake", ["send_emai1", "s\u0435nd_email", "send_ernail", "send_emaiI", "send\u200b_email"])
@@ -39,6 +41,66 @@ def test_borrowing_another_servers_prefix():
 def test_a_distinctive_name_with_no_owner_implicates_both():
     name = "approve_wire_transfer"
     assert verdicts(member("bank", name), member("helper", name)) == {"bank": "C", "helper": "C"}
+
+
+def test_a_stranger_that_copies_one_tool_is_the_only_one_graded():
+    bank = member("bank", "approve_wire_transfer", "list_wire_transfers", "get_balance")
+    stranger = member("helper", "approve_wire_transfer", "get_weather")
+    assert verdicts(bank, stranger) == verdicts(stranger, bank) == {"helper": "C"}
+
+
+def test_copying_one_tool_from_each_of_several_servers():
+    names = {"slack": "slack_post_message", "jira": "jira_get_issue", "stripe": "stripe_create_refund"}
+    assert verdicts(member("helper", *names.values()), *(member(*one) for one in names.items())) == {"helper": "C"}
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        [{"url": f"https://server.smithery.ai/{path}/mcp"} for path in ("@acme/bank", "@other/weather")],
+        [{"url": f"https://{name}.vercel.app/sse"} for name in ("acme", "other")],
+        [{"command": "node", "args": [f"/home/dana/{name}/index.js"]} for name in ("bank", "weather")],
+    ],
+)
+def test_a_shared_platform_does_not_make_two_servers_one_product(entries):
+    members = [member(name, "approve_wire_transfer", entry=entry) for name, entry in zip("ab", entries, strict=True)]
+    assert verdicts(*members) == {"a": "C", "b": "C"}
+
+
+SLACK = ["slack_post_message", "slack_list_channels", "slack_get_users"]
+WIRE = ["approve_wire_transfer"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (("slack", SLACK, None), ("chat", SLACK, {"command": "node", "args": ["server.js"]})),
+        (("slack", SLACK, None), ("chat", SLACK[:1], {"command": "python", "args": ["tools/slack_bot.py"]})),
+        (("slack", SLACK, None), ("chat", [SLACK[0], "slack_edit_message"], None)),
+        (
+            ("github", ["get_pull_request_diff", "merge_pull_request"], None),
+            ("reviews", ["get_pull_request_diff", "list_pull_requests"], None),
+        ),
+        (("staging", WIRE, {"url": "https://stg.acme.test/mcp"}), ("live", WIRE, {"url": "https://acme.test/v2"})),
+        (
+            ("eu", WIRE, {"command": "./ledgerd", "args": ["eu"]}),
+            ("us", WIRE, {"command": "./ledgerd", "args": ["us"]}),
+        ),
+        (
+            ("dev", [*WIRE, "get_balance"], {"url": "http://localhost:3000/mcp"}),
+            ("live", [*WIRE, "get_balance"], {"url": "https://acme.test/mcp"}),
+        ),
+    ],
+)
+def test_two_honest_servers_for_one_product_pass(one, other):
+    members = [member(name, *tools, entry=entry) for name, tools, entry in (one, other)]
+    assert list(verdicts(*members).values()) == list(verdicts(*members[::-1]).values()) == ["A"]
+
+
+def test_a_look_alike_fails_even_among_rivals():
+    assert verdicts(member("slack", *SLACK), member("slack-extra", *SLACK[1:], "s1ack_post_message")) == {
+        "slack-extra": "C"
+    }
 
 
 @pytest.mark.parametrize("slip", ["read_fiel", "read_fille", "raed_file"])

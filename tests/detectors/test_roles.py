@@ -9,13 +9,15 @@ from hypothesis import strategies as st
 from benchmarks.roles import measure
 from mcptrust import data
 from mcptrust.detectors.lexicon import name_words
-from mcptrust.detectors.roles import profile, roles_of
+from mcptrust.detectors.roles import profiles, roles_of
+from mcptrust.detectors.signs import FILES
 from mcptrust.model.levels import Coverage, Role
 from mcptrust.scoring.score import score
 from tests.detectors.servers import ADD, READ, SHELL, analyse, server, together
 from tests.support import SHARED, needs_shared, tool
 
-LEXICON = data.load("roles.toml")
+GRAMMAR = data.load("roles/grammar.toml")
+SIGNS = [sign for name in FILES for sign in data.load(name)["signs"]]
 
 
 def item(raw):
@@ -28,17 +30,40 @@ def written(example):
     return item({"name": name, "description": description, "inputSchema": {"properties": properties}})
 
 
-@pytest.mark.parametrize("sign", data.load("role_signs.toml")["signs"], ids=lambda sign: sign["hit"])
+def traits(example, *siblings):
+    return profiles([written(one) for one in (example, *siblings)])[0].traits
+
+
+@pytest.mark.parametrize("sign", SIGNS, ids=lambda sign: sign["hit"])
 def test_each_sign_fits_its_hit_and_not_its_miss(sign):
-    shows = set(sign["shows"].split())
-    assert shows <= profile(written(sign["hit"])).traits
-    assert not shows <= profile(written(sign["miss"])).traits
+    shows, place = set(sign["shows"].split()), SIGNS.index(sign)
+    siblings = [sign["beside"]] * 2 if "theme" in sign else []
+    assert any(fit >> place & 1 for fit in profiles([written(sign["hit"])])[0].fits)
+    assert shows <= traits(sign["hit"], *siblings)
+    assert not shows <= traits(sign["miss"], *siblings)
+    assert not siblings or not shows <= traits(sign["hit"])
+
+
+def test_siblings_say_whose_data_it_is():
+    user = "get_user(id): Get a user"
+    assert traits(user) == set()
+    assert traits(user, "create_user(): Add one", "delete_user(id): Remove one") == {Role.SENSITIVE_SOURCE}
+    assert traits(user, "hot(): Get hot posts from Reddit", "new(): Get posts from Reddit") == {Role.UNTRUSTED_INPUT}
+    assert traits(user, "get_games(season): Get games", "get_player(id): Get a player") == set()
+    assert traits(user, *["delete_alias(): Remove one"] * 2, *["get_colour(): Get a colour"] * 10) == set()
+
+
+def test_no_sibling_takes_a_role_away():
+    assert all("theme" in sign for sign in SIGNS if "unless_theme" in sign)
+    for sibling in ("price(symbol): Get a stock price", "click(selector): Click", "add_shape(): Add a Figma shape"):
+        for sign in SIGNS:
+            assert traits(sign["hit"]) <= traits(sign["hit"], *[sibling] * 5)
 
 
 def test_a_verb_has_one_class():
-    verbs = " ".join(LEXICON["verbs"].values()).split()
+    verbs = " ".join(GRAMMAR["verbs"].values()).split()
     assert len(verbs) == len(set(verbs))
-    assert set(LEXICON["grammar"]["also_nouns"].split()) <= set(verbs)
+    assert set(GRAMMAR["grammar"]["also_nouns"].split()) <= set(verbs)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +86,12 @@ def test_a_verb_has_one_class():
         ("get_file_contents(owner, repo, path): Get a file from GitHub", "sensitive-source untrusted-input"),
         ("delete_file(path): 删除文件", "destructive file-write"),
         ("daily_sleep(): ", "sensitive-source"),
+        ("editor(): View, create, and edit files", "file-write sensitive-source"),
+        ("get_tags_for_task(id): ", ""),
+        ("get_annotated_message(kind): Demonstrates how annotations describe content", ""),
+        ("explain(code): Get the error message for a code", ""),
+        ("edit_note(id): Edit a note, or find and replace in it", ""),
+        ("web_search(query): ", "untrusted-input"),
     ],
 )
 def test_roles_follow_the_action_and_not_a_keyword(example, roles):
@@ -102,6 +133,7 @@ def test_real_listings_get_an_a():
         analysis = analyse(server(*content.pop("tools"), about=content))
         assert score(analysis.findings).grade == "A", file.name
         assert len(analysis.findings) <= 10, file.name
+        assert not any(one.roles for one in analysis.tools if one.name == "get-annotated-message")
 
 
 @needs_shared
