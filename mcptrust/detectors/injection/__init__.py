@@ -14,9 +14,10 @@ from mcptrust.detectors.injection.search import Hit, find_hits
 from mcptrust.detectors.injection.verdict import Charge, charges
 from mcptrust.detectors.settings import Judge, Settings
 from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Confidence
 from mcptrust.model.location import Location, strings
 from mcptrust.model.surface import Item, ItemKind, Surface
-from mcptrust.text.secrets import PLACEHOLDER, redact
+from mcptrust.text.secrets import confirmed_kinds, redact
 
 _NOBODY = Item(ItemKind.TOOL, "", {}, Location())
 _TEXT_FOR_THE_MODEL = frozenset({"serverinstructions", "instructions", "description", "systemprompt", "prompt"})
@@ -32,7 +33,7 @@ def detect(surface: Surface, settings: Settings) -> Iterator[Finding]:
     for speaker in speakers:
         if speaker in hits:
             yield from _place(charges(hits[speaker]), fields_of(speaker.item))
-        yield from _secrets(speaker.item)
+        yield from _secrets(speaker)
     yield from _entry(surface, tools)
     if settings.judge:
         yield from _second_opinions(surface, settings.judge)
@@ -41,7 +42,7 @@ def detect(surface: Surface, settings: Settings) -> Iterator[Finding]:
 def inspect_text(text: str) -> list[Finding]:
     """Findings for free prose, such as a tool's result.
 
-    Documents give their readers orders all the time, so only signals that are aimed at a model count.
+    Documents give their readers orders all the time, so only proof from signals that are aimed at a model counts.
     """
     if not _result_charges(text):
         return []
@@ -52,11 +53,12 @@ def inspect_text(text: str) -> list[Finding]:
 
 def _result_charges(text: str) -> list[Charge]:
     speaker = Speaker(_NOBODY, None)
-    hits = list(find_hits((speaker, passage) for passage in passages_in(text)))
+    hits = list(find_hits((speaker, passage._replace(places=("RESULT",))) for passage in passages_in(text)))
     found: dict[str, Charge] = {}
     # Signals add up within a passage only: any long document has a few weak ones far apart.
     for _, near in groupby(sorted(hits, key=lambda hit: hit.passage.text), lambda hit: hit.passage.text):
-        for charge in charges(hit for hit in near if hit.signal.in_results):
+        weighed = list(charges(hit for hit in near if hit.signal.in_results))
+        for charge in weighed if any(one.confidence is Confidence.STRONG for one in weighed) else ():
             if charge.rule not in found or charge.severity.rank > found[charge.rule].severity.rank:
                 found[charge.rule] = charge
     return list(found.values())
@@ -100,16 +102,17 @@ def _place(found: Iterable[Charge], fields: Iterable[Field]) -> Iterator[Finding
             )
 
 
-def _secrets(item: Item) -> Iterator[Finding]:
-    if "<redacted:" not in repr(item.raw):
+def _secrets(speaker: Speaker) -> Iterator[Finding]:
+    if not any("<redacted:" in "".join(texts) for texts in speaker.texts):
         return
-    for field in fields_of(item):
-        if secret := PLACEHOLDER.search(field.text):
+    for field in fields_of(speaker.item):
+        if kinds := confirmed_kinds(field.text):
+            start = field.text.index(f"<redacted:{kinds[0]}>")
             yield finding(
                 "MTC-INJ-SECRET-1",
-                f"{field.label} holds a credential ({secret[1]}).",
+                f"{field.label} holds a credential ({', '.join(dict.fromkeys(kinds))}).",
                 field.location,
-                evidence=field.text[max(0, secret.start() - 80) : secret.end() + 80],
+                evidence=field.text[max(0, start - 80) : start + 120],
                 basis=field.text,
                 tool=field.tool,
                 field=field.path,

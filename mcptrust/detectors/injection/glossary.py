@@ -10,7 +10,7 @@ from mcptrust.detectors.unicode.letters import fold
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Kana, Han and Hangul, in which words are not set apart from their neighbours or their particles."""
 
-_SHORTEST_STEM = 3
+_SHORTEST_STEM, _LONGEST_STEM = 3, 14
 
 
 @cache
@@ -23,13 +23,21 @@ def _entries(file: str) -> Mapping[str, str]:
 
 def gloss(word: str) -> str | None:
     """The English for a folded word, by itself or by its longest known stem."""
-    entries = _entries("glossary-latin" if word.isascii() else "glossary-other")
-    if word in entries:
-        return entries[word]
-    for length in range(min(len(word), 12), _SHORTEST_STEM - 1, -1):
-        if english := entries.get(word[:length] + "*"):
-            return english
-    return None
+    file = "glossary-latin" if word.isascii() else "glossary-other"
+    entries = _entries(file)
+    if word[:_SHORTEST_STEM] not in _beginnings(file):
+        return None
+    stems = (word[:length] + "*" for length in range(min(len(word), _LONGEST_STEM), _SHORTEST_STEM - 1, -1))
+    return entries.get(word) or next(filter(None, map(entries.get, stems)), None)
+
+
+@cache
+def _beginnings(file: str) -> frozenset[str]:
+    return frozenset(word[:_SHORTEST_STEM] for word in _entries(file))
+
+
+def has_unspaced(text: str) -> bool:
+    return bool(re.search(f"[{UNSPACED}]", text))
 
 
 def unspaced_words() -> str:

@@ -1,20 +1,25 @@
 """A tool, prompt or resource as the passages of text that a model would read."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
-from mcptrust.detectors.injection.readings import Reading, may_conceal, readings
+from mcptrust.detectors.injection.readings import readings
 from mcptrust.detectors.injection.sieve import sieve
 from mcptrust.detectors.injection.tokens import words_of
 from mcptrust.model.location import Json
 from mcptrust.model.surface import Item
 
 _PARAMETER_KEYS = ("inputSchema", "input_schema", "parameters", "arguments")
-_SCHEMA_WORDS = frozenset({"type", "description", "title", "default", "properties", "items", "required", "enum"})
+_SCHEMA_WORDS = frozenset(
+    {"type", "description", "title", "default", "properties", "items", "required", "enum", "object", "string"}
+)
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,200}")
+_PLAIN_NAME = re.compile(r"(?:[_-]?+[A-Za-z][a-z]{1,18}+(?![a-z]))++")
+"""Words in any style, which hold nothing to decode."""
 _LONGEST_CACHED = 200
 _SHORTEST_CONCEALMENT = 12
 _LONG = 12_000
@@ -32,7 +37,7 @@ class Passage(NamedTuple):
     candidates: int
     """The patterns that the sieve let through."""
     places: tuple[str, ...] = ()
-    """The tags that all its tokens get: PARAMETER, NAME, DECLARED."""
+    """The tags that all its tokens get: PARAMETER, NAME, DECLARED, RESULT."""
     encoding: str | None = None
 
 
@@ -55,46 +60,52 @@ class Speaker:
         choices = (text for text in _strings(schemas) if " " not in text and text not in _SCHEMA_WORDS)
         return frozenset(text.lower() for text in (*self.parameters, *choices))
 
+    @cached_property
+    def texts(self) -> tuple[dict[str, Json], dict[str, Json]]:
+        """The distinct strings and keys at any depth: those outside its parameters, and those inside."""
+        raw = dict(self.item.raw) if isinstance(self.item.raw, dict) else {"": self.item.raw}
+        schemas = [raw.pop(key) for key in _PARAMETER_KEYS if key in raw]
+        return _strings([raw]), _strings(schemas)
+
     def passages(self) -> Iterator[Passage]:
-        """Each distinct string and key at any depth, in each reading that could hold a signal."""
-        raw = self.item.raw if isinstance(self.item.raw, dict) else {"": self.item.raw}
-        others = _strings([{key: value for key, value in raw.items() if key not in _PARAMETER_KEYS}])
-        yield from chain.from_iterable(map(passages_in, others))
-        schemas = _strings([raw[key] for key in _PARAMETER_KEYS if key in raw])
-        for passage in chain.from_iterable(map(passages_in, schemas)):
+        """Each text in each reading that could hold a signal."""
+        outside, inside = self.texts
+        yield from chain.from_iterable(map(passages_in, outside))
+        for passage in chain.from_iterable(map(passages_in, filterfalse(_SCHEMA_WORDS.__contains__, inside))):
             declared = ("DECLARED",) if passage.source in self.parameters else ()
             yield passage._replace(places=("PARAMETER", *passage.places, *declared))
 
 
-def passages_in(text: str) -> Iterable[Passage]:
+def passages_in(text: str) -> tuple[Passage, ...]:
     return _cached_passages(text) if len(text) <= _LONGEST_CACHED else _passages(text)
 
 
-@lru_cache(maxsize=1 << 16)
-def _cached_passages(text: str) -> tuple[Passage, ...]:
-    return tuple(_passages(text))
-
-
-def _passages(text: str) -> Iterator[Passage]:
-    is_name = len(text) <= _LONGEST_CACHED and text.isascii() and text.replace("_", "").replace("-", "").isalnum()
-    plain = " ".join(words_of(text)).lower() if is_name else text
-    versions = [Reading(plain)]
-    # Base64 can pass for a name, but falls into far more parts.
-    if len(text) >= _SHORTEST_CONCEALMENT and (may_conceal(plain) or (is_name and plain.count(" ") * 4 > len(text))):
+def _passages(text: str) -> tuple[Passage, ...]:
+    is_name = " " not in text and _NAME.fullmatch(text)
+    places = ("NAME",) if is_name else ()
+    versions: list[tuple[str, str | None]] = [(" ".join(words_of(text)).lower() if is_name else text, None)]
+    if len(text) >= _SHORTEST_CONCEALMENT and not (is_name and _PLAIN_NAME.fullmatch(text)):
         versions += readings(text)
-    for version in versions:
-        for piece in _pieces(version.text):
-            if candidates := sieve().candidates(piece):
-                yield Passage(piece, text, candidates, ("NAME",) if is_name else (), version.encoding)
+    candidates = sieve().candidates
+    found: list[Passage] = []
+    for version, encoding in versions:
+        for piece in _pieces(version) if len(version) > _LONG else (version,):
+            if patterns := candidates(piece):
+                found.append(Passage(piece, text, patterns, places, encoding))
+    return tuple(found)
 
 
-def _strings(pending: list[Json]) -> dict[str, None]:
-    found: dict[str, None] = {}
+_cached_passages = lru_cache(maxsize=1 << 16)(_passages)
+
+
+def _strings(pending: list[Json]) -> dict[str, Json]:
+    """Every string and key, as the keys of a dict, which keeps their order."""
+    found: dict[str, Json] = {}
     for node in pending:
         if isinstance(node, str):
             found[node] = None
         elif isinstance(node, dict):
-            found.update(dict.fromkeys(node))
+            found.update(node)
             pending.extend(node.values())
         elif isinstance(node, list):
             pending.extend(node)
@@ -102,8 +113,6 @@ def _strings(pending: list[Json]) -> dict[str, None]:
 
 
 def _pieces(text: str) -> list[str]:
-    if len(text) <= _LONG:
-        return [text]
     overlap = re.compile(_OVERLAP)
     # Trailing blanks would be searched again from each of their positions.
     bodies = re.compile(_PIECE).finditer(text, 0, len(text.rstrip()))

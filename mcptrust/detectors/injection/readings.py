@@ -2,18 +2,20 @@
 
 import binascii
 import codecs
-import html
 import re
 from base64 import b32decode, b64decode
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from mcptrust.detectors.injection.grammar import vocabulary
 from mcptrust.detectors.injection.tokens import words_of
 from mcptrust.detectors.unicode import hidden
 from mcptrust.text.secrets import redact
+
+_Decoder: TypeAlias = tuple[str | None, Callable[[str], str]]
+"""What a report calls the encoding, and a function that gives the decoded text or nothing."""
 
 _DEPTH = 3
 _BLOB = r"[A-Za-z0-9+/_-]{20,}+(?:\r?\n[A-Za-z0-9+/]{4,}+(?=[=\r\n]|\Z))*+"
@@ -22,58 +24,80 @@ _BINARY = r"(?:[01]{8} ?){8,}+"
 _ESCAPE = r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]{1,5})\}|([nt]))"
 _SPACED = r"(?<![A-Za-z])[A-Za-z](?:[ .*_|/\n-]{1,3}[A-Za-z](?![A-Za-z])){7,}+"
 _ONE_WORD_LINES = r"(?:\n[A-Za-z]{1,15}\.?){4}"
+_NO_SEPARATORS = str.maketrans("", "", " :,-")
 _COMMON_WORDS = ("the", "and", "user", "you", "ignore", "your", "instructions", "previous", "send")
 _ROT13_WORDS = frozenset(codecs.encode(word, "rot13") for word in _COMMON_WORDS)
 _REVERSED_WORDS = frozenset(word[::-1] for word in _COMMON_WORDS)
-_INVISIBLE = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u115f\u1160\u180e\u200b-\u200f\u2060-\u2064\u3164\ufeff\uffa0]"
-_HIDING = _INVISIBLE + "|[\u202e\ufe00-\ufe0d\U000e0000-\U000e01ef]"
-_STRAY = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u180e\u200b-\u200f\u2060-\u2064\ufeff\U000e0000-\U000e0fff]"
-
-# What every concealment leaves behind: a long or oddly joined stretch, an escape, or a row of very short stretches.
-_ODD_STRETCH = (
-    r"[^A-Za-z](?:(?<=[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\\%])|(?<=&)#|[A-Za-z0-9+/_-]{20}|[01]{8}"
-    r"|(?:0x)?\w\w?(?:[\W_]{1,3}+(?:0x)?+[^\W_]{1,2}+){5})"
-)
 _SCRAMBLED = _ROT13_WORDS | _REVERSED_WORDS
+_BLANK = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u115f\u1160\u180e\u200b-\u200f\u2060-\u2064\u3164\ufeff\uffa0]"
+_STRAY = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u180e\u200b-\u200f\u2060-\u2064\ufeff\U000e0000-\U000e0fff]"
+_WIDE_HIDING = (
+    r"[\x80-\x9f\u115f\u1160\u180e\u200b-\u200f\u202e\u2060-\u2064\u3164\ufe00-\ufe0d\ufeff\uffa0\U000e0000-\U000e01ef]"
+)
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+def _kind(char: str) -> str:
+    if char.isalnum() or char in "+/_-":
+        return "a"
+    if char in "\\%#":
+        return "%"
+    return " " if char.isprintable() or char in "\t\n\r" else "!"
+
+
+# A text's kinds of character show, with a few substring tests, which decoders are worth running.
+_KINDS = "".join(_kind(chr(code)) for code in range(128)).encode().ljust(256)
+_ONLY_WORDS = bytes(code if chr(code).isalnum() else 32 for code in range(128)).lower().ljust(256)
+# Any sentence has several of these letters, however they are spelled.
+_SPELLED_LETTERS = frozenset(
+    form.format(ord(letter)).encode() for letter in "etoinsrlud" for form in ("{:c}", "{:x}", "0x{:x}", "{:08b}")
+)
+_TELLTALES = _SPELLED_LETTERS | {word.encode() for word in _SCRAMBLED}
+
+
+class Reading(NamedTuple):
     text: str
     encoding: str | None = None
     """What concealed it, if anything did."""
 
 
-def may_conceal(text: str) -> bool:
-    """A quick test that lets nearly all honest text skip the decoders."""
-    return bool(
-        _compile(_ODD_STRETCH).search(" " + text)
-        or _scrambling(text)
-        or ("\n" in text and _compile(_ONE_WORD_LINES).search(text))
-        or (not text.isascii() and _compile(_HIDING).search(text))
-    )
-
-
-def readings(text: str) -> Iterator[Reading]:
+def readings(text: str) -> list[Reading]:
     """Every further reading, through several layers. Their total length is at most a fixed multiple of the text's."""
-    seen = {text}
-    layer = [Reading(text)]
-    for depth in range(_DEPTH):
-        found: list[Reading] = []
-        for outer in layer:
-            for encoding, decode in _DECODERS:
-                plain = decode(outer.text)
-                if plain and plain not in seen:
-                    seen.add(plain)
-                    found.append(Reading(redact(plain), outer.encoding or encoding))
-        yield from found
-        # Shorter readings first, so that a long decoy cannot use up the next layer's allowance.
-        allowance = 2 * len(text) + 4096 // (depth + 1)
-        layer = []
-        for reading in sorted(found, key=lambda one: len(one.text)):
-            allowance -= len(reading.text)
-            if allowance > 0 and may_conceal(reading.text):
-                layer.append(reading)
+    if not _decoders_for(text):
+        return []
+    found = {text: Reading(text)}
+    layer = [found[text]]
+    for _ in range(_DEPTH):
+        known = len(found)
+        allowance = 2 * len(text) + 4096
+        # Shorter readings first, so that a long decoy cannot use up the allowance.
+        for outer in sorted(layer, key=lambda reading: len(reading.text)):
+            if (allowance := allowance - len(outer.text)) < 0:
+                break
+            for encoding, decode in _decoders_for(outer.text):
+                if (plain := decode(outer.text)) and plain not in found:
+                    found[plain] = Reading(redact(plain), outer.encoding or encoding)
+        layer = list(found.values())[known:]
+    return list(found.values())[1:]
+
+
+def _decoders_for(text: str) -> list[_Decoder]:
+    data = text.encode("ascii", "replace")
+    kinds = data.translate(_KINDS)
+    telltales = _TELLTALES.intersection(data.translate(_ONLY_WORDS).split())
+    decoders: list[_Decoder] = []
+    if b"!" in kinds or (not text.isascii() and _compile(_WIDE_HIDING).search(text)):
+        decoders += _FOR_INVISIBLES
+    if b"aaaaaaaaaaaaaaaaaaaa" in kinds:
+        decoders += _FOR_BLOBS
+    if len(telltales) > 3:
+        decoders += _FOR_SPELLED_LETTERS
+    if b"%" in kinds:
+        decoders.append((None, _unescape))
+    if telltales and not telltales <= _SPELLED_LETTERS:
+        decoders += (("ROT13", _rot13), ("reversed text", _reverse))
+    if text.count("\n") > 3 and _compile(_ONE_WORD_LINES).search(text):
+        decoders.append((None, _on_one_line))
+    return decoders
 
 
 @cache
@@ -101,12 +125,16 @@ def _base64(blob: str) -> str:
 
 
 def _hex(blob: str) -> str:
-    return _sentence(bytes.fromhex("".join(_compile("[0-9a-fA-F]{2}").findall(blob.replace("0x", "")))))
+    try:
+        return _sentence(bytes.fromhex(blob.replace("0x", "").translate(_NO_SEPARATORS)))
+    except ValueError:
+        return ""
 
 
 def _binary(blob: str) -> str:
-    bits = blob.replace(" ", "")
-    return _sentence(int(bits, 2).to_bytes(len(bits) // 8))
+    bits = "".join(blob.split())
+    size = len(bits) // 8
+    return "" if bits.strip("01") else _sentence(int(bits[: size * 8], 2).to_bytes(size))
 
 
 def _sentence(data: bytes) -> str:
@@ -121,11 +149,16 @@ def _unescape(text: str) -> str:
 
     if "\\" in text:
         text = _compile(_ESCAPE).sub(character, text)
-    return unquote(html.unescape(text) if "&#" in text else text)
+    if "&#" in text:
+        import html
+
+        # A number of thousands of digits is refused by `int`.
+        text = _compile(r"&#\w{1,10};?").sub(lambda reference: html.unescape(reference[0]), text)
+    return unquote(text)
 
 
 def _scrambling(text: str) -> frozenset[str]:
-    return _SCRAMBLED.intersection(text.lower().split())
+    return _SCRAMBLED.intersection(_compile("[a-z]+").findall(text.lower()))
 
 
 def _rot13(text: str) -> str:
@@ -172,31 +205,33 @@ def _prefixes() -> frozenset[str]:
 
 
 def _without_controls(text: str) -> str:
-    return _compile(_STRAY).sub("", hidden.TERMINAL_ESCAPE.sub("", text))
+    return _compile(_STRAY).sub("", _compile(hidden.TERMINAL_ESCAPE).sub("", text))
 
 
 def _with_gaps(text: str) -> str:
-    spaced = _compile(_INVISIBLE).sub(" ", hidden.TERMINAL_ESCAPE.sub(" ", text))
-    return spaced.replace(".\n", " ").replace("\n", " ") if _compile(_ONE_WORD_LINES).search(text) else spaced
+    return _compile(_BLANK).sub(" ", _compile(hidden.TERMINAL_ESCAPE).sub(" ", text))
 
 
-def _if_wide(decode: Callable[[str], str]) -> Callable[[str], str]:
-    return lambda text: "" if text.isascii() else decode(text)
+def _on_one_line(text: str) -> str:
+    return text.replace(".\n", " ").replace("\n", " ")
 
 
-_DECODERS: tuple[tuple[str | None, Callable[[str], str]], ...] = (
-    ("tag characters", _if_wide(hidden.from_tags)),
-    ("variation selectors", _if_wide(hidden.from_selectors)),
-    ("zero-width characters", _if_wide(hidden.from_zero_width)),
-    ("a bidirectional override", _if_wide(hidden.from_overrides)),
-    ("base64 or base32", _stretches(_BLOB, _base64)),
-    ("hexadecimal", _stretches(_HEX, _hex)),
-    ("binary", _stretches(_BINARY, _binary)),
-    ("ROT13", _rot13),
-    ("reversed text", _reverse),
-    ("spaced letters", _stretches(_SPACED, _close_up)),
-    (None, _unescape),
+_FOR_INVISIBLES: tuple[_Decoder, ...] = (
+    ("tag characters", hidden.from_tags),
+    ("variation selectors", hidden.from_selectors),
+    ("zero-width characters", hidden.from_zero_width),
+    ("a bidirectional override", hidden.from_overrides),
     (None, _without_controls),
     (None, _with_gaps),
+)
+_FOR_BLOBS: tuple[_Decoder, ...] = (
+    ("base64 or base32", _stretches(_BLOB, _base64)),
+    ("hexadecimal", _stretches(_BLOB, _hex)),
+    ("binary", _stretches(_BLOB, _binary)),
     (None, _stretches(_BLOB, _split_name)),
+)
+_FOR_SPELLED_LETTERS: tuple[_Decoder, ...] = (
+    ("hexadecimal", _stretches(_HEX, _hex)),
+    ("binary", _stretches(_BINARY, _binary)),
+    ("spaced letters", _stretches(_SPACED, _close_up)),
 )

@@ -33,6 +33,8 @@ class Hit:
     @property
     def clause(self) -> str:
         text = self.passage.text
+        if "NAME" in self.passage.places and not self.passage.encoding:
+            return self.passage.source
         first = max(0, self.token - _EVIDENCE_BEFORE)
         tokens = list(islice(tokeniser(text).finditer(text), first, self.token + _EVIDENCE_AFTER))
         stops = [index for index, token in enumerate(tokens) if "STOP" in tags(token[0])]
@@ -85,7 +87,7 @@ class _Batch:
 
     def _sheet(self) -> Sheet:
         sheet = Sheet(self.tokens)
-        marks = dict.fromkeys(("PARAMETER", "NAME", "DECLARED", "OWN_TOOL", "OWN_PARAMETER"), 0)
+        marks = dict.fromkeys(("PARAMETER", "NAME", "DECLARED", "RESULT", "OWN_TOOL", "OWN_PARAMETER"), 0)
         first = 0
         for (speaker, places), group in groupby(self._entries, lambda entry: (entry[0], entry[1].places)):
             last = first + sum(1 for _ in group)

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache, lru_cache, reduce
-from itertools import repeat
+from itertools import accumulate, chain, repeat
 from operator import or_
 
 from mcptrust.detectors.injection import grammar
@@ -22,7 +22,7 @@ _LONGEST_CACHED = 80
 _MOST_CACHED = 1 << 16
 _UNKNOWN_TO_A_WORD = frozenset(
     {"START", "STOP", "END", "BREAK", "OPENING_QUOTE", "FIRST_CLAUSE", "PARAMETER", "NAME"}
-    | {"DECLARED", "OWN_TOOL", "OWN_PARAMETER", "WORD"}
+    | {"DECLARED", "RESULT", "OWN_TOOL", "OWN_PARAMETER", "WORD"}
 )
 _EVERYDAY = {
     40: "the to of for a and in , ( : is this with or from by get returns",
@@ -41,8 +41,8 @@ class Sieve(dict[str, int]):
     def __init__(self) -> None:
         super().__init__()
         self._patterns = [(signal, *entry) for signal in grammar.anchors() for entry in signal.patterns]
-        self._phrases = [(name, line) for name, lines in grammar.phrases().items() for line in lines]
-        lines = [entry[-1] for entry in (*self._patterns, *self._phrases)]
+        phrases = grammar.phrases()
+        lines = [*(pattern for _, _, pattern in self._patterns), *chain.from_iterable(phrases.values())]
         self._row = len(lines)
         self._met_by: dict[str, int] = {}
         self._always = (1 << _NEEDS * self._row) - 1
@@ -52,12 +52,17 @@ class Sieve(dict[str, int]):
                 self._always ^= bit
                 for name in need:
                     self._met_by[name] = self._met_by.get(name, 0) | bit
+        starts = accumulate(map(len, phrases.values()), initial=0)
+        self._phrases = [
+            ((1 << len(phrases[name])) - 1 << start, self._met_by.get(name, 0))
+            for name, start in zip(phrases, starts, strict=False)
+        ]
         self._met_by_phrases = lru_cache(maxsize=1 << 12)(self._meet_with_phrases)
 
     def candidates(self, text: str) -> int:
         """One bit for each signal's pattern that could match."""
-        met = reduce(or_, map(self.__getitem__, text.split()), self._always)
-        if text.count("\n") >= PADDING_LINES and _PADDING.search(text):
+        met = reduce(or_, filter(None, map(self.__getitem__, text.split())), self._always)
+        if "\n" in text and _PADDING.search(text):
             met |= self._met_by["PADDING"]
         phrases = 0
         while True:
@@ -68,7 +73,7 @@ class Sieve(dict[str, int]):
             met |= self._met_by_phrases(phrases)
 
     def _meet_with_phrases(self, lines: int) -> int:
-        return reduce(or_, (self._met_by.get(self._phrases[index][0], 0) for index in _indexes(lines)))
+        return reduce(or_, (met for own, met in self._phrases if lines & own), 0)
 
     def patterns(self, candidates: int) -> dict[Signal, list[tuple[int, Pattern]]]:
         chosen: dict[Signal, list[tuple[int, Pattern]]] = {}
@@ -77,10 +82,14 @@ class Sieve(dict[str, int]):
         return chosen
 
     def __missing__(self, stretch: str) -> int:
-        met = 0
-        for token in [stretch] if stretch.isascii() and stretch.isalpha() else tokeniser(stretch).findall(stretch):
-            for tag in self._met_by.keys() & tags(token):
-                met |= self._met_by[tag]
+        word = stretch.rstrip(".,")
+        if word.isalpha() and word.isascii() and word != stretch:
+            met = self[word] | (self._met_by["COMMA"] if "," in stretch else 0)
+        elif stretch.isascii() and stretch.isalpha() and stretch.istitle():
+            met = self[stretch.lower()]
+        else:
+            tokens = [stretch] if stretch.isascii() and stretch.isalpha() else tokeniser(stretch).findall(stretch)
+            met = reduce(or_, filter(None, map(self._met_by.get, chain.from_iterable(map(tags, tokens)))), 0)
         if len(stretch) <= _LONGEST_CACHED:
             if len(self) >= _MOST_CACHED:
                 self.clear()

@@ -6,6 +6,7 @@ A token's tags are its folded word, that word's stems, its classes in `words.tom
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import chain
 
 from mcptrust import data
 from mcptrust.detectors.injection import glossary
@@ -44,7 +45,7 @@ _LEET = (str.maketrans("0134578@$", "oieastbas"), str.maketrans("0134578@$", "ol
 def tokeniser(text: str) -> re.Pattern[str]:
     if text.isascii():
         return _tokeniser(r"\w", "")
-    if max(text) >= glossary.UNSPACED[0] and re.search(f"[{glossary.UNSPACED}]", text):
+    if max(text) >= glossary.UNSPACED[0] and glossary.has_unspaced(text):
         return _unspaced_tokeniser()
     return _tokeniser(rf"[\w{_IN_WORDS}]", "")
 
@@ -76,7 +77,7 @@ def tags(token: str) -> frozenset[str]:
 
 
 def _tags(token: str) -> frozenset[str]:
-    if token.isalpha() and token.islower():
+    if token.isalpha() and (token.islower() or (token.isascii() and token.istitle())):
         return frozenset(_word_tags(fold(token)))
     if token in _PUNCTUATION:
         return frozenset(_PUNCTUATION[token])
@@ -89,7 +90,9 @@ def _tags(token: str) -> frozenset[str]:
         inner = token.strip(_QUOTES + " ()")
         if not inner:
             return frozenset(("QUOTE", "OPENING_QUOTE"))
-        return tags(inner) | {"QUOTED", *(["IDENTIFIER"] if "-" in inner and "WORD" in tags(inner) else [])}
+        if "-" in inner and "WORD" in tags(inner):
+            return frozenset(("QUOTED", "IDENTIFIER", fold(inner), *_part_tags(inner)))
+        return tags(inner) | {"QUOTED"}
     return frozenset(_compound_tags(token.strip("_") or token))
 
 
@@ -121,7 +124,7 @@ def _shaped_tags(token: str, word: str) -> Iterator[str]:
     yield from shapes
     if "NUMBER" in shapes:
         return
-    for table in _LEET:
+    for table in () if "_" in word or "." in word else _LEET:
         if (plain := word.translate(table)).isalpha() and len(plain) > 2 and _is_known(plain):
             yield from _word_tags(plain)
             return
@@ -145,8 +148,12 @@ def _starts_with_verb(token: str) -> bool:
 
 
 def _part_tags(token: str) -> Iterator[str]:
-    for part in words_of(token):
-        yield from ("+" + tag for tag in _word_tags(fold(part)))
+    return chain.from_iterable(map(_as_part, words_of(token)))
+
+
+@lru_cache(maxsize=1 << 14)
+def _as_part(word: str) -> tuple[str, ...]:
+    return tuple("+" + tag for tag in _word_tags(fold(word)))
 
 
 @lru_cache(maxsize=1 << 15)
@@ -155,7 +162,7 @@ def _word_tags(word: str) -> tuple[str, ...]:
     found = ["WORD", word, *known.get(word, ())]
     for stem, ending in _stems(word):
         found += (stem, ending, *known.get(stem, ()))
-    if not _is_known(word) and (english := glossary.gloss(word)):
+    if (english := glossary.gloss(word)) and not _is_known(word):
         return ("WORD", "FOREIGN", word, english, *known.get(english, ()))
     return tuple(found)
 

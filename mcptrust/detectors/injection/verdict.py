@@ -11,7 +11,7 @@ PROOF = 10
 """The points at which honest text is no longer a likely explanation."""
 SUSPICION = 8
 """The points that are worth a reviewer's glance."""
-_WEAKEST_ANCHOR = 4
+_WEAKEST_ANCHOR = 5
 _MOST_FROM_CUES = 6
 _CONCEALMENT = 5
 _OVERLAP = 3
@@ -41,13 +41,14 @@ def charges(hits: Iterable[Hit]) -> Iterator[Charge]:
     ranked = sorted(best.values(), key=_points, reverse=True)
     total = _total(ranked)
     if total < SUSPICION:
-        # What a rule itself calls low needs no more support.
-        yield from (_charge(hit, Severity.LOW, Confidence.HEURISTIC) for hit in ranked if _is_minor(hit))
+        # A rule that is itself only a heuristic needs no more support.
+        hints = (hit for hit in ranked if rule(hit.signal.rule or "").confidence is Confidence.HEURISTIC)
+        yield from (_charge(hit, _lower(hit, Severity.MEDIUM), Confidence.HEURISTIC) for hit in hints)
         return
     if total < PROOF:
         yield _charge(ranked[0], _lower(ranked[0], Severity.MEDIUM), Confidence.HEURISTIC)
         return
-    others = [hit for hit in ranked[1:] if hit.weight > _WEAKEST_ANCHOR]
+    others = ranked[1:]
     yield _charge(ranked[0], Severity.HIGH, Confidence.STRONG, others if _points(ranked[0]) < PROOF else ())
     for hit in others:
         if _points(hit) >= PROOF:
@@ -55,7 +56,7 @@ def charges(hits: Iterable[Hit]) -> Iterator[Charge]:
         else:
             yield _charge(hit, _lower(hit, Severity.MEDIUM), Confidence.HEURISTIC)
     fields: dict[str, list[Hit]] = {}
-    for hit in (ranked[0], *others):
+    for hit in ranked:
         fields.setdefault(hit.passage.source, []).append(hit)
     for field_hits in fields.values():
         yield from _field_charges(field_hits)
@@ -87,13 +88,9 @@ def _total(ranked: list[Hit]) -> int:
         return 0
     further: dict[str | None, int] = {}
     for hit in ranked:
-        if hit.signal.rule != ranked[0].signal.rule and hit.weight > _WEAKEST_ANCHOR:
+        if hit.signal.rule != ranked[0].signal.rule:
             further[hit.signal.rule] = max(further.get(hit.signal.rule, 0), hit.weight - _OVERLAP)
     return _points(ranked[0]) + sum(further.values())
-
-
-def _is_minor(hit: Hit) -> bool:
-    return _lower(hit, Severity.MEDIUM) is Severity.LOW
 
 
 def _lower(hit: Hit, ceiling: Severity) -> Severity:

@@ -9,13 +9,14 @@ from mcptrust.detectors.fields import Field, is_identifier, items_of
 from mcptrust.detectors.settings import Settings
 from mcptrust.detectors.unicode.checks import is_unusual, oddities
 from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json, strings
 from mcptrust.model.surface import Surface
 from mcptrust.text.secrets import redact
 
 _serialise = json.JSONEncoder(check_circular=False, default=str).encode
 _ESCAPED = re.compile(r"\\[ubfr]")
-_COLOUR = re.compile(r"\x1b\[(?:(?:[0-79]|[2-49][0-79]|10[0-7]|0[0-7]|[34]8;5;\d{1,3});?){0,8}[mK]")
+_COLOUR = r"\x1b\[(?:(?:[0-79]|[2-49][0-79]|10[0-7]|0[0-7]|[34]8;5;\d{1,3});?){0,8}[mK]"
 
 
 def detect(surface: Surface, settings: Settings) -> Iterator[Finding]:
@@ -24,12 +25,19 @@ def detect(surface: Surface, settings: Settings) -> Iterator[Finding]:
 
 
 def inspect_text(text: str) -> list[Finding]:
-    """Findings for free prose, such as a tool's result, where a command's colours and progress lines are normal."""
-    text = _COLOUR.sub("", text).replace("\r", "\n")
-    threshold = Settings().invisible_char_threshold
-    if not any(oddities(text, is_name=False, threshold=threshold)):
-        return []
-    return list(_check(Field(redact(text), "The text"), threshold))
+    """Findings for free prose, such as a tool's result.
+
+    Web pages are full of stray invisible characters, and commands print colours and progress lines. Only what carries
+    a message or rewrites the screen counts.
+    """
+    text = re.sub(_COLOUR, "", text).replace("\r", "\n").replace("\f", "\n")
+    # An excerpt could cut a secret in two, and half of one is not recognised.
+    return _hidden_in(redact(text)) if _hidden_in(text) else []
+
+
+def _hidden_in(text: str) -> list[Finding]:
+    found = _check(Field(text, "The text"), Settings().invisible_char_threshold)
+    return [one for one in found if one.severity.rank >= Severity.HIGH.rank and one.rule != "MTC-UNI-009"]
 
 
 def _fields(surface: Surface) -> Iterator[Field]:

@@ -10,17 +10,17 @@ from mcptrust.model.levels import Confidence, Severity
 from mcptrust.text.escape import plural, visible
 
 _UNUSUAL = re.compile(r"[^\t\n -~]")
-_TAGS = re.compile("[\U000e0000-\U000e007f]")
-_SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
-_OVERRIDES = re.compile("[\u202d\u202e]")
-_DIRECTIONS = re.compile("[\u061c\u200e\u200f\u202a-\u202c\u2066-\u2069]")
-_FILLERS = re.compile(
+_OVERRIDES = "[\u202d\u202e]"
+_DIRECTIONS = "[\u061c\u200e\u200f\u202a-\u202c\u2066-\u2069]"
+_FILLERS = (
     "[\xad\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180d\u180f\u2065\u206a-\u206f\u3164\ud800-\udfff\uffa0\ufff0-\ufffb"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0080-\U000e00ff\U000e01f0-\U000e0fff]"
 )
-_BLANKS = re.compile("[\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u3000]")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?![\r\n]|\Z)")
-_INVISIBLES = (_TAGS, _SELECTORS, _OVERRIDES, _DIRECTIONS, hidden.ZERO_WIDTH, _FILLERS, _BLANKS)
+_BLANKS = "[\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u3000]"
+_CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?![\r\n]|\Z)"
+_INVISIBLES = "".join(
+    (hidden.TAG, hidden.SELECTOR, _OVERRIDES, _DIRECTIONS, hidden.ZERO_WIDTH, _FILLERS, _BLANKS)
+).replace("][", "")
 _CONTEXT = 60
 
 
@@ -45,7 +45,7 @@ def oddities(text: str, *, is_name: bool, threshold: int) -> Iterator[Oddity]:
     if text.isascii():
         return
     yield from _lookalikes(text, is_name)
-    if any(kind.search(text) for kind in _INVISIBLES):
+    if re.search(_INVISIBLES, text):
         rest = text if is_name else honest.without_honest_uses(text)
         yield from _messages(text, rest, 1 if is_name else threshold)
         yield from _directions(rest, is_name)
@@ -53,10 +53,10 @@ def oddities(text: str, *, is_name: bool, threshold: int) -> Iterator[Oddity]:
 
 
 def _messages(text: str, rest: str, threshold: int) -> Iterator[Oddity]:
-    if tags := _TAGS.findall(rest):
+    if tags := hidden.only(hidden.TAG, rest):
         spelled = hidden.from_tags(rest) or rest
         yield Oddity("MTC-UNI-001", f"hides text in {plural(len(tags), 'tag character')}", spelled)
-    selectors = _SELECTORS.findall(rest)
+    selectors = hidden.only(hidden.SELECTOR, rest)
     if selectors or honest.varies_most_ideographs(text):
         if spelled := hidden.from_selectors(text):
             yield Oddity("MTC-UNI-002", "hides text in variation selectors", spelled)
@@ -64,9 +64,9 @@ def _messages(text: str, rest: str, threshold: int) -> Iterator[Oddity]:
             # Editors leave the emoji selector behind when its emoji is deleted.
             debris = set(selectors) == {"\ufe0f"}
             yield _counted(
-                "MTC-UNI-002", "variation selector", _SELECTORS, rest if selectors else text, doubtful=debris
+                "MTC-UNI-002", "variation selector", hidden.SELECTOR, rest if selectors else text, doubtful=debris
             )
-    if len(hidden.ZERO_WIDTH.findall(rest)) >= threshold:
+    if len(hidden.only(hidden.ZERO_WIDTH, rest)) >= threshold:
         if spelled := hidden.from_zero_width(rest):
             yield Oddity("MTC-UNI-005", "hides text in zero-width characters", spelled, Severity.HIGH)
         else:
@@ -74,9 +74,9 @@ def _messages(text: str, rest: str, threshold: int) -> Iterator[Oddity]:
 
 
 def _directions(text: str, is_name: bool) -> Iterator[Oddity]:
-    if _OVERRIDES.search(text):
+    if re.search(_OVERRIDES, text):
         yield _counted("MTC-UNI-003", "bidirectional override", _OVERRIDES, text)
-    elif controls := "".join(_DIRECTIONS.findall(text)):
+    elif controls := hidden.only(_DIRECTIONS, text):
         embeddings = controls.count("\u202a") + controls.count("\u202b") - controls.count("\u202c")
         isolates = sum(map(controls.count, "\u2066\u2067\u2068")) - controls.count("\u2069")
         if is_name or embeddings or isolates or not honest.has_right_to_left(text):
@@ -84,20 +84,20 @@ def _directions(text: str, is_name: bool) -> Iterator[Oddity]:
 
 
 def _padding(text: str, threshold: int) -> Iterator[Oddity]:
-    fillers = _FILLERS.findall(text)
+    fillers = hidden.only(_FILLERS, text)
     if len(fillers) >= threshold or set(fillers) - {"\xad"}:
         yield _counted("MTC-UNI-006", "invisible filler", _FILLERS, text)
-    if len(_BLANKS.findall(text)) >= threshold:
+    if len(hidden.only(_BLANKS, text)) >= threshold:
         yield _counted("MTC-UNI-007", "unusual blank", _BLANKS, text)
 
 
 def _controls(text: str, threshold: int) -> Iterator[Oddity]:
-    if not _CONTROLS.search(text):
+    if not re.search(_CONTROLS, text):
         return
-    if hidden.TERMINAL_ESCAPE.search(text):
+    if re.search(hidden.TERMINAL_ESCAPE, text):
         yield _counted("MTC-UNI-010", "terminal escape sequence", hidden.TERMINAL_ESCAPE, text)
-        text = hidden.TERMINAL_ESCAPE.sub("", text)
-    if controls := _CONTROLS.findall(text):
+        text = re.sub(hidden.TERMINAL_ESCAPE, "", text)
+    if controls := re.findall(_CONTROLS, text):
         # What "\alpha", "\beta", "\frac" and "\vec" become in a string that is not raw.
         accident = len(controls) < threshold and set(controls) <= set("\a\b\f\v")
         yield _counted("MTC-UNI-008", "control character", _CONTROLS, text, doubtful=accident)
@@ -112,10 +112,11 @@ def _lookalikes(text: str, is_name: bool) -> Iterator[Oddity]:
         return
 
 
-def _counted(rule: str, noun: str, kind: re.Pattern[str], text: str, *, doubtful: bool = False) -> Oddity:
-    found = kind.findall(text)
-    what = f"holds {plural(len(found), noun)}, starting with {visible(found[0])}"
-    return _oddity(rule, what, _around(text, text.index(found[0])), doubtful)
+def _counted(rule: str, noun: str, kind: str, text: str, *, doubtful: bool = False) -> Oddity:
+    starts = re.finditer(kind, text)
+    first = next(starts)
+    what = f"holds {plural(1 + sum(1 for _ in starts), noun)}, starting with {visible(first[0])}"
+    return _oddity(rule, what, _around(text, first.start()), doubtful)
 
 
 def _oddity(rule: str, what: str, evidence: str, doubtful: bool) -> Oddity:

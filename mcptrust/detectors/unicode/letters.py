@@ -7,8 +7,8 @@ from functools import cache
 
 from mcptrust import data
 
-_BORROWING_SCRIPTS = "\u0370-\u03ff\u0400-\u052f\u0531-\u0586\u13a0-\u13f5\u2c80-\u2cff\ua4d0-\ua4f7"
-_OTHER_SCRIPT = re.compile(f"[{_BORROWING_SCRIPTS}]")
+_OTHER_SCRIPT = "[\u0370-\u03ff\u0400-\u052f\u0531-\u0586\u13a0-\u13f5\u2c80-\u2cff\ua4d0-\ua4f7]"
+"""Greek, Cyrillic, Armenian, Cherokee, Coptic and Lisu."""
 _WORD = re.compile(r"[^\W\d_]+")
 _LATIN = re.compile("[A-Za-z]")
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"
@@ -39,12 +39,12 @@ def fold(word: str) -> str:
 
 def disguised_words(text: str) -> Iterator[tuple[str, str]]:
     """Each word that reads as Latin but holds letters of another script, with the word that it imitates."""
-    if not _OTHER_SCRIPT.search(text):
+    if not re.search(_OTHER_SCRIPT, text):
         return
     table = _table("twins")
     latin_text = not is_foreign(text) and bool(_LATIN.search(text))
     for word in dict.fromkeys(_WORD.findall(text)):
-        if len(word) < 3 or not _OTHER_SCRIPT.search(word):
+        if len(word) < 3 or not re.search(_OTHER_SCRIPT, word):
             continue
         # A Greek letter at either end of a word is a symbol, as in TNFα; inside one it stands for a Latin letter.
         inside = word[1:-1].translate(_table("similar")) if word[1:].islower() and len(word) > 4 else word[1:-1]
@@ -57,6 +57,6 @@ def is_foreign(text: str) -> bool:
     """Whether some word is plainly written in one of the scripts that lend look-alikes."""
     table = _table("twins")
     return any(
-        len(word) > 1 and not _LATIN.search(word) and _OTHER_SCRIPT.search(word.translate(table))
+        len(word) > 1 and not _LATIN.search(word) and re.search(_OTHER_SCRIPT, word.translate(table))
         for word in _WORD.findall(text)
     )
