@@ -12,8 +12,9 @@ from mcptrust.detectors.shell import arbitrary_code, pattern, program_name, word
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Pointer
-from mcptrust.model.surface import Command, Ecosystem, Launch, Surface
+from mcptrust.model.surface import Command, Ecosystem, Launch, Outcome, Surface
 
+_ANSWERED = (Outcome.PASS, Outcome.FAIL)
 _ALL_INTERFACES = re.compile(r"(?:\w+://)?(?:0\.0\.0\.0|\[::\]|\*)(?::\d+)?/?|::")
 _PRIVATE_SUFFIXES = (".internal", ".local", ".lan", ".svc", ".home.arpa", ".test", ".ts.net")
 _FIXED_URL = re.compile(r"@v?\d+\.\d+\.\d+|\b[0-9a-f]{40}\b")
@@ -88,8 +89,9 @@ def _endpoint(surface: Surface, launch: Launch) -> Iterator[Finding]:
         message = f"The URL names {host}, so the server probably listens on every interface."
         yield entry_finding("MTC-NET-004", message, surface, pointer, origin, confidence=Confidence.HEURISTIC)
     elif (address and address.is_loopback) or host == "localhost" or host.endswith(".localhost"):
-        message = f"A web page can reach {origin} unless the server checks Origin and Host."
-        yield entry_finding("MTC-NET-006", message, surface, pointer, origin)
+        if not any(one.rule == "MTC-HTTP-001" and one.outcome in _ANSWERED for one in surface.checks):
+            message = f"A web page can reach {origin} unless the server checks Origin and Host."
+            yield entry_finding("MTC-NET-006", message, surface, pointer, origin)
     else:
         yield entry_finding("MTC-NET-005", f"The server is remote, at {origin}.", surface, pointer, origin)
         if parts.scheme in ("http", "ws"):

@@ -1,5 +1,6 @@
 """Everything that can be learned of one package without running it. What cannot be learned is a finding."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -21,6 +22,8 @@ from mcptrust.text.escape import shorten
 from mcptrust.text.secrets import redact, redact_line
 
 _LONGEST_FACT = 300
+# The analysis shares its parsers and changes the recursion limit, so only the downloads run side by side.
+_ANALYSING = threading.Lock()
 
 
 def inspect(lookup: Lookup, package: Package, settings: Settings) -> Observation:
@@ -118,7 +121,8 @@ def _contents(
 
 def _from_source(files: Mapping[str, bytes]) -> Observation:
     """The source analysis, with places in the archive put into words, since they are no files of the repository."""
-    seen = analyse_archive(files)
+    with _ANALYSING:
+        seen = analyse_archive(files)
     return replace(
         seen, listings=tuple(map(_without_places, seen.listings)), findings=tuple(map(_worded, seen.findings))
     )

@@ -5,6 +5,7 @@ import pytest
 from mcptrust import data
 from mcptrust.detectors.refusal import launch_refusal
 from mcptrust.detectors.shell import pattern
+from mcptrust.model.surface import Check, Outcome
 from tests.detectors.launches import judge, levels, passes, run, sh, surface
 from tests.support import fake_token
 
@@ -126,6 +127,12 @@ def test_a_secret_is_no_reason_to_refuse():
 )
 def test_endpoints(url, expected):
     assert {finding.rule[-3:]: finding.confidence for finding in judge({"url": url}, "MTC-NET")} == expected
+
+
+@pytest.mark.parametrize(("outcome", "count"), [(Outcome.PASS, 0), (Outcome.FAIL, 0), (Outcome.INDETERMINATE, 1)])
+def test_a_probe_answers_the_origin_question(outcome, count):
+    checks = (Check("MTC-HTTP-001", outcome, ""),)
+    assert len(judge({"url": "http://localhost:3000"}, "MTC-NET-006", checks=checks)) == count
 
 
 def test_the_url_behind_a_bridge():
