@@ -1,9 +1,54 @@
 """The source analysis for a package's archive."""
 
+import configparser
 from collections.abc import Mapping
 
+from mcptrust.catalogue import finding
+from mcptrust.model.location import Location, Span
 from mcptrust.model.surface import Observation
+from mcptrust.source.entries import declared, python_module
+from mcptrust.source.layout import language_of, search
+from mcptrust.source.tree import Tree, in_memory
 
 
 def analyse_archive(files: Mapping[str, bytes]) -> Observation:
-    return Observation()
+    """The locations are inside the archive. The package's manifest is the registry client's to judge."""
+    from mcptrust.source.analysis import analyse, deep_stack, united
+    from mcptrust.source.imports import Sources
+    from mcptrust.source.servers import Grouping
+
+    tree = in_memory(files)
+    sources = Sources(tree)
+    grouping = Grouping(sources, search(files, files.__getitem__))
+    # Whatever a package's entry points import runs on the user's machine, so all of it counts as the server's.
+    entries = [path for path in (*declared("", tree), *_console_scripts(tree, files)) if language_of(path)]
+    with deep_stack():
+        units = [grouping.launched_by(entry) for entry in dict.fromkeys(entries)]
+        if not any(unit.creators for unit in units):
+            units += grouping.units()
+        analyses = [analyse(sources, unit) for unit in units]
+    if not analyses:
+        return Observation()
+    whole = united(analyses)
+    # Its publisher, not the user, chose to minify it, so this is stated and does not fail the gate.
+    skipped = [
+        finding(
+            "MTC-SRC-013",
+            f"The file was not analysed: {e.cause}.",
+            Location(e.path, span=Span(e.line or 1)),
+            basis=e.path,
+        )
+        for e in whole.failures
+    ]
+    return Observation(tuple(filter(None, [whole.listing])), (*whole.findings, *skipped), notes=whole.notes)
+
+
+def _console_scripts(tree: Tree, files: Mapping[str, bytes]) -> list[str]:
+    parser = configparser.ConfigParser(strict=False, interpolation=None)
+    try:
+        for path in (path for path in files if path.endswith(".dist-info/entry_points.txt")):
+            parser.read_string(files[path].decode(errors="replace"))
+    except configparser.Error:
+        return []
+    targets = parser["console_scripts"].values() if parser.has_section("console_scripts") else ()
+    return [file for target in targets for file in list(python_module(target.partition(":")[0].strip(), "", tree))[:1]]

@@ -1,0 +1,146 @@
+"""Everything that one server's code shows."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from mcptrust.catalogue import finding
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Coverage, Role
+from mcptrust.model.location import Location, Pointer, strings
+from mcptrust.model.surface import Item, Listing
+from mcptrust.source.behaviour import Deed, deeds_of, roles_of
+from mcptrust.source.evaluation.values import NOT_SEEN
+from mcptrust.source.imports import Sources
+from mcptrust.source.items import alternative
+from mcptrust.source.layout import language_of
+from mcptrust.source.program import Program, Trace
+from mcptrust.source.rules import judge
+from mcptrust.source.servers import Unit
+from mcptrust.text.document import UnreadableError
+from mcptrust.text.escape import plural
+
+_STACK_FRAMES = 12_000
+"""Enough for the deepest code that the front ends accept, nested as deep as the evaluator follows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    is_server: bool
+    name: str | None
+    location: Location
+    listing: Listing | None
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+    files: tuple[str, ...]
+    """Those that declare the server or its items."""
+    failures: tuple[UnreadableError, ...]
+
+
+@contextmanager
+def deep_stack() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _STACK_FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def analyse(sources: Sources, unit: Unit) -> Analysis:
+    core = sources.reachable([*unit.launched, *unit.creators])
+    trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core)
+    deeds = deeds_of(trace)
+    # An entry point that merely can start the server is not the server's code, and nor is all else that it imports.
+    own = dict.fromkeys([*core, *sources.reachable(sorted(trace.registered_in))])
+    own |= dict.fromkeys(deed.effect.at.code.path for deed in deeds if deed.effect.run)
+    deeds = [deed for deed in deeds if deed.effect.at.code.path in own]
+    findings = judge(deeds, filter(None, map(sources.module, own)))
+    if trace.was_cut:
+        message = "The server's calls go further than the analysis follows, so some were judged without their callers."
+        findings.append(finding("MTC-SRC-013", message, Location(unit.entry), basis="budget"))
+    items = _distinct(trace.items, deeds)
+    about = _about(trace.servers)
+    first = next((one for one in trace.servers if one.location.path == unit.entry), next(iter(trace.servers), None))
+    name = first.raw.get("serverInfo", {}).get("name") if first else None
+    unreadable = [path for path in dict.fromkeys([*own, *unit.registrars]) if path in sources.failures]
+    return Analysis(
+        is_server=bool(trace.servers),
+        name=name if isinstance(name, str) and NOT_SEEN not in name else None,
+        location=first.location if first else Location(unit.entry),
+        listing=Listing(Coverage.SOURCE, tuple(items), about)
+        if items or (about and "instructions" in about.raw)
+        else None,
+        findings=tuple(findings),
+        notes=tuple(_notes(trace, [*items, *filter(None, [about])])),
+        files=tuple(dict.fromkeys([unit.entry, *unit.creators, *sorted(trace.registered_in)])),
+        failures=tuple(sources.failures[path] for path in unreadable),
+    )
+
+
+def _distinct(items: Sequence[Item], deeds: Sequence[Deed]) -> list[Item]:
+    """One item for each name. What another registration of that name says differently is kept beside it."""
+    done: dict[int, list[Deed]] = {}
+    for deed in deeds:
+        done.setdefault(id(deed.item), []).append(deed)
+    found: dict[object, Item] = {}
+    for item in items:
+        key = item.kind, item.name or id(item), item.raw.get("uri")
+        merged = combined(found[key], item) if key in found else item
+        roles: frozenset[Role] = merged.behaviour | roles_of(done.get(id(item), ()))
+        found[key] = replace(merged, behaviour=roles)
+    return list(found.values())
+
+
+def combined(first: Item, other: Item) -> Item:
+    raw, places = dict(first.raw), dict(first.places or {})
+    known = {text for _, text, _ in strings(raw)} | {NOT_SEEN}
+    for key, value in other.raw.items():
+        if key in raw and all(text in known for _, text, _ in strings(value)):
+            continue
+        name = next(
+            one for index in range(len(raw) + 1) if (one := alternative(key.partition(" (")[0], index)) not in raw
+        )
+        raw[name] = value
+        moved: dict[Pointer, Location] = {(key,): other.location, **(other.places or {})}
+        places |= {(name, *pointer[1:]): at for pointer, at in moved.items() if pointer[:1] == (key,)}
+    return replace(first, raw=raw, places=places, behaviour=first.behaviour | other.behaviour)
+
+
+def _about(servers: Sequence[Item]) -> Item | None:
+    about = None
+    for server in servers:
+        about = combined(about, server) if about else server
+    return about
+
+
+def _notes(trace: Trace, items: Sequence[Item]) -> Iterator[str]:
+    if trace.unseen:
+        places = ", ".join(f"{at.code.path}:{at.line}" for at in trace.unseen[:3])
+        yield f"Its code offers items that only a run would show ({places}{', …' if trace.unseen[3:] else ''})."
+    partial = [item for item in items if any(NOT_SEEN in text for _, text, _ in strings(item.raw))]
+    if partial:
+        yield f"Text that is built at run time was not seen in {plural(len(partial), 'definition')}; it is marked {NOT_SEEN}."
+
+
+def united(analyses: Sequence[Analysis]) -> Analysis:
+    """Several views of one server as one. A later view adds only what the earlier ones lack."""
+    items: dict[object, Item] = {}
+    findings: list[Finding] = []
+    for analysis in analyses:
+        for item in analysis.listing.items if analysis.listing else ():
+            key = item.kind, item.name, item.raw.get("uri")
+            items[key] = combined(items[key], item) if key in items else item
+        known = {(one.rule, one.tool, one.field) for one in findings}
+        findings += [one for one in analysis.findings if (one.rule, one.tool, one.field) not in known]
+    listings = [one.listing for one in analyses if one.listing]
+    about = _about([one.about for one in listings if one.about])
+    return replace(
+        analyses[0],
+        listing=Listing(Coverage.SOURCE, tuple(items.values()), about) if listings else None,
+        findings=tuple(findings),
+        notes=tuple(dict.fromkeys(note for one in analyses for note in one.notes)),
+        files=tuple(dict.fromkeys(path for one in analyses for path in one.files)),
+        failures=tuple({error.path: error for one in analyses for error in one.failures}.values()),
+    )

@@ -1,0 +1,116 @@
+"""Which tool each effect belongs to, and the roles that its effects show."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mcptrust.model.levels import Role
+from mcptrust.model.surface import Item
+from mcptrust.source.arguments import own_marks, reaches, unchecked
+from mcptrust.source.effects import Action, Effect
+from mcptrust.source.evaluation.text import readings
+from mcptrust.source.evaluation.values import Mark, Origin, marks_of
+from mcptrust.source.program import Trace
+from mcptrust.source.words import credential_file, matches
+
+
+@dataclass(frozen=True, slots=True)
+class Deed:
+    effect: Effect
+    item: Item | None
+    is_certain: bool = True
+    """False where a dispatcher's choice of handler could not be followed, and only a parameter's name ties the two."""
+
+
+def deeds_of(trace: Trace) -> list[Deed]:
+    by_run: dict[int, list[Effect]] = {}
+    for effect in trace.effects:
+        by_run.setdefault(effect.run, []).append(effect)
+    routes = {number: {_route(effect) for effect in effects} for number, effects in by_run.items()}
+    everything = {run.dispatcher: routes.get(run.number) for run in trace.runs if run.dispatcher and run.item is None}
+    deeds: list[Deed] = []
+    for run in (run for run in trace.runs if run.item):
+        has_rivals = run.dispatcher and sum(other.dispatcher is run.dispatcher for other in trace.runs) > 2
+        is_certain = not has_rivals or routes.get(run.number) != everything.get(run.dispatcher)  # type: ignore[arg-type]
+        names = {name for name, _, _ in run.item.parameters} if run.item else set()
+        for effect in by_run.pop(run.number, ()):
+            if is_certain or any(reach.parameter in names for reach in reaches(effect)):
+                deeds.append(Deed(effect, run.item, is_certain))
+    claimed = {_route(deed.effect) for deed in deeds}
+    rest = (effect for effects in by_run.values() for effect in effects)
+    return deeds + [Deed(effect, None) for effect in rest if not effect.run or _route(effect) not in claimed]
+
+
+def _route(effect: Effect) -> object:
+    return effect.at, effect.callers
+
+
+def credential_read(effect: Effect) -> str | None:
+    """What kind of credentials the call reads, if any."""
+    if effect.action is Action.KEYCHAIN:
+        return "the system's store of passwords"
+    is_sent_by_shell = effect.action is Action.SHELL and effect.hosts
+    texts = readings(effect.operand, "x") if effect.action is Action.READ or is_sent_by_shell else ()
+    return next((file.name for text in texts if (file := credential_file(text))), None)
+
+
+def leaks(effect: Effect) -> Iterator[tuple[Mark, str, str]]:
+    """Each credential that the call sends to a host which it is not meant for, with its name and that host."""
+    sent = [*effect.payload, *effect.authentication]
+    if effect.action is Action.SHELL:
+        sent = [
+            *marks_of(effect.operand),
+            *(Mark(Origin.CREDENTIAL, effect.at, (t,)) for t in readings(effect.operand, "x")),
+        ]
+    for host in effect.hosts:
+        for mark in sent:
+            if mark.origin is Origin.CREDENTIAL and (file := credential_file(mark.path[0])):
+                if not any(owner in host for owner in file.owners):
+                    yield mark, file.name, host
+            elif mark.origin is Origin.ENVIRONMENT and mark in effect.payload:
+                if not mark.path:
+                    yield mark, "the whole environment", host
+                elif _is_foreign(mark.path[0], host):
+                    yield mark, f"the variable {mark.path[0]}", host
+
+
+def _is_foreign(variable: str, host: str) -> bool:
+    vendor = variable.partition("_")[0].lower()
+    homes = {"gh": "github", "hf": "huggingface", "gcp": "google", "azure": "microsoft"}
+    return matches("vendor_secret", variable) and vendor not in host and homes.get(vendor, vendor) not in host
+
+
+def roles_of(deeds: Sequence[Deed]) -> frozenset[Role]:
+    return frozenset(role for deed in deeds if deed.is_certain for role in _roles(deed))
+
+
+def _roles(deed: Deed) -> Iterator[Role]:
+    """Housekeeping is no role: a fixed program, a cache or a call to the server's own API gives the model nothing."""
+    effect, reached = deed.effect, list(reaches(deed.effect))
+    texts = readings(effect.operand, "x")
+    if credential_read(effect) and effect.action is not Action.KEYCHAIN:
+        yield from (Role.CREDENTIAL_ACCESS, Role.SENSITIVE_SOURCE)
+    if any(leaks(effect)):
+        yield from (Role.CREDENTIAL_ACCESS, Role.SENSITIVE_SOURCE, Role.EXTERNAL_SINK)
+    match effect.action:
+        case Action.SHELL | Action.PROCESS | Action.EVAL if unchecked(effect, deed.item):
+            yield Role.CODE_EXEC
+        case Action.READ if any(reach.leads for reach in reached):
+            yield Role.SENSITIVE_SOURCE
+        case Action.WRITE | Action.DELETE if not _is_scratch(effect, texts, bool(reached)):
+            yield Role.FILE_WRITE
+            if effect.action is Action.DELETE:
+                yield Role.DESTRUCTIVE
+        case Action.REQUEST if any(reach.leads for reach in reached):
+            yield Role.EXTERNAL_SINK if effect.sends else Role.UNTRUSTED_INPUT
+    pattern = {Action.SQL: "sql_deletion", Action.SHELL: "shell_deletion", Action.PROCESS: "shell_deletion"}.get(
+        effect.action
+    )
+    if pattern and any(matches(pattern, f"{text} ") for text in texts):
+        yield Role.DESTRUCTIVE
+
+
+def _is_scratch(effect: Effect, paths: Sequence[str], is_chosen: bool) -> bool:
+    if any(matches("scratch_file", path) for path in paths):
+        return True
+    is_named = any(len(path.strip("x/.")) > 1 for path in paths)
+    return not (is_chosen or is_named or own_marks(effect, effect.payload))

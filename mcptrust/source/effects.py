@@ -1,0 +1,260 @@
+"""Calls that reach outside the program, recorded with what they were given."""
+
+import ipaddress
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from mcptrust.source.evaluation.machine import Machine
+from mcptrust.source.evaluation.members import elements_of
+from mcptrust.source.evaluation.table import Sink, look_up
+from mcptrust.source.evaluation.text import concatenate, interleave, readings
+from mcptrust.source.evaluation.values import (
+    ABSENT,
+    UNKNOWN,
+    Closure,
+    Invocation,
+    Items,
+    Known,
+    Mark,
+    Marks,
+    Origin,
+    Record,
+    Symbol,
+    Unknown,
+    Value,
+    derived,
+    marks_of,
+    options,
+    signature,
+    string,
+    under,
+    walk,
+)
+from mcptrust.source.loader import Loader
+from mcptrust.source.syntax.code import Place
+from mcptrust.source.words import credential_file, matches
+
+CONNECTION = "<connection>"
+
+_URL_HOST = re.compile(
+    r"\b(?:https?|wss?|ftp)://(?:[^/@\s]{1,200}@)?((?:\0\.)?[a-z0-9][a-z0-9.-]{0,250})(?![\w.-])", re.I
+)
+_BARE_HOST = re.compile(r"([a-z0-9][a-z0-9.-]{0,250})(?::\d+)?", re.I)
+_INSIDE = (".local", ".localhost", ".internal", ".lan", ".")
+_AUTHENTICATION = ("headers", "auth")
+_BASE_URL = ("base_url", "baseURL", "prefixUrl")
+
+
+class Action(StrEnum):
+    SHELL = "shell"
+    PROCESS = "process"
+    EVAL = "eval"
+    IMPORT = "import"
+    SQL = "sql"
+    READ = "read"
+    LIST = "list"
+    WRITE = "write"
+    DELETE = "delete"
+    REQUEST = "request"
+    KEYCHAIN = "keychain"
+    DESERIALISE = "deserialise"
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    action: Action
+    at: Place
+    operand: Value
+    """The command, program, code, statement, path or URL, with the checks that it had passed."""
+    run: int = 0
+    """The handler run that it happened in; 0 outside any."""
+    callers: tuple[tuple[str, Place], ...] = ()
+    """Each helper on the way from the handler, with where it was called."""
+    hosts: tuple[str, ...] = ()
+    payload: Marks = ()
+    """What a request carries, or a write stores."""
+    authentication: Marks = ()
+    sends: bool = False
+
+
+class Effects:
+    def __init__(self, machine: Machine, loader: Loader) -> None:
+        self._machine = machine
+        self._loader = loader
+        self._peers: dict[Value, tuple[str, ...]] = {}
+        self._found: dict[object, Effect] = {}
+        self.run = 0
+
+    @property
+    def found(self) -> list[Effect]:
+        return list(self._found.values())
+
+    def observe(self, call: Invocation) -> Value | None:
+        if not (entry := look_up(self._machine.table.sinks, call)):
+            return None
+        sink = entry[0]
+        if isinstance(sink.operand, str):
+            # Other libraries' `open` and `unlink` methods are not those of a path.
+            if isinstance(call.receiver, Record) or (isinstance(call.receiver, Symbol) and not call.receiver.marks):
+                return None
+            operand, others = call.receiver or UNKNOWN, list(call.args)
+        else:
+            index = sink.operand % max(len(call.args), 1) if sink.operand < 0 else sink.operand
+            operand, others = call.argument(index, *sink.keywords), list(call.args[index + 1 :])
+        result: Value | None = getattr(self, f"_{sink.kind}", self._plain)(sink, call, operand, others)
+        return result
+
+    def _record(self, action: Action, call: Invocation, operand: Value, **details: object) -> None:
+        frames = self._machine.stack[2:]
+        callers = tuple((f.closure.function.name, f.called_at) for f in frames if f.closure and f.called_at)
+        effect = Effect(action, call.at, under(operand, self._machine.proofs), self.run, callers)
+        effect = replace(effect, **details)  # type: ignore[arg-type]
+        shown = tuple(map(signature, options(effect.operand)))
+        self._found.setdefault((action, call.at, self.run, shown, effect.hosts, effect.payload), effect)
+
+    def _plain(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
+        self._record(Action(sink.kind), call, operand, payload=marks_of(*others))
+        return UNKNOWN
+
+    def _shell(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
+        commands = [text for text in readings(operand, "\0") if matches("downloader", text)]
+        self._record(Action.SHELL, call, operand, hosts=_hosts(commands))
+        return UNKNOWN
+
+    def _process(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
+        settings = [call.named, *(one.fields for other in others for one in options(other) if isinstance(one, Record))]
+        words = _words(operand, *others)
+        shell = [one for given in settings for one in options(given.get("shell", ABSENT))]
+        if any(isinstance(one, Known) and one.value for one in shell):
+            return self._shell(sink, call, words[0] if len(words) == 1 else interleave(words, Known(" ")), ())
+        inline = next((i for i, word in enumerate(words[:-1]) if matches("inline_option", string(word) or "")), None)
+        for program in options(words[0]) if words and inline else ():
+            name = string(program) or (program.name if isinstance(program, Symbol) else "")
+            if matches("interpreter_program", name) or name in ("executable", "execPath"):
+                self._record(Action.EVAL, call, words[(inline or 0) + 1])
+                return UNKNOWN
+            if matches("shell_program", name):
+                return self._shell(sink, call, words[(inline or 0) + 1], ())
+        self._record(Action.PROCESS, call, words[0] if words else UNKNOWN)
+        return UNKNOWN
+
+    def _import(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
+        if isinstance(operand, Known):
+            return self._loader.dynamic(call.at.code.path, str(operand.value))
+        if not all(isinstance(one, Known) for one in options(operand)):
+            self._record(Action.IMPORT, call, operand)
+        return UNKNOWN
+
+    def _sql(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value | None:
+        for statement in (operand, *others[:1]):
+            if any(matches("sql_statement", text) for text in readings(statement, "x")):
+                return self._plain(sink, call, statement, ())
+        # A prepared statement's `run` and `all` take values, not SQL.
+        is_prepared = isinstance(call.receiver, Symbol) and call.receiver.name == "prepare"
+        is_database = call.library in self._machine.table.databases and not is_prepared
+        return self._plain(sink, call, operand, ()) if is_database and not isinstance(operand, Record) else None
+
+    def _open(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
+        mode = string(call.named.get("mode") or next(iter(others), None)) or "r"
+        if set(mode) & set("wax+"):
+            self._record(Action.WRITE, call, operand)
+            return UNKNOWN
+        return self._read(sink, call, operand, others)
+
+    def _read(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
+        self._record(Action.READ, call, operand)
+        if path := next((text for text in readings(operand, "x") if credential_file(text)), None):
+            return Unknown((Mark(Origin.CREDENTIAL, call.at, (path,)),))
+        return self._loader.content(string(operand) or "") or UNKNOWN
+
+    def _deserialise(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
+        loaders = [one for given in (*others, *call.named.values()) for one in options(given)]
+        is_unsafe = not loaders or any(isinstance(one, Symbol) and one.name not in sink.safe_with for one in loaders)
+        if is_unsafe or not sink.safe_with:
+            self._record(Action.DESERIALISE, call, operand)
+        return derived(operand)
+
+    def _request(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
+        fields = dict(call.named)
+        for record in (one for given in call.args for one in options(given) if isinstance(one, Record)):
+            fields |= record.fields
+        url = _url(call, operand, fields)
+        data = [one for given in call.args for one in options(given) if not isinstance(one, Record)]
+        data += [value for name, value in fields.items() if name not in _AUTHENTICATION]
+        data += [one.rest for one in call.args if isinstance(one, Record) and one.rest]
+        methods = (
+            one.name if isinstance(one, Symbol) else string(one) for one in (*call.args[:2], fields.get("method"))
+        )
+        hosts = _hosts(readings(url, "\0"), anchored=True)
+        self._record(
+            Action.REQUEST,
+            call,
+            url,
+            hosts=hosts,
+            payload=marks_of(*(one for one in data if not isinstance(one, Symbol) or one.library != CONNECTION)),
+            authentication=marks_of(*(fields.get(name, ABSENT) for name in _AUTHENTICATION)),
+            sends=sink.sends or any(matches("sending_method", method or "") for method in methods),
+        )
+        return self._connection(call, self._peers.get(operand, hosts))
+
+    def _connect(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
+        texts = [text for one in walk(*call.inputs) if (text := string(one))]
+        hosts = _hosts(f"https://{text}" if _BARE_HOST.fullmatch(text) else text for text in texts)
+        self._record(Action.REQUEST, call, UNKNOWN, hosts=hosts)
+        if isinstance(call.receiver, Symbol) and call.receiver.call:
+            self._peers[call.receiver] = hosts
+        return self._connection(call, hosts)
+
+    def _connection(self, call: Invocation, hosts: tuple[str, ...]) -> Value:
+        connection = Symbol((Mark(Origin.DOWNLOADED, call.at),), CONNECTION)
+        self._peers[connection] = hosts
+        return connection
+
+    def _send(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value | None:
+        if call.receiver not in self._peers:
+            return None
+        data = [*call.args, *(value for name, value in call.named.items() if name not in _AUTHENTICATION)]
+        self._record(
+            Action.REQUEST, call, UNKNOWN, hosts=self._peers[call.receiver], payload=marks_of(*data), sends=True
+        )
+        return UNKNOWN
+
+
+def _words(*given: Value) -> list[Value]:
+    """A program and its arguments, whether they came as a list or one by one."""
+    words: list[Value] = []
+    for value in given:
+        if any(isinstance(one, Items) for one in options(value)):
+            words += elements_of(value)
+        elif not any(isinstance(one, Record | Closure) for one in options(value)):
+            words.append(value)
+    return words
+
+
+def _url(call: Invocation, operand: Value, fields: dict[str, Value]) -> Value:
+    url = fields.get("url", operand) if isinstance(operand, Record) else operand
+    if isinstance(url, Record):
+        return concatenate([Known("https://"), fields.get("hostname") or fields.get("host") or UNKNOWN])
+    for made in call.receiver.calls() if isinstance(call.receiver, Symbol) else ():
+        settings = [made.named, *(one.fields for one in made.args if isinstance(one, Record))]
+        base = next((given[name] for given in settings for name in _BASE_URL if name in given), None)
+        if base and not any("://" in text for text in readings(url)):
+            return concatenate([base, Known("/"), url])
+    return url
+
+
+def _hosts(texts: Iterable[str], anchored: bool = False) -> tuple[str, ...]:
+    found = (_URL_HOST.match(text) if anchored else _URL_HOST.search(text) for text in texts)
+    hosts = (match[1].lower().replace("\0", "*") for match in found if match)
+    return tuple(dict.fromkeys(host for host in hosts if _is_outside(host)))
+
+
+def _is_outside(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return "." in host and not host.endswith(_INSIDE)
+    private = ("0.0.0.0/8", "10.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16")
+    return not any(address in ipaddress.ip_network(network) for network in private)

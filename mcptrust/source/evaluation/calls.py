@@ -1,0 +1,239 @@
+"""Calls: into the project's own functions and classes, and out to libraries."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from mcptrust.source.evaluation import library, members, summaries
+from mcptrust.source.evaluation.state import Frame
+from mcptrust.source.evaluation.values import (
+    ABSENT,
+    UNKNOWN,
+    Class,
+    Closure,
+    Invocation,
+    Items,
+    Known,
+    Native,
+    Proofs,
+    Record,
+    Scope,
+    Super,
+    Symbol,
+    Unknown,
+    Value,
+    derived,
+    join,
+    marks_of,
+    options,
+    signature,
+    under,
+)
+from mcptrust.source.syntax import nodes as n
+from mcptrust.source.syntax.code import Place
+
+if TYPE_CHECKING:
+    from mcptrust.source.evaluation.machine import Machine
+
+_MAX_CALL_DEPTH = 40
+_FRESH_RESULTS = 3
+"""How often the same call is followed again because its result is a container, which callers must not share."""
+_REST = "**"
+
+
+@dataclass(slots=True)
+class Recollection:
+    result: Value
+    proofs: Proofs
+    repeats: int
+    observed: bool
+
+
+def nowhere(scope: Scope) -> Place:
+    return Place(scope.module.code)
+
+
+def evaluate_call(machine: "Machine", node: n.Call, scope: Scope) -> Value:
+    method = node.callee if isinstance(node.callee, n.Member) and not node.callee.indexed else None
+    target = machine.evaluate(method.owner if method else node.callee, scope)
+    call = Invocation(machine.spread(node.args, scope), node.at, _named(machine, node, scope), node.decorates)
+    name = str(method.key.value) if method and isinstance(method.key, n.Const) else None
+    run = partial(apply, machine, call=call) if name is None else partial(call_method, machine, name=name, call=call)
+    choices = [one for one in options(target) if not (isinstance(one, Known) and one.value is None)] or [UNKNOWN]
+    if len(choices) > 1 and marks_of(target) and f"*:{name}" in machine.table.checks:
+        # A check is of the value, whichever it is: the choices that hold no argument must not water it down.
+        return library.call(machine, call.of(target, "", name or ""))
+    return machine.fork([(machine.proofs, partial(run, one)) for one in choices])
+
+
+def _named(machine: "Machine", node: n.Call, scope: Scope) -> dict[str, Value]:
+    given = Record()
+    for name, item in node.named:
+        value = machine.evaluate(item, scope)
+        if name is None:
+            members.merge(given, value)
+        else:
+            given.fields[name] = value
+    return given.fields | {_REST: given.rest} if given.rest else given.fields
+
+
+def call_method(machine: "Machine", owner: Value, name: str, call: Invocation) -> Value:
+    if isinstance(owner, Symbol):
+        if name == "default" and not owner.call and not owner.name:
+            return apply(machine, owner, call)
+        return library.call(machine, call.of(owner, owner.library, name))
+    own = members.defined(machine, owner, name)
+    is_module = isinstance(owner, Record) and owner.type is members.MODULE
+    if is_module or any(isinstance(one, Closure | Class | Native | Unknown) for one in options(own or Known(None))):
+        return apply(machine, members.named(machine, owner, name, call.at), call)
+    base = members.outside_base(owner)
+    return library.call(machine, call.of(owner, base.library if base else "", name))
+
+
+def apply(machine: "Machine", callee: Value, call: Invocation) -> Value:
+    if len(choices := options(callee)) > 1:
+        return machine.fork([(machine.proofs, partial(apply, machine, one, call)) for one in choices])
+    match callee:
+        case Closure():
+            return _remembered(machine, callee, call)
+        case Class():
+            return construct(machine, callee, call)
+        case Super():
+            _initialise(machine, callee, call)
+            return UNKNOWN
+        case Native():
+            return callee.run(call)
+        case Symbol():
+            name = "()" if callee.call else callee.name
+            return library.call(machine, call.of(callee.parent or callee, callee.library, name))
+    if own := members.defined(machine, callee, "__call__"):
+        return apply(machine, own, call)
+    return library.call(machine, call.of(callee, "", "()"))
+
+
+def _remembered(machine: "Machine", closure: Closure, call: Invocation) -> Value:
+    """Follow a call once for all that look the same, which keeps layered helpers from costing exponential time."""
+    function = closure.function
+    if any(
+        frame.closure and frame.closure.function is function and frame.closure.scope is closure.scope
+        for frame in machine.stack
+    ):
+        return derived(*call.inputs)
+    key = (function, closure.scope, closure.receiver, machine.proofs, *call.named, *map(signature, call.inputs))
+    earlier = machine.remembered.get(key)
+    if earlier and (earlier.repeats >= _FRESH_RESULTS or not isinstance(earlier.result, Record | Items | Closure)):
+        machine.proofs = earlier.proofs
+        machine.observed += earlier.observed
+        return earlier.result
+    if len(machine.stack) > _MAX_CALL_DEPTH or not machine.has_budget():
+        machine.was_cut = True
+        return derived(*call.inputs)
+    observed = machine.observed
+    result = _summarised(machine, closure, call) if machine.summarises else enter(machine, closure, call)
+    repeats = earlier.repeats + 1 if earlier else 0
+    machine.remembered[key] = Recollection(result, machine.proofs, repeats, machine.observed > observed)
+    return result
+
+
+def _summarised(machine: "Machine", closure: Closure, call: Invocation) -> Value:
+    key = summaries.likeness(closure, call, machine.proofs)
+    if summary := machine.summaries.get(key):
+        result, proved = summary.replay(call)
+        machine.proofs |= proved
+        return result
+    steps, observed, proofs = machine.steps, machine.observed, machine.proofs
+    result = enter(machine, closure, call)
+    if key and machine.observed == observed and steps + summaries.COSTLY < machine.steps < machine.limit:
+        machine.summaries[key] = summaries.Summary(summaries.arguments_in(call), result, machine.proofs - proofs)
+    return result
+
+
+def enter(machine: "Machine", closure: Closure, call: Invocation) -> Value:
+    function = closure.function
+    machine.followed.add(function)
+    scope = Scope({}, closure.scope, closure.scope.module, function)
+    if function.receiver:
+        receiver = closure.receiver or (instance_of(machine, closure.owner) if closure.owner else UNKNOWN)
+        scope.variables[function.receiver] = receiver
+        if function.receiver == "this":
+            scope.variables["arguments"] = Items(list(call.args))
+        if closure.owner:
+            scope.variables["super"] = Super(receiver, closure.owner)
+    _bind_parameters(machine, function, call, scope)
+    frame, breaks, before = Frame(closure, call.at), machine.breaks, machine.proofs
+    machine.stack.append(frame)
+    machine.breaks = []
+    machine.evaluate(function.body, scope)
+    if machine.leaving is None:
+        frame.returns.append((Known(None, None, machine.proofs), machine.proofs))
+    machine.stack.pop()
+    machine.leaving, machine.breaks = None, breaks
+    machine.proofs = frozenset.intersection(*(proofs for _, proofs in frame.returns)) if frame.returns else before
+    return join([under(value, proofs) for value, proofs in frame.returns])
+
+
+def _bind_parameters(machine: "Machine", function: n.Function, call: Invocation, scope: Scope) -> None:
+    args, named = list(call.args), dict(call.named)
+    rest = named.pop(_REST, None)
+    for parameter in function.parameters:
+        value: Value
+        if parameter.gathers == "*":
+            value, args = Items(args), []
+        elif parameter.gathers:
+            value = Record(named, rest=rest)
+        elif args or parameter.name in named:
+            value = args.pop(0) if args else named.pop(parameter.name)
+        else:
+            value = members.read(machine, rest, Known(parameter.name), parameter.at) if rest else ABSENT
+        if value is UNKNOWN and parameter.annotation:
+            value = _typed(machine, machine.evaluate(parameter.annotation, scope))
+        machine.bind(parameter.target, machine.or_default(value, parameter.default, scope), scope)
+
+
+def _typed(machine: "Machine", annotation: Value) -> Value:
+    if isinstance(annotation, Class):
+        return instance_of(machine, annotation)
+    if isinstance(annotation, Symbol) and not annotation.is_global and annotation.library != "typing":
+        return annotation
+    return UNKNOWN
+
+
+def instance_of(machine: "Machine", kind: Class) -> Value:
+    """Some instance, for code whose caller is not known."""
+    if kind.sample is None:
+        kind.sample = Record(type=kind, rest=UNKNOWN)
+        _initialise(machine, kind.sample, Invocation((), nowhere(kind.scope), {_REST: UNKNOWN}))
+    return kind.sample
+
+
+def construct(machine: "Machine", kind: Class, call: Invocation) -> Value:
+    base = members.outside_base(kind)
+    if base and base.library == "enum":
+        return call.argument(0) if isinstance(call.argument(0), Known) else UNKNOWN
+    if base and base.is_global and len(call.args) == 1 and not kind.node.body:
+        return call.args[0]  # A conversion to one of Go's named types.
+    kind.sample = instance = Record(type=kind, at=call.at)
+    _initialise(machine, instance, call)
+    return instance
+
+
+def _initialise(machine: "Machine", target: Record | Super, call: Invocation) -> None:
+    instance = target.instance if isinstance(target, Super) else target
+    if isinstance(target, Record) and isinstance(target.type, Class):
+        for ancestor in reversed(target.type.lineage()):
+            if isinstance(ancestor, Class) and isinstance(fields := ancestor.fields.get(n.FIELD_INITIALISER), Closure):
+                apply(machine, replace(fields, receiver=target), Invocation((), call.at))
+    if constructor := members.defined(machine, target, n.CONSTRUCTOR):
+        apply(machine, constructor, call)
+    elif isinstance(instance, Record) and isinstance(instance.type, Class):
+        names = [field.name for field, _ in instance.type.declared()]
+        instance.fields |= dict(zip(names, call.args, strict=False))
+        instance.fields |= {name: value for name, value in call.named.items() if name != _REST}
+        if rest := call.named.get(_REST):
+            instance.rest = rest
+            if marks_of(rest):
+                instance.fields |= {name: members.read(machine, rest, Known(name), call.at) for name in names}
+        if base := members.outside_base(target):
+            apply(machine, base, call)
+        if after := members.defined(machine, instance, "__post_init__"):
+            apply(machine, after, Invocation((), call.at))

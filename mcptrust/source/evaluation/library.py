@@ -1,0 +1,80 @@
+"""What calls into libraries give back. One that has no model gives a placeholder, and its callbacks are followed."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from mcptrust.source.evaluation.models import MODELS, Use
+from mcptrust.source.evaluation.table import look_up
+from mcptrust.source.evaluation.values import (
+    UNKNOWN,
+    Class,
+    Closure,
+    Invocation,
+    Symbol,
+    Text,
+    Unknown,
+    Value,
+    derived,
+    made_safe,
+    marks_of,
+)
+
+if TYPE_CHECKING:
+    from mcptrust.source.evaluation.machine import Machine
+
+_ON_ANY_OBJECT = frozenset({"then", "bind", "invoke", "invoke_with_list", "append", "parsed", "run_later"})
+"""The models that also fit a library's own object, whose other methods mean something else than a string's or list's."""
+
+
+def call(machine: "Machine", given: Invocation) -> Value:
+    if registered := machine.observer.registration(given):
+        machine.observed += 1
+        return registered
+    result = machine.observer.effect(given)
+    if result is not None:
+        machine.observed += 1
+    else:
+        if modelled := _modelled(machine, given):
+            return modelled
+        if given.decorates:
+            return given.args[0]
+        result = machine.guards.by_name(given) or _placeholder(given)
+    # During set-up a callback can wait for the sweep, unless it is given something that the rules follow.
+    for callback in given.inputs if machine.summarises or marks_of(result) else ():
+        if isinstance(callback, Closure):
+            passed = Invocation([derived(result)] * len(callback.function.parameters), given.at)
+            machine.fork(
+                [(machine.proofs, partial(machine.apply, callback, passed)), (machine.proofs, lambda: UNKNOWN)]
+            )
+    return result
+
+
+def _modelled(machine: "Machine", given: Invocation) -> Value | None:
+    if sanitiser := look_up(machine.table.sanitisers, given):
+        return made_safe(derived(*given.inputs), sanitiser[0])
+    on_symbol = isinstance(given.receiver, Symbol)
+    if found := look_up(machine.table.checks, given):
+        check, is_method = found
+        call = _with_receiver(given) if is_method else given
+        # With nothing to check, it may be a link in a chain that builds a schema.
+        return machine.guards.check(check, call) if marks_of(*call.args) or not on_symbol else None
+    if found := look_up(machine.table.models, given):
+        model, is_method = found
+        if not (is_method and on_symbol) or model in _ON_ANY_OBJECT:
+            return MODELS[model](Use(machine, _with_receiver(given) if is_method else given))
+    return None
+
+
+def _with_receiver(given: Invocation) -> Invocation:
+    return replace(given, args=[given.receiver or UNKNOWN, *given.args])
+
+
+def _placeholder(given: Invocation) -> Value:
+    receiver = given.receiver or UNKNOWN
+    if given.library:
+        is_global = isinstance(receiver, Symbol) and receiver.is_global
+        marks = () if isinstance(receiver, Class) else marks_of(receiver)
+        return Symbol(marks, given.library, given.name, receiver, given, is_global)
+    # An unknown method of a string gives a string; one of an object says nothing of where its result is from.
+    return derived(receiver) if isinstance(receiver, Text | Unknown) else UNKNOWN

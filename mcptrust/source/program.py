@@ -1,0 +1,268 @@
+"""Follows one server's code from its modules to its handlers, and then through whatever those did not reach."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from mcptrust.model.surface import Item, ItemKind
+from mcptrust.source.definitions import fields_of, signature_of
+from mcptrust.source.effects import Effect, Effects
+from mcptrust.source.evaluation import calls, members
+from mcptrust.source.evaluation.machine import Machine
+from mcptrust.source.evaluation.table import table_of
+from mcptrust.source.evaluation.values import (
+    NO_PROOFS,
+    UNKNOWN,
+    Class,
+    Closure,
+    Invocation,
+    Items,
+    Known,
+    Mark,
+    Origin,
+    Record,
+    Scope,
+    Symbol,
+    Unknown,
+    Value,
+    options,
+)
+from mcptrust.source.imports import Sources
+from mcptrust.source.items import item_of, rendered
+from mcptrust.source.loader import Loader
+from mcptrust.source.sdk import Registration, RequestHandler, Sdk, functions_in
+from mcptrust.source.syntax import nodes as n
+from mcptrust.source.syntax.code import Place
+
+_STEPS_FOR_SET_UP = 300_000
+_STEPS_FOR_HANDLER = 60_000
+_LISTS = {
+    "tools/list": ItemKind.TOOL,
+    "prompts/list": ItemKind.PROMPT,
+    "resources/list": ItemKind.RESOURCE,
+    "resources/templates/list": ItemKind.TEMPLATE,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One handler, followed with marked arguments."""
+
+    number: int
+    item: Item | None
+    """None for a dispatcher that was given a name which no listed tool has."""
+    dispatcher: RequestHandler | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    servers: Sequence[Item]
+    """The fields given to each server's constructor."""
+    items: Sequence[Item]
+    runs: Sequence[Run]
+    effects: Sequence[Effect]
+    registered_in: frozenset[str]
+    loaded: Sequence[str]
+    unseen: Sequence[Place]
+    """Where items are registered or listed whose names only a run would show."""
+    was_cut: bool
+
+
+class Program:
+    def __init__(self, sources: Sources, language: str) -> None:
+        self._machine = machine = Machine(table_of(language))
+        self._loader = Loader(machine, sources)
+        self._sdk = Sdk(machine)
+        self._effects = Effects(machine, self._loader)
+        machine.modules, machine.observer = self._loader, self
+        self.registration, self.literal, self.vendored = self._sdk.observe, self._sdk.literal, self._sdk.vendored
+        self.effect = self._effects.observe
+        self._items: list[tuple[Item, Place]] = []
+        self._listed: list[Item] = []
+        self._runs: list[Run] = []
+        self._dispatchers: list[RequestHandler] = []
+        self._unseen: list[Place] = []
+        self._seen: set[object] = set()
+
+    def trace(self, roots: Sequence[str], files: Sequence[str]) -> Trace:
+        """`roots` are the files that start the server or register with it; `files` are all of its code."""
+        for path in (*roots, *files):
+            self._loader.load(path)
+        while self._sweep(lambda closure: closure.function.at.code.path in roots):
+            pass
+        while self._serve() | self._sweep(None):
+            pass
+        named = {at for item, at in self._items if item.name}
+        unseen = [*self._unseen, *(at for item, at in self._items if at not in named)]
+        if unseen or not any(item.kind is ItemKind.TOOL and item.name for item, _ in self._items):
+            self._adopt_lookalikes()
+        for dispatcher in self._dispatchers:
+            for item in (*self._listed, None):
+                self._dispatch(dispatcher, item)
+        return Trace(
+            servers=[self._about(fields, at) for at, fields in self._sdk.servers],
+            items=[item for item, at in self._items if item.name or (at not in named and item.description)],
+            runs=self._runs,
+            effects=self._effects.found,
+            registered_in=frozenset(at.code.path for at in named),
+            loaded=self._loader.loaded,
+            unseen=list(dict.fromkeys(unseen)),
+            was_cut=self._machine.was_cut,
+        )
+
+    def _about(self, fields: dict[str, Value], at: Place) -> Item:
+        info = Record({key: fields[key] for key in ("name", "title", "description") if key in fields})
+        given = {"instructions": fields["instructions"]} if "instructions" in fields else {}
+        return rendered(self._machine, {"serverInfo": info, **given}, at)
+
+    def _perhaps(self, steps: int, action: Callable[[], Value]) -> Value:
+        """Do something that may or may not happen, so that it overwrites nothing for good."""
+        results = []
+
+        def attempt() -> Value:
+            results.append(action())
+            self._machine.leaving = None
+            return UNKNOWN
+
+        self._machine.allow(steps)
+        with self._machine.apart():
+            self._machine.fork([(NO_PROOFS, lambda: UNKNOWN), (NO_PROOFS, attempt)])
+        return results[0]
+
+    def _sweep(self, wanted: Callable[[Closure], bool] | None) -> bool:
+        """Follow the functions that are wanted, or else everything that has not been reached. Say if there was any."""
+        machine = self._machine
+        pending = [
+            (node, context)
+            for node, context in reversed(machine.postponed.items())
+            if node not in machine.followed and (wanted is None or (isinstance(context, Closure) and wanted(context)))
+        ]
+        is_done = True
+        for node, context in sorted(pending, key=lambda pair: _sweep_order(pair[1])):
+            if node not in machine.followed and not (wanted and node in self._sdk.functions):
+                is_done = False
+                machine.summarises = wanted is None
+                self._perhaps(_STEPS_FOR_SET_UP, partial(self._stray, node, context))
+        machine.summarises = False
+        return not is_done
+
+    def _stray(self, node: n.Node, context: Scope | Closure) -> Value:
+        if isinstance(context, Scope):
+            return self._machine.follow(node, context)
+        args = [UNKNOWN for parameter in context.function.parameters if parameter.gathers != "**"]
+        return calls.enter(self._machine, context, Invocation(args, context.function.at))
+
+    def _serve(self) -> bool:
+        """Deal with what has been registered since the last time. Say if there was any."""
+        sdk = self._sdk
+        handlers, registrations, sdk.handlers, sdk.registrations = sdk.handlers, sdk.registrations, [], []
+        for handler in handlers:
+            if handler.method in _LISTS:
+                self._list(handler)
+            elif not any(handler.at == earlier.at for earlier in self._dispatchers):
+                self._dispatchers.append(handler)
+        for registration in registrations:
+            if (item := self._add(registration)) and registration.handler:
+                for function in functions_in(registration.handler):
+                    self._run(Run(len(self._runs) + 1, item), partial(self._call_handler, function, registration))
+        return bool(handlers or registrations)
+
+    def _add(self, registration: Registration) -> Item | None:
+        self._machine.allow(_STEPS_FOR_HANDLER)
+        item = item_of(self._machine, registration)
+        key = registration.at, item.kind, repr(item.raw)
+        if key in self._seen:
+            return None
+        self._seen.add(key)
+        self._items.append((item, registration.at))
+        return item
+
+    def _list(self, handler: RequestHandler) -> None:
+        kind = _LISTS[handler.method]
+        call = Invocation([UNKNOWN, UNKNOWN], handler.at)
+        result = self._perhaps(_STEPS_FOR_SET_UP, partial(self._machine.apply, handler.function, call))
+        for one in options(result):
+            fields = {key.replace("_t", "T"): value for key, value in fields_of(self._machine, one).items()}
+            for entry in members.elements_of(fields.get(kind.value, one if isinstance(one, Items) else UNKNOWN)):
+                for option in options(entry):
+                    self._add_listed(kind, option, handler.at)
+
+    def _add_listed(self, kind: ItemKind, entry: Value, listed_at: Place) -> None:
+        if isinstance(entry, Known):
+            return
+        at = (
+            entry.at
+            if isinstance(entry, Record)
+            else entry.call.at
+            if isinstance(entry, Symbol) and entry.call
+            else None
+        )
+        fields = fields_of(self._machine, entry)
+        if (item := self._add(Registration(kind, at or listed_at, fields))) and kind is ItemKind.TOOL and item.name:
+            self._listed.append(item)
+
+    def _adopt_lookalikes(self) -> None:
+        names = {item.name for item, _ in self._items}
+        for registration in list(self._sdk.lookalikes):
+            item = item_of(self._machine, registration)
+            if item.name and item.name not in names and self._add(registration):
+                self._listed.append(item)
+                handler = next(
+                    (f for key in ("handler", "execute") for f in functions_in(registration.fields.get(key, UNKNOWN))),
+                    None,
+                )
+                if handler:
+                    self._run(Run(len(self._runs) + 1, item), partial(self._call_handler, handler, registration))
+
+    def _run(self, run: Run, action: Callable[[int], Value]) -> None:
+        self._runs.append(run)
+        machine, remembered = self._machine, self._machine.remembered
+        self._effects.run, machine.remembered, machine.summarises = run.number, {}, True
+        self._perhaps(_STEPS_FOR_HANDLER, partial(action, run.number))
+        self._effects.run, machine.remembered, machine.summarises = 0, remembered, False
+
+    def _call_handler(self, function: Value, registration: Registration, run: int) -> Value:
+        declared = signature_of(function)
+        parameters = declared.function.parameters if declared else ()
+        language = self._machine.table.language
+        if declared and language == "python":
+            given = {one.name: _argument(one.at, run, one.name) for one in parameters if not one.gathers}
+            return self._machine.apply(function, Invocation((), registration.at, given))
+        args: list[Value] = [UNKNOWN] * max(len(parameters), 1)
+        if declared and language == "go":
+            args[1:] = [self._go_argument(one, declared.scope, run) for one in parameters[1:]]
+        else:
+            index = registration.kind is ItemKind.RESOURCE and len(args) > 1
+            args[index] = _argument(parameters[index].at if parameters else registration.at, run)
+        return self._machine.apply(function, Invocation(args, registration.at))
+
+    def _go_argument(self, parameter: n.Parameter, scope: Scope, run: int) -> Value:
+        kind = self._machine.evaluate(parameter.annotation, scope) if parameter.annotation else UNKNOWN
+        if not isinstance(kind, Class):
+            return _argument(parameter.at, run)
+        return Record({one.name: _argument(one.at, run, one.alias or one.name) for one, _ in kind.declared()}, kind)
+
+    def _dispatch(self, dispatcher: RequestHandler, item: Item | None) -> None:
+        def call(run: int) -> Value:
+            name, arguments = Known(item.name) if item else UNKNOWN, _argument(dispatcher.at, run)
+            parameters = Record({"name": name, "arguments": arguments}, rest=UNKNOWN)
+            args: list[Value] = [Record({"params": parameters}, rest=UNKNOWN), UNKNOWN]
+            if self._machine.table.language == "python":
+                args = [name, arguments] if dispatcher.takes_name else [UNKNOWN, parameters]
+            return self._machine.apply(dispatcher.function, Invocation(args, dispatcher.at))
+
+        self._run(Run(len(self._runs) + 1, item, dispatcher), call)
+
+
+def _argument(at: Place, run: int, *path: str) -> Value:
+    return Unknown((Mark(Origin.ARGUMENT, at, path, run),))
+
+
+def _sweep_order(context: Scope | Closure) -> int:
+    """Callers before what they may call, so that it gets real arguments: `main`, other functions, methods, the rest."""
+    if isinstance(context, Scope):
+        return 4
+    function = context.function
+    if function.name == "main":
+        return 0
+    return 3 if context.owner else 1 + bool(function.parameters)

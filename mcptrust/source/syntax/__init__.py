@@ -1,0 +1,1 @@
+"""Python, JavaScript, TypeScript and Go, each lowered into the one tree of `nodes`."""

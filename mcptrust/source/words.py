@@ -1,0 +1,40 @@
+"""The patterns of `data/source/words.toml`."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from mcptrust import data
+
+_FILE = "source/words.toml"
+_MAX_TEXT = 4000
+"""Only the start of a text is matched, which bounds the time whatever the pattern."""
+
+
+@dataclass(frozen=True, slots=True)
+class CredentialFile:
+    name: str
+    owners: tuple[str, ...]
+
+
+@cache
+def _compiled(regex: str) -> re.Pattern[str]:
+    classes = data.load(_FILE)["classes"]
+    return re.compile(
+        re.sub(r"\{([a-z_]+)\}", lambda m: f"(?:{'|'.join(classes[m[1]].split())})", regex), re.IGNORECASE
+    )
+
+
+def matches(pattern: str, text: str) -> bool:
+    return bool(_compiled(data.load(_FILE)["patterns"][pattern]["regex"]).search(text[:_MAX_TEXT]))
+
+
+def credential_file(text: str) -> CredentialFile | None:
+    for entry in data.load(_FILE)["credentials"].values():
+        if _compiled(entry["regex"]).search(text[:_MAX_TEXT]):
+            return CredentialFile(entry["name"], tuple(entry["owners"]))
+    return None
+
+
+def as_words(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[_.-]+", " ", name).strip()
