@@ -18,6 +18,8 @@ from mcptrust.model.location import Json
 from mcptrust.text.document import Syntax, UnreadableError, parse
 from mcptrust.text.secrets import redact
 
+_SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".go")
+
 
 def discover(
     files: FileSource,
@@ -30,6 +32,7 @@ def discover(
     """Targets are folders or files below the root, which is "". `own_files` are skipped silently.
 
     With `must_exist`, raises `McptrustError` for a target that is missing, or is a file and not about MCP.
+    Source code is not judged here: it goes to `other_paths`.
     """
     walk = Walk(files, excluded, frozenset(own_files))
     for target in dict.fromkeys(targets):
@@ -57,6 +60,8 @@ def _visit(files: FileSource, walk: Walk, target: str, must_exist: bool) -> None
         walk.folder(real)
         if real != target:
             walk.link(target)
+    elif kind is Kind.FILE and target.lower().endswith(_SOURCE_SUFFIXES):
+        walk.others.append(target)
     elif kind is not None:
         walk.target(target, real, kind)
     elif must_exist:

@@ -147,13 +147,24 @@ def test_our_own_output_is_never_an_input(tmp_path):
 
 
 def test_named_targets(tmp_path):
-    files = {"saved": TEXT, "broken.json": "{", "package.json": {"name": "a"}, "main.py": "a: [", "a/.mcp.json": CONFIG}
+    files = {
+        "saved": TEXT,
+        "broken.json": "{",
+        "package.json": {"name": "a"},
+        "notes.txt": "a: [",
+        "a/.mcp.json": CONFIG,
+    }
     inventory = found(tmp_path, files, ["saved", "broken.json", "a", "a/.mcp.json"])
     assert (ids(inventory), rules(inventory)) == (["a/.mcp.json#notes", "saved#notes"], ["MTC-META-002"])
-    for target, cause in [("package.json", "not an MCP"), ("main.py", "not an MCP"), ("missing", "no such")]:
+    for target, cause in [("package.json", "not an MCP"), ("notes.txt", "not an MCP"), ("missing", "no such")]:
         with pytest.raises(McptrustError, match=f"{target}: .*{cause}"):
             found(tmp_path, targets=[target])
         assert found(tmp_path, targets=[target], must_exist=False).files == ()
+
+
+def test_named_source_code_is_left_to_the_source_reader(tmp_path):
+    inventory = found(tmp_path, {"server.py": f"CONFIG = {TEXT}", "other.py": ""}, ["server.py"])
+    assert (inventory.files, inventory.other_paths) == ((), ("server.py",))
 
 
 def test_installed_packages_are_skipped_unless_a_clients_file_is_committed_there(tmp_path):
