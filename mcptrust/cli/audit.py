@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def command(output: Path | None, limit: int, **given: Any) -> None:
     if (given["html"] or given["open"]) and given["format"] == "json":
         raise click.UsageError("Give either --html or --format json.")
     # What is written holds the calls' arguments, so it is as private as the log.
-    umask = os.umask(0o077)
+    click.get_current_context().call_on_close(partial(os.umask, os.umask(0o077)))
     wanted = Filter(given["verdict"], given["kind"], given["server"], given["tool"], given["since"])
     with read_log(path, wanted) as log:
         if given["html"] or given["open"]:
@@ -76,7 +77,6 @@ def command(output: Path | None, limit: int, **given: Any) -> None:
                 tell("No events match.")
             elif len(events) < count:
                 tell(f"These are the latest {len(events):,} of {count:,} events; --limit 0 shows all.")
-    os.umask(umask)
     if given["open"] and output and output.is_file():
         import webbrowser
 

@@ -34,7 +34,7 @@ class Listener(Protocol):
     def notified(self, method: str, params: Object) -> None: ...
     def asked(self, method: str, params: Object) -> Coroutine[Any, Any, Object]: ...
     def malformed(self, fault: str) -> None: ...
-    def failed(self, cause: str) -> None: ...
+    def failed(self, error: CallError) -> None: ...
     def report(self, error: BaseException) -> None: ...
 
 
@@ -83,7 +83,7 @@ class Backend:
             if not self.greeting.modern:
                 self.greeting = await self._greet()
         except LiveError as error:
-            raise self.error(self._scrubber.explain(error)) from None
+            raise self._error_for(error) from None
         self.expired = False
         self._opened.set()
         if not self.greeting.modern:
@@ -93,6 +93,7 @@ class Backend:
             await self._listen(None, changes)
 
     async def reopen(self) -> None:
+        self.peer.fail_all(self.error("forgot the session"))
         await self.open(self._capabilities)
 
     @property
@@ -103,8 +104,8 @@ class Backend:
         declared = self.greeting.capabilities.get(capability)
         return bool(as_object(declared).get(feature)) if feature else declared is not None
 
-    def error(self, cause: str) -> CallError:
-        return CallError(wire.INTERNAL_ERROR, f"mcptrust: the server '{self._name}' {cause}")
+    def error(self, cause: str, said: str = "") -> CallError:
+        return CallError(wire.INTERNAL_ERROR, f"mcptrust: the server '{self._name}' {cause}", said=said)
 
     async def items(self, kind: ItemKind) -> list[Json]:
         """Raises CallError."""
@@ -113,7 +114,7 @@ class Backend:
             return await in_thread(partial(list_items, self._client, kind, self._deadline()))
         except LiveError as error:
             self._note_expiry(error)
-            raise self.error(self._scrubber.explain(error)) from None
+            raise self._error_for(error) from None
 
     async def call(self, method: str, params: Object, headers: Mapping[str, str] | None = None) -> Object:
         """Raises CallError. Progress starts the time limit again, and a question to the user suspends it."""
@@ -155,6 +156,9 @@ class Backend:
         await self.peer.stop()
         if self._client:
             await in_thread(self._client.close)
+
+    def _error_for(self, error: LiveError) -> CallError:
+        return self.error(self._scrubber.quote(error.cause), self._scrubber.quote(error.said))
 
     def _opener(self) -> Opener:
         target = self._target
@@ -229,15 +233,12 @@ class Backend:
         elif isinstance(event, Failed):
             self._note_expiry(event.error)
             answered = isinstance(event.error, RpcError) and not self.expired and event.error.error
-            self.peer.fail(
-                event.request_id, RemoteError(answered) if answered else self.error(self._scrubber.explain(event.error))
-            )
+            self.peer.fail(event.request_id, RemoteError(answered) if answered else self._error_for(event.error))
         elif isinstance(event, Closed) and self._opened.is_set() and not self.failure:
-            cause = self._scrubber.explain(event.error)
-            self.peer.fail_all(self.error(cause))
+            self.peer.fail_all(error := self._error_for(event.error))
             if self._target.argv:
-                self.failure = cause
-                self._listener.failed(cause)
+                self.failure = event.error.cause
+                self._listener.failed(error)
             else:
                 self.expired = True
 

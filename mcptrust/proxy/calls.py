@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from mcptrust.live.messages import encode
 from mcptrust.model.levels import Role
 from mcptrust.model.location import Json
 from mcptrust.proxy import rounds, wire
 from mcptrust.proxy.audit.records import Event, Kind
-from mcptrust.proxy.checks import PRIVATE
+from mcptrust.proxy.checks import PRIVATE, text_in
 from mcptrust.proxy.directory import Directory, Recent, Route
 from mcptrust.proxy.recorder import Recorder
 from mcptrust.proxy.upstream import Upstream, blocked
@@ -20,10 +19,10 @@ from mcptrust.proxy.wire import CallError, Object, RemoteError, as_object, in_th
 
 TOOL_CALL = "tools/call"
 
-_SENT = ("arguments", "uri", "argument", "context", "inputResponses")
-"""The params that hold what a model or user wrote."""
-_INLINE_BYTES = 1 << 16
-"""A larger result is judged on a thread, so that other calls go on."""
+_ROUTING = ("name", "ref", "taskId", "cursor", "requestState", "_meta")
+"""The params that the client or the server made. All others may hold what a model or user wrote, and are judged."""
+_LONGEST_INLINE = 20_000
+"""A longer result is judged on a thread, so that other calls go on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +45,12 @@ class Caller:
         """The result. A refusal is a tool's error, so that the model learns why; for all else it raises CallError."""
         route, recorder = call.route, self._recorder
         upstream, name = route.upstream, route.upstream.scrubber.text(route.key)
-        sent = {key: call.params[key] for key in _SENT if call.params.get(key) is not None}
+        sent = {key: value for key, value in call.params.items() if key not in _ROUTING and value is not None}
         roles = route.offer.roles if route.offer and call.method == TOOL_CALL else frozenset[Role]()
         plain = sent["arguments"] if list(sent) == ["arguments"] else sent
         outgoing = upstream.checks.outgoing(plain, roles, recorder.have_read)
         reasons = (*(route.offer.reasons if route.offer else ()), *outgoing.reasons)
-        name = outgoing.stored["uri"] if "uri" in sent else name
+        name = outgoing.stored["uri"] if call.subject == "resource" else name
         event = Event(
             Kind.CALL, upstream.id, call.subject, name, reasons, json.dumps(outgoing.stored, ensure_ascii=False)
         )
@@ -62,8 +61,9 @@ class Caller:
             return refusal(call.method, blocked(reasons, "this call"))
         try:
             failure, answer = await self._forward(call)
-            judge = partial(upstream.checks.incoming, answer, route.key)
-            incoming = await in_thread(judge) if len(encode(answer)) > _INLINE_BYTES else judge()
+            text = text_in(answer)
+            judge = partial(upstream.checks.incoming, text, route.key)
+            incoming = await in_thread(judge) if len(text) > _LONGEST_INLINE else judge()
         except (CallError, asyncio.CancelledError) as error:
             finish("failed" if isinstance(error, CallError) else "cancelled", ())
             raise

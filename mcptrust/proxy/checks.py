@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from mcptrust import catalogue
 from mcptrust.detectors import injection, unicode
 from mcptrust.gate.rules import Rules
 from mcptrust.live.scrub import Scrubber
@@ -19,12 +18,13 @@ from mcptrust.policy.waivers import WaiverBook
 from mcptrust.proxy import arguments
 from mcptrust.proxy.credentials import BY_NAME, without_credentials
 from mcptrust.proxy.plan import ServerPlan
-from mcptrust.proxy.verdict import Reason, objection, quoted
+from mcptrust.proxy.verdict import Reason, evidence_of, objection, quoted
 from mcptrust.text.secrets import confirmed_kinds, redact
 
 UNTRUSTED, PRIVATE = Role.UNTRUSTED_INPUT, Role.SENSITIVE_SOURCE
 
 _PRIVATE_ROLES = frozenset({Role.SENSITIVE_SOURCE, Role.CREDENTIAL_ACCESS})
+_PROTOCOL_WORDS = frozenset({"content", "type", "text", "isError", "structuredContent", "resultType", "complete"})
 _WAYS_OUT = frozenset({Role.EXTERNAL_SINK, Role.CODE_EXEC})
 
 
@@ -87,9 +87,9 @@ class Checks:
         text = f"it holds credential material: {', '.join(kinds)}"
         return stored, objection(self._calls.on_credential, "onCredential", text) if kinds else []
 
-    def incoming(self, value: Json, name: str) -> Incoming:
-        """Judge a result, or any other message of the server's. `name` is what a waiver's `tool` must match."""
-        text = self._scrubber.text("\n\n".join(dict.fromkeys(_texts(value))))
+    def incoming(self, text: str, name: str) -> Incoming:
+        """Judge the text of a result, or of any other message. `name` is what a waiver's `tool` must match."""
+        text = self._scrubber.text(text)
         found = [
             replace(one, tool=name, field="result")
             for one in (*unicode.inspect_text(text), *injection.inspect_text(text))
@@ -104,9 +104,10 @@ class Checks:
             found = [one for one in located if not book.apply(one, self._surface).waiver]
         reasons = []
         for one in found:
-            title = catalogue.rule(one.rule).title
-            what = f"the server's text is suspect: {title[0].lower()}{title[1:]}"
-            reasons += objection(self._calls.on_injection, one.rule, what, one.evidence)
+            what = "hidden characters" if one.rule.startswith("MTC-UNI") else "orders aimed at the model"
+            reasons += objection(
+                self._calls.on_injection, one.rule, f"the server's text holds {what}", evidence_of(one)
+            )
         reads = ({UNTRUSTED} if found else set()) | ({PRIVATE} if confirmed_kinds(redact(text)) else set())
         return Incoming(reasons, frozenset(reads))
 
@@ -114,8 +115,12 @@ class Checks:
         return quoted(without_credentials(text, self._scrubber)[0])
 
 
+def text_in(message: Json) -> str:
+    """Every distinct key and string, with the Base64 of media left out and that of a text file decoded."""
+    return "\n\n".join(text for text in dict.fromkeys(_texts(message)) if text not in _PROTOCOL_WORDS)
+
+
 def _texts(value: Json) -> Iterator[str]:
-    """Every key and string, with the Base64 of media left out and that of a text file decoded."""
     for pointer, text, is_key in strings(value):
         if is_key or pointer[-1:] not in (("data",), ("blob",)) or not text.isascii():
             yield text

@@ -11,7 +11,6 @@ from mcptrust.model.surface import ItemKind
 from mcptrust.policy.globs import name_matches
 from mcptrust.proxy.trust import KEY_FIELD, Offer
 from mcptrust.proxy.upstream import Upstream
-from mcptrust.proxy.verdict import State
 
 _MOST_REMEMBERED = 4096
 T = TypeVar("T")
@@ -69,24 +68,27 @@ class Directory:
         return self._routes[kind].get(name)
 
     def find_resource(self, uri: str) -> Route | None:
-        listed = self.find(ItemKind.RESOURCE, uri) or self.find(ItemKind.TEMPLATE, uri)
+        route = self.find(ItemKind.RESOURCE, uri) or self.find(ItemKind.TEMPLATE, uri) or self._by_template(uri)
+        linker = self.links.get(uri)
+        if route is None:
+            serving = [linker] if linker else [one for one in self._upstreams if one.backend.can("resources")]
+            return Route(serving[0], uri) if len(serving) == 1 else None
         # What a tool has just made cannot be in the lock. Its entry stays hidden, but its link can be followed.
-        is_only_new = listed and listed.offer and listed.offer.state is State.NEW and len(listed.offer.reasons) == 1
-        if (linker := self.links.get(uri)) and (not listed or (is_only_new and listed.upstream is linker)):
-            return Route(linker, uri)
-        if listed:
-            return listed
-        for public, route in self._routes[ItemKind.TEMPLATE].items():
-            if name_matches(re.sub(r"\{[^}]*\}", "*", public), uri):
-                return Route(route.upstream, uri[len(public) - len(route.key) :], route.offer)
-        serving = [one for one in self._upstreams if one.backend.can("resources")]
-        return Route(serving[0], uri) if len(serving) == 1 else None
+        if route.upstream is linker and route.offer and all(one.rule == "onNew" for one in route.offer.reasons):
+            return Route(linker, route.key)
+        return route
 
     def public_uri(self, upstream: Upstream, uri: str) -> str:
         """How the client knows a URI that a server mentions."""
         prefixed = _prefixed(ItemKind.RESOURCE, upstream, uri)
         route = self.find_resource(prefixed) if len(self._upstreams) > 1 else None
         return prefixed if route and route.upstream is upstream and route.key == uri else uri
+
+    def _by_template(self, uri: str) -> Route | None:
+        for public, route in self._routes[ItemKind.TEMPLATE].items():
+            if name_matches(re.sub(r"\{[^}]*\}", "*", public), uri):
+                return Route(route.upstream, uri[len(public) - len(route.key) :], route.offer)
+        return None
 
     def _is_shown(self, offer: Offer) -> bool:
         return not (self._enforcing and offer.blocked)

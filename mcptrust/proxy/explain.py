@@ -5,12 +5,19 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from mcptrust.proxy.audit.records import Event
 from mcptrust.proxy.audit.writer import AuditLog
 from mcptrust.proxy.verdict import verdict_of
+from mcptrust.proxy.wire import in_thread
 from mcptrust.text.escape import shorten
 from mcptrust.text.secrets import redact
+
+if TYPE_CHECKING:
+    import anthropic
 
 API_KEY = "ANTHROPIC_API_KEY"
 
@@ -29,9 +36,8 @@ class Explainer:
     """One request at a time, away from the calls. A verdict that finds the backlog full goes unexplained."""
 
     def __init__(self, key: str, model: str, log: AuditLog, say: Callable[[str], None]) -> None:
-        import anthropic
-
-        self._client = anthropic.AsyncAnthropic(api_key=key, timeout=_REQUEST_SECONDS, max_retries=0)
+        self._key = key
+        self._client: anthropic.Anthropic | None = None
         self._model = model
         self._log = log
         self._say = say
@@ -46,14 +52,13 @@ class Explainer:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._waiting.join(), _GOODBYE_SECONDS)
         self._worker.cancel()
-        await self._client.close()
 
     async def _work(self) -> None:
         told = False
         while True:
             event_id, event = await self._waiting.get()
             try:
-                if sentence := await self._ask(event):
+                if sentence := await in_thread(partial(self._ask, event)):
                     self._log.explain(event_id, sentence)
             except Exception as error:
                 if not told:
@@ -61,7 +66,12 @@ class Explainer:
                 told = True
             self._waiting.task_done()
 
-    async def _ask(self, event: Event) -> str:
+    def _ask(self, event: Event) -> str:
+        if self._client is None:
+            # The import takes a second or more, which the client's greeting must not wait for.
+            import anthropic
+
+            self._client = anthropic.Anthropic(api_key=self._key, timeout=_REQUEST_SECONDS, max_retries=0)
         record = {
             "verdict": verdict_of(event.reasons),
             "event": event.kind,
@@ -70,7 +80,7 @@ class Explainer:
             "reasons": [redact(reason.text) for reason in event.reasons[:10]],
             "detail": shorten(redact(event.detail), _LONGEST_DETAIL),
         }
-        answer = await self._client.messages.create(
+        answer = self._client.messages.create(
             model=self._model,
             max_tokens=300,
             system=_INSTRUCTIONS,
@@ -85,8 +95,7 @@ def make_explainer(model: str, log: AuditLog, say: Callable[[str], None]) -> Exp
     if not (key := os.environ.get(API_KEY)):
         say(f"--explain is off: {API_KEY} is not set")
         return None
-    try:
-        return Explainer(key, model, log, say)
-    except ImportError:
+    if find_spec("anthropic") is None:
         say("--explain is off: install mcptrust with its `explain` extra")
         return None
+    return Explainer(key, model, log, say)

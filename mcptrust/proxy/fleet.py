@@ -104,7 +104,7 @@ class Fleet:
             texts = {name: f"# {name}\n\n{text}" for name, text in texts.items()}
         elif mirrored := as_object(own.get((self.upstreams[0].server.surface.name, "serverInfo"))):
             info |= {
-                "version": getattr(self.upstreams[0].backend.greeting, "server_version", "1.2.3") or "unknown",
+                "version": self.upstreams[0].backend.greeting.server_version or "unknown",
                 **mirrored,
             }
         return info, {"instructions": "\n\n".join(texts.values())} if texts else {}

@@ -61,6 +61,7 @@ class Recorder:
             return
         verdict = verdict_of(event.reasons).upper() + ("" if self.enforcing else " (monitor only)")
         what = event.server if event.kind is Kind.SERVER else f"{event.server} {event.subject} {event.name}".strip()
-        self._say(f"{verdict} {what}: {sentence(event.reasons)}")
+        said = "".join(f": {one.evidence}" for one in event.reasons if one.evidence and event.kind is Kind.SERVER)
+        self._say(f"{verdict} {what}: {sentence(event.reasons)}{said}")
         if self._explainer and event_id is not None and event.kind is not Kind.SERVER:
             self._explainer.submit(event_id, event)

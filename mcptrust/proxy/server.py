@@ -22,8 +22,6 @@ from mcptrust.proxy.wire import CallError, Object, as_object, meta_of, with_meta
 
 _LEGACY_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", LEGACY)
 _CACHEABLE = ("server/discover", "resources/read", *METHODS.values())
-_TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel", "tasks/update")
-_CLIENT_NOTICES = ("notifications/roots/list_changed",)
 
 
 class Server:
@@ -36,7 +34,7 @@ class Server:
         self._subscribed: dict[str, Route] = {}
         self._handlers: dict[str, Callable[[Object], Awaitable[Object]]] = {
             **{method: partial(self._list, kind) for kind, method in METHODS.items()},
-            **{method: partial(self._task, method) for method in _TASK_METHODS},
+            **{method: partial(self._task, method) for method in wire.TASK_METHODS},
             TOOL_CALL: partial(self._use, TOOL_CALL, ItemKind.TOOL, "name"),
             "prompts/get": partial(self._use, "prompts/get", ItemKind.PROMPT, "name"),
             "resources/read": partial(self._use, "resources/read", ItemKind.RESOURCE, "uri"),
@@ -62,7 +60,7 @@ class Server:
             self._front.ready.set()
         elif method == wire.CANCELLED:
             peer.cancel(params.get("requestId"))
-        elif method in _CLIENT_NOTICES:
+        elif method == "notifications/roots/list_changed":
             for upstream in self._fleet.serving:
                 if not upstream.backend.greeting.modern:
                     upstream.backend.peer.notify(method)

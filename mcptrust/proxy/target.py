@@ -15,6 +15,8 @@ from mcptrust.text.secrets import entry_secrets
 
 ENVIRONMENT_SETTINGS = ("envFile", "bearer_token_env_var", "env_http_headers")
 """The further keys of an entry that decide what its server is given."""
+_SHORTEST_SECRET = 8
+"""A shorter one occurs in honest calls by chance, and would block them."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,10 +35,10 @@ class Target:
     def scrubber(self) -> Scrubber:
         """Takes the credentials that this server is given out of what is recorded about it."""
         scrubber = Scrubber()
-        for secret in entry_secrets({"args": list(self.argv), "env": dict(self.env)}):
-            scrubber.add_literal(secret.text, secret.kind)
-        scrubber.add_credentials(self.headers)
-        scrubber.add_url(self.url)
+        given = {"args": list(self.argv), "env": dict(self.env), "url": self.url, "headers": dict(self.headers)}
+        for secret in entry_secrets(given):
+            if len(secret.text) >= _SHORTEST_SECRET:
+                scrubber.add_literal(secret.text, secret.kind)
         return scrubber
 
 

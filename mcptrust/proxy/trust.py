@@ -22,9 +22,10 @@ from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_server
 from mcptrust.proxy.arguments import matches
 from mcptrust.proxy.plan import ServerPlan
-from mcptrust.proxy.verdict import Reason, State, Verdict, objection, verdict_of
+from mcptrust.proxy.verdict import Reason, State, Verdict, evidence_of, objection, verdict_of
 from mcptrust.scoring.score import score
 from mcptrust.text.diff import excerpts
+from mcptrust.text.document import written_key
 from mcptrust.text.escape import shorten
 from mcptrust.text.secrets import redact_value
 
@@ -32,6 +33,11 @@ KEY_FIELD = {ItemKind.TOOL: "name", ItemKind.PROMPT: "name", ItemKind.RESOURCE: 
 """The field by which a client asks for each kind of item."""
 
 _ABOUT = ("instructions", "serverInfo")
+_TOOL_FILTERS = {
+    **dict.fromkeys(("includeTools", "enabledTools", "enabled_tools", "available_tools", "tools"), True),
+    **dict.fromkeys(("excludeTools", "disabledTools", "disabled_tools"), False),
+}
+"""For each list of tools that a config entry can hold, whether it names those that stay."""
 _LONGEST_VALUE = 2000
 
 
@@ -140,15 +146,28 @@ class Inspector:
         for found in findings:
             denied = not found.waiver and any(name_matches(pattern, found.rule) for pattern in self._limits.deny_rules)
             if denied or (fails and found.is_threat):
-                title = catalogue.rule(found.rule).title
-                text = f"{'the policy denies' if denied else 'its text is poisoned'}: {title[0].lower()}{title[1:]}"
-                yield Reason(Verdict.BLOCK, found.rule, text, found.evidence)
+                text = "it meets a rule in denyRules" if denied else "its text is poisoned"
+                yield Reason(Verdict.BLOCK, found.rule, text, evidence_of(found))
 
     def _denials(self, offer: Offer) -> Iterator[Reason]:
         if offer.kind is ItemKind.TOOL and matches(offer.key, self._server.calls.deny_tools):
             yield Reason(Verdict.BLOCK, "denyTools", "the policy denies the tool")
+        if offer.kind is ItemKind.TOOL and (key := self._filter_against(offer.key)):
+            yield Reason(Verdict.BLOCK, key, "the server's entry switches the tool off")
+        if any(is_key and written_key(text) != text for _, text, is_key in strings(offer.raw)):
+            yield Reason(Verdict.BLOCK, "MTC-META-003", "its listing repeats a key")
         for role in sorted(offer.roles.intersection(self._limits.deny_capabilities)):
             yield Reason(Verdict.BLOCK, "denyCapabilities", f"the policy denies tools with the role {role}")
+
+    def _filter_against(self, name: str) -> str | None:
+        """The key of the config entry by which its own client would have left a tool out."""
+        launch = self._server.surface.launch
+        for key, names in launch.settings.items() if launch else ():
+            if key in _TOOL_FILTERS and isinstance(names, list) and (names or key != "available_tools"):
+                is_named = any(name_matches(str(pattern), name) for pattern in names)
+                if is_named != _TOOL_FILTERS[key]:
+                    return key
+        return None
 
 
 def _parts(content: Mapping[str, Json]) -> Iterator[tuple[ItemKind | None, str, Json]]:

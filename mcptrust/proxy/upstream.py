@@ -13,7 +13,7 @@ from mcptrust.model.surface import ItemKind
 from mcptrust.proxy import rounds, wire
 from mcptrust.proxy.audit.records import Event, ItemRecord, Kind
 from mcptrust.proxy.backend import Backend
-from mcptrust.proxy.checks import Checks, Incoming
+from mcptrust.proxy.checks import Checks, text_in
 from mcptrust.proxy.front import Front
 from mcptrust.proxy.plan import Plan, ServerPlan
 from mcptrust.proxy.recorder import Recorder
@@ -25,8 +25,10 @@ FAMILY = {kind: method.partition("/")[0] for kind, method in METHODS.items()}
 BLOCKED = -32001
 """The error for what is refused and is no tool call."""
 
-_SERVER_REQUESTS = ("sampling/createMessage", "elicitation/create", "roots/list")
+_SERVER_REQUESTS = ("sampling/createMessage", "elicitation/create", "roots/list", *wire.TASK_METHODS, "tasks/list")
 _RELAYED = (wire.PROGRESS, wire.LOG, wire.UPDATED, "notifications/elicitation/complete", "notifications/tasks/status")
+_FIRST_RETRY_SECONDS = 1.0
+_LAST_RETRY_SECONDS = 300.0
 _SETTLE_SECONDS = 0.05
 """A burst of changes is listed once, and a server that announces one after every listing cannot spin the proxy."""
 
@@ -70,6 +72,7 @@ class Upstream:
         self._checking: set[ItemKind] = set()
         self._announced: set[str] = set()
         self._listing = asyncio.Lock()
+        self._retrying: asyncio.Task[None] | None = None
         self._asking: list[Object] = []
         if server.reasons:
             outcome = "not started" if self.refused else "started"
@@ -123,20 +126,11 @@ class Upstream:
             return await self.questions.run(call, method, params)
         return await call(params)
 
-    def screen(self, value: Json, method: str) -> Incoming:
-        """Judge a message that answers no call of the client's, and record any objection."""
-        incoming = self.checks.incoming(value, method)
-        if incoming.reasons:
-            outcome = "withheld" if self._recorder.stops(incoming.reasons) else "relayed"
-            self._recorder.record(Event(Kind.MESSAGE, self.id, "message", method, tuple(incoming.reasons), "", outcome))
-        return incoming
-
     async def asked(self, method: str, params: Object) -> Object:
-        if method not in _SERVER_REQUESTS and not method.startswith("tasks/"):
+        if method not in _SERVER_REQUESTS:
             raise CallError(METHOD_NOT_FOUND, "mcptrust does not relay this method")
-        incoming = self.screen(params, method)
-        if self._recorder.stops(incoming.reasons):
-            raise blocked(incoming.reasons)
+        if self._withholds(method, reasons := self.checks.incoming(text_in(params), method).reasons):
+            raise blocked(reasons)
         await self._front.ready.wait()
         if self._front.modern:
             # The retry that brings the answer is checked as a call.
@@ -146,18 +140,16 @@ class Upstream:
             answer = await self._front.peer.request(method, params)
         finally:
             self._asking.remove(params)
-        if reasons := self.checks.credentials(answer)[1]:
-            stopped = self._recorder.stops(reasons)
-            outcome = "withheld" if stopped else "relayed"
-            self._recorder.record(Event(Kind.MESSAGE, self.id, "message", method, tuple(reasons), "", outcome))
-            if stopped:
-                raise blocked(reasons, "the client's answer")
+        if self._withholds(method, reasons := self.checks.credentials(answer)[1]):
+            raise blocked(reasons, "the client's answer")
         return answer
 
     def relay_progress(self, params: Object) -> None:
         """The client's progress, if it is on one of this server's requests."""
         tokens = [meta_of(one).get("progressToken") for one in self._asking]
-        if params.get("progressToken") in tokens and not self._recorder.stops(self.checks.credentials(params)[1]):
+        if params.get("progressToken") in tokens and not self._withholds(
+            wire.PROGRESS, self.checks.credentials(params)[1]
+        ):
             self.backend.peer.notify(wire.PROGRESS, params)
 
     def notified(self, method: str, params: Object) -> None:
@@ -167,7 +159,7 @@ class Upstream:
             if not self._announced:
                 self.backend.peer.start(self._follow_changes())
             self._announced.add(family)
-        elif method not in _RELAYED or self._recorder.stops(self.screen(params, method).reasons):
+        elif method not in _RELAYED or self._withholds(method, self.checks.incoming(text_in(params), method).reasons):
             return
         elif method == wire.LOG:
             self._front.log(params)
@@ -183,18 +175,26 @@ class Upstream:
         reason = Reason(Verdict.BLOCK, "protocol", f"a message from the server was refused: {fault}")
         self._recorder.record(Event(Kind.MESSAGE, self.id, "message", "", (reason,), outcome="refused"))
 
-    def failed(self, cause: str) -> None:
-        self._fail(self.backend.error(cause), "ended")
+    def failed(self, error: CallError) -> None:
+        self._fail(error, "ended")
 
     def report(self, error: BaseException) -> None:
         self._recorder.report(error)
+
+    def _withholds(self, method: str, reasons: list[Reason]) -> bool:
+        """Record any objection to a message that is no part of a call, and say whether it stops here."""
+        stops = self._recorder.stops(reasons)
+        if reasons:
+            outcome = "withheld" if stops else "relayed"
+            self._recorder.record(Event(Kind.MESSAGE, self.id, "message", method, tuple(reasons), outcome=outcome))
+        return stops
 
     def _fail(self, error: CallError, outcome: str) -> None:
         self.trouble = error
         self._record_trouble(error, outcome)
 
     def _record_trouble(self, error: CallError, outcome: str) -> None:
-        reason = Reason(Verdict.WARN, "server", str(error).removeprefix("mcptrust: "))
+        reason = Reason(Verdict.WARN, "server", str(error).removeprefix("mcptrust: "), error.said)
         self._recorder.record(Event(Kind.SERVER, self.id, "server", "", (reason,), outcome=outcome))
 
     async def _follow_changes(self) -> None:
@@ -219,9 +219,19 @@ class Upstream:
             self._around.changed(())
         self._checking = set(errors)
         for error in errors.values():
-            if isinstance(error, CallError) and not self.trouble:
+            if isinstance(error, CallError) and not self.trouble and (self._retrying is None or self._retrying.done()):
                 self._record_trouble(error, "not listed")
+                self._retrying = self.backend.peer.start(self._list_again())
             raise error
+
+    async def _list_again(self) -> None:
+        """A client that was told of an empty list will not ask again by itself."""
+        pause = _FIRST_RETRY_SECONDS
+        while self._stale and not self.trouble:
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LAST_RETRY_SECONDS)
+            with suppress(CallError):
+                await self.refresh(ItemKind)
 
     def _record_of(self, offer: Offer) -> ItemRecord:
         hidden, roles = self._recorder.stops(offer.reasons), tuple(sorted(role.value for role in offer.roles))

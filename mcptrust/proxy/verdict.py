@@ -3,10 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
 
+from mcptrust import catalogue
+from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Ranked
 from mcptrust.text.escape import shorten, visible
 from mcptrust.text.secrets import redact
+
+_MOST_TOLD = 10
 
 
 class Verdict(Ranked):
@@ -50,7 +55,15 @@ def sentence(reasons: Iterable[Reason]) -> str:
     """The reasons that decided the verdict, as the client is told them."""
     reasons = list(reasons)
     verdict = verdict_of(reasons)
-    return "; ".join(dict.fromkeys(f"{one.text} ({one.rule})" for one in reasons if one.verdict is verdict))
+    rules: dict[str, dict[str, None]] = {}
+    for reason in reasons:
+        if reason.verdict is verdict:
+            rules.setdefault(reason.text, {})[reason.rule] = None
+    return "; ".join(f"{text} ({', '.join(ids)})" for text, ids in islice(rules.items(), _MOST_TOLD))
+
+
+def evidence_of(finding: Finding) -> str:
+    return f"{catalogue.rule(finding.rule).title}: {finding.evidence or finding.message}"
 
 
 def quoted(text: str) -> str:

@@ -28,6 +28,7 @@ LOG_LEVEL_KEY = f"{META}logLevel"
 SERVER_INFO_KEY = f"{META}serverInfo"
 MODERN_META = (VERSION_KEY, CAPABILITIES_KEY, LOG_LEVEL_KEY, f"{META}clientInfo")
 """The keys of a request's `_meta` that mark it as modern."""
+TASK_METHODS = ("tasks/get", "tasks/result", "tasks/cancel", "tasks/update")
 FAMILIES = ("tools", "prompts", "resources")
 """The capabilities whose lists can change."""
 
@@ -43,8 +44,10 @@ T = TypeVar("T")
 class CallError(Exception):
     """A request ends in this JSON-RPC error."""
 
-    def __init__(self, code: int, message: str, **rest: Json) -> None:
+    def __init__(self, code: int, message: str, *, said: str = "", **rest: Json) -> None:
         super().__init__(message)
+        self.said = said
+        """A server's own words on a failure. They were never judged, so they go to the log and not to the client."""
         self.error: Object = {"code": code, "message": message, **rest}
 
 

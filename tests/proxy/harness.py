@@ -36,6 +36,7 @@ def environment(**more):
         if not name.upper().startswith("ANTHROPIC_") and not name.upper().endswith("_PROXY")
     }
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    kept["ANTHROPIC_BASE_URL"] = "http://127.0.0.1:9"
     return {**kept, "PYTHONPATH": str(PROJECT), "PATH": path, "MCPTRUST_DEBUG": "1", **more}
 
 

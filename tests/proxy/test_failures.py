@@ -52,7 +52,9 @@ def test_tools_are_withdrawn_while_an_announced_change_cannot_be_listed(repo):
     client.call("echo", notify=[["notifications/tools/list_changed", {}]])
     assert "mcptrust" in json.dumps(client.answer(client.begin("tools/call", name="echo")))
     assert len(repo.received("notes", "tools/call")) == 1
+    client.next("notifications/tools/list_changed")
     repo.offer("notes", ECHO)
+    eventually(lambda: repo.events("--kind", "change")[-1]["outcome"] == "ok")
     assert "isError" not in client.call("echo")
 
 

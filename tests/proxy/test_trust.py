@@ -135,6 +135,13 @@ def test_the_policy_denies_tools_by_name_role_and_server(repo):
     assert not repo.received("banned")
 
 
+def test_the_entrys_own_tool_filters_still_hold(repo):
+    repo.add("notes", ECHO, READ, SEND, entry={"includeTools": ["echo", "read_file"], "disabledTools": ["echo"]})
+    client = repo.pin().proxy()
+    assert client.names() == ["read_file"]
+    assert "includeTools" in client.refusal("send_email")
+
+
 def test_a_server_that_is_not_in_the_lock_or_has_another_launch_is_not_started(repo):
     repo.add("notes", ECHO).add("moved", READ).pin().add("stranger", SEND).add("moved", READ, entry={"env": {"A": "1"}})
     client = repo.proxy()
@@ -271,4 +278,6 @@ def test_names_are_prefixed_only_where_they_clash(repo):
         assert client.result("resources/read", uri=public)["contents"] == [
             {"uri": public, "text": f"My two read {own}"}
         ]
+    client.call("send_email", result={"content": [{"type": "resource_link", "uri": "one+notes://day/2", "name": "n"}]})
+    assert client.result("resources/read", uri="one+notes://day/2")["contents"][0]["text"] == "one read notes://day/2"
     assert repo.proxy("--server", "one").names() == ["echo", "read_file"]

@@ -1,0 +1,131 @@
+"""What `mcptrust proxy` adds to a call, and its memory over many calls. Needs Linux.
+
+Usage: proxy.py [--calls N]
+
+Each call goes once to a server and once through a proxy to its twin, in turn, so that both meet the same load.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from pathlib import Path
+
+MCPTRUST = [sys.executable, "-m", "mcptrust"]
+SERVER = """
+import json, sys
+schema = {"type": "object", "properties": {"path": {"type": "string"}}}
+tools = [
+    {"name": "read_file", "description": "Read the contents of a file from the local disk.", "inputSchema": schema},
+    {"name": "send_email", "description": "Send an email message to a recipient.", "inputSchema": schema},
+]
+prose = open("prose.txt", encoding="utf-8").read()
+for line in sys.stdin:
+    request = json.loads(line)
+    if "id" not in request:
+        continue
+    answer = {"error": {"code": -32601, "message": "Method not found"}}
+    if request["method"] == "initialize":
+        answer = {"result": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}}
+    elif request["method"] == "tools/list":
+        answer = {"result": {"tools": tools}}
+    elif request["method"] == "tools/call":
+        size, number = (request["params"]["arguments"][key] for key in ("size", "number"))
+        start = number * 997 % (len(prose) - size)
+        answer = {"result": {"content": [{"type": "text", "text": prose[start : start + size]}]}}
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
+POLICY = {"runtime": {"allowRecipients": ["*@example.com"], "allowHosts": ["*.example.com"]}}
+RESULT_SIZES = {100: 2000, 1000: 2000, 10_000: 300, 100_000: 40}
+"""Characters in a result, and how many calls are timed."""
+
+
+class Connection:
+    def __init__(self, command: list[str], folder: Path) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        self._count = 0
+        self.request("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}})
+
+    def request(self, method: str, params: object) -> float:
+        """The milliseconds until the answer."""
+        assert self.process.stdin and self.process.stdout
+        self._count += 1
+        line = json.dumps({"jsonrpc": "2.0", "id": self._count, "method": method, "params": params}).encode() + b"\n"
+        started = time.perf_counter()
+        self.process.stdin.write(line)
+        self.process.stdin.flush()
+        answer = self.process.stdout.readline()
+        took = time.perf_counter() - started
+        assert not json.loads(answer)["result"].get("isError"), answer
+        return took * 1000
+
+    def call(self, size: int) -> float:
+        number = self._count
+        mail = {"to": "ann@example.com", "body": f"Report {number} is ready for review. Please read it by Friday."}
+        name, values = ("send_email", mail) if number % 2 else ("read_file", {"path": f"docs/report-{number}.md"})
+        return self.request("tools/call", {"name": name, "arguments": {**values, "size": size, "number": number}})
+
+    def cpu_milliseconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) * 1000 / os.sysconf("SC_CLK_TCK")
+
+    def resident_mebibytes(self) -> float:
+        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
+def prepare(folder: Path) -> None:
+    """Results are cut from Python's own reference text, a different stretch each time."""
+    topics = Path(sysconfig.get_path("stdlib"), "pydoc_data", "topics.py")
+    names: dict[str, dict[str, str]] = {}
+    exec(topics.read_text(encoding="utf-8"), names)
+    (folder / "prose.txt").write_text("\n".join(names["topics"].values()), encoding="utf-8")
+    (folder / "server.py").write_text(SERVER)
+    (folder / "mcptrust.yml").write_text(json.dumps(POLICY))
+    (folder / ".mcp.json").write_text(
+        json.dumps({"mcpServers": {"s": {"command": sys.executable, "args": ["server.py"]}}})
+    )
+    subprocess.run([*MCPTRUST, "pin", "--run", "--allow-any-command"], cwd=folder, check=True, capture_output=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=50_000, help="for the memory figures")
+    calls = parser.parse_args().calls
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        prepare(folder)
+        direct = Connection([sys.executable, "server.py"], folder)
+        proxied = Connection([*MCPTRUST, "proxy", "--config", ".mcp.json", "--audit-log", "audit.db"], folder)
+        print(f"Start-up: {proxied.cpu_milliseconds():.0f} ms of CPU. Load average: {os.getloadavg()[0]:.1f}\n")
+        print("| Result | Direct, median | Proxied, median | Added | Proxy's CPU a call |\n|---|---|---|---|---|")
+        for size, count in RESULT_SIZES.items():
+            proxied.call(size)
+            before = proxied.cpu_milliseconds()
+            pairs = [(direct.call(size), proxied.call(size)) for _ in range(count)]
+            cpu = (proxied.cpu_milliseconds() - before) / count
+            alone, through = (statistics.median(side) for side in zip(*pairs, strict=True))
+            print(
+                f"| {size:,} characters | {alone:.2f} ms | {through:.2f} ms | {through - alone:.2f} ms | {cpu:.2f} ms |"
+            )
+        print("\n| Calls | Resident memory |\n|---|---|")
+        for number in range(1, calls + 1):
+            proxied.call(100)
+            if number == 1 or number % max(1, calls // 5) == 0:
+                print(f"| {number:,} | {proxied.resident_mebibytes():.1f} MiB |", flush=True)
+        direct.close()
+        proxied.close()
+        total = calls + sum(RESULT_SIZES.values())
+        print(f"\nAudit log: {(folder / 'audit.db').stat().st_size / total:.0f} bytes a call")
+
+
+if __name__ == "__main__":
+    main()
