@@ -10,7 +10,7 @@ from mcptrust.detectors.supply.advisories import advisory_findings
 from mcptrust.detectors.supply.contents import judge_dependencies, judge_scripts
 from mcptrust.detectors.supply.names import likeness
 from mcptrust.model.finding import Finding
-from mcptrust.model.levels import Confidence
+from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Location
 from mcptrust.model.surface import Listing, Observation, Package, PackageFacts
 from mcptrust.registry import archive, osv
@@ -38,7 +38,8 @@ def inspect(lookup: Lookup, package: Package, settings: Settings) -> Observation
             found = advisory_findings(package, version, lookup.advisories(package, version), Location())
             seen = _both(seen, Observation(findings=tuple(found)))
         except NotCheckedError as error:
-            seen = _both(seen, _unchecked("MTC-NET-007", package, "OSV's record of", str(error)))
+            severity = Severity.INFO if isinstance(error, osv.SwitchedOffError) else None
+            seen = _both(seen, _unchecked("MTC-NET-007", package, "OSV's record of", str(error), severity))
     return seen
 
 
@@ -141,9 +142,9 @@ def _worded(one: Finding) -> Finding:
     return replace(one, message=message, location=Location(), related=(), code_flow=())
 
 
-def _unchecked(rule: str, package: Package, subject: str, cause: str) -> Observation:
+def _unchecked(rule: str, package: Package, subject: str, cause: str, severity: Severity | None = None) -> Observation:
     message = f"{subject} {package.name} was not checked: {cause}."
-    return Observation(findings=(finding(rule, message, evidence=str(package)),), notes=(message,))
+    return Observation(findings=(finding(rule, message, evidence=str(package), severity=severity),), notes=(message,))
 
 
 def _both(one: Observation, other: Observation) -> Observation:

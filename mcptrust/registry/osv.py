@@ -18,6 +18,10 @@ _MAX_PAGES = 20
 _SEVERITIES = {"CRITICAL": Severity.CRITICAL, "HIGH": Severity.HIGH, "LOW": Severity.LOW}
 
 
+class SwitchedOffError(NotCheckedError):
+    """The user chose to do without OSV."""
+
+
 def further_advisories(web: Web, package: Package, version: str) -> list[Advisory]:
     """Those that cover the version, once each, less the shipped ones that do."""
     seen = {name for one in shipped(package) if one.range_of(version) for name in (one.id, *one.aliases)}
@@ -36,7 +40,7 @@ def further_advisories(web: Web, package: Package, version: str) -> list[Advisor
 def _records(web: Web, package: Package, version: str) -> Iterator[Json]:
     service = os.environ.get(VARIABLE) or _DEFAULT
     if service.lower() == "off":
-        raise NotCheckedError(f"{VARIABLE} is off")
+        raise SwitchedOffError(f"{VARIABLE} is off")
     query = {
         "package": {"ecosystem": ECOSYSTEMS[package.ecosystem], "name": package.name},
         "version": version.removeprefix("v"),

@@ -270,6 +270,15 @@ def test_osv_failing_is_said(services, answer):
     assert (rules(seen), "not checked" in seen.notes[0]) == (["NET-007"], True)
 
 
+def test_an_osv_outage_fails_the_gate_unless_osv_is_off(services, tmp_path):
+    services.npm("a", "1.0.0")
+    services.routes["/osv/v1/query"] = 503
+    for setting, expected in ((f"{services.url}/osv", (False, "low")), ("off", (True, "info"))):
+        report = scan_json(tmp_path, "npm:a@1.0.0", "--online", env={"MCPTRUST_OSV_URL": setting})
+        (finding,) = [one for one in report["findings"] if one["rule"] == "MTC-NET-007"]
+        assert (report["passed"], finding["severity"]) == expected
+
+
 def test_other_ecosystems(services):
     services.advisory("example.com/a", "1.0.0", "GO-1", ecosystem="Go")
     assert rules(look("go run example.com/a@v1.0.0")) == ["TOFU-004", "NET-001"]
