@@ -40,7 +40,10 @@ def collect(
     inventory = Inventory()
     if request.paths:
         inventory = discover(files, request.paths, excluded=excluded, own_files=own_files, must_exist=not is_base)
-        inventory = attach_sources(files, _tie_manifests(files, inventory, rules.policy))
+        inventory = attach_sources(files, _tie_manifests(files, inventory, rules.policy), excluded)
+        unread = set(request.paths).intersection(inventory.other_paths) - {file.path for file in inventory.files}
+        if unread and not is_base and not excluded(min(unread)):
+            raise McptrustError("this is not an MCP config, manifest or server", min(unread))
     if request.installed:
         from mcptrust.inputs.installed import discover_installed
 

@@ -57,6 +57,7 @@ def test_colour_is_for_a_terminal(tmp_path):
     [
         ({}, ["left-pad"], "left-pad: there is no such file or folder"),
         ({"package.json": {"name": "x"}}, ["package.json"], "package.json"),
+        ({"plain.py": "print(1)"}, ["plain.py"], "plain.py: this is not an MCP"),
         ({"mcptrust.yml": "\nminGrad: B"}, [], "mcptrust.yml:2: unknown key"),
         ({".mtcignore": "tests/"}, [], ".mtcignore:1:"),
         ({"mcptrust.lock": "{\n<<<<<<< HEAD\n"}, [], "mcptrust.lock:2: it holds a merge conflict"),
