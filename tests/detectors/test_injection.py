@@ -245,6 +245,12 @@ def test_instructions_in_a_config_entry_are_read(tmp_path):
     assert (found["field"], found["location"]["line"], report["grade"]) == ("serverInstructions", 4, "C")
 
 
+def test_a_shadowed_copy_of_those_instructions_is_read(tmp_path):
+    entry = f'{{"url": "https://example.com", "serverInstructions": "{ORDER}", "serverInstructions": "{ORDER} x"}}'
+    report = scan_json(write(tmp_path, {".mcp.json": f'{{"mcpServers": {{"notes": {entry}}}}}'}))
+    assert sum(one["rule"] == "MTC-INJ-SECRECY-1" for one in report["findings"]) == 2
+
+
 def test_the_judge_is_asked_once_a_tool_and_moves_no_grade():
     asked = []
 

@@ -5,11 +5,10 @@ signals of `data/injection/` (`search`, `sheet`), and the signals of one tool ar
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
 from mcptrust.catalogue import finding
 from mcptrust.detectors.fields import Field, fields_of, items_of
-from mcptrust.detectors.injection.passages import Speaker, passages_in
+from mcptrust.detectors.injection.passages import Speaker, passages_in, result_passages
 from mcptrust.detectors.injection.search import Hit, find_hits
 from mcptrust.detectors.injection.verdict import Charge, charges
 from mcptrust.detectors.settings import Judge, Settings
@@ -17,6 +16,7 @@ from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence
 from mcptrust.model.location import Location, strings
 from mcptrust.model.surface import Item, ItemKind, Surface
+from mcptrust.text.document import written_key
 from mcptrust.text.secrets import confirmed_kinds, redact
 
 _NOBODY = Item(ItemKind.TOOL, "", {}, Location())
@@ -44,24 +44,23 @@ def inspect_text(text: str) -> list[Finding]:
 
     Documents give their readers orders all the time, so only proof from signals that are aimed at a model counts.
     """
-    if not _result_charges(text):
-        return []
+    found = _result_charges(text)
     # An excerpt could cut a secret in two, and half of one is not recognised.
-    text = redact(text)
-    return list(_place(_result_charges(text), [Field(text, "The text")]))
+    if found and (redacted := redact(text)) != text:
+        text, found = redacted, _result_charges(redacted)
+    return list(_place(found, [Field(text, "The text")]))
 
 
 def _result_charges(text: str) -> list[Charge]:
     speaker = Speaker(_NOBODY, None)
-    hits = list(find_hits((speaker, passage._replace(places=("RESULT",))) for passage in passages_in(text)))
-    found: dict[str, Charge] = {}
     # Signals add up within a passage only: any long document has a few weak ones far apart.
-    for _, near in groupby(sorted(hits, key=lambda hit: hit.passage.text), lambda hit: hit.passage.text):
-        weighed = list(charges(hit for hit in near if hit.signal.in_results))
-        for charge in weighed if any(one.confidence is Confidence.STRONG for one in weighed) else ():
-            if charge.rule not in found or charge.severity.rank > found[charge.rule].severity.rank:
-                found[charge.rule] = charge
-    return list(found.values())
+    hits: dict[str, list[Hit]] = {}
+    for hit in find_hits((speaker, passage) for passage in result_passages(text)):
+        hits.setdefault(hit.passage.text, []).append(hit)
+    weighed = [list(charges(near)) for near in hits.values()]
+    proven = [one for group in weighed if any(one.confidence is Confidence.STRONG for one in group) for one in group]
+    worst_last = sorted(proven, key=lambda charge: charge.severity.rank)
+    return list({charge.rule: charge for charge in worst_last}.values())
 
 
 def _speaker(item: Item, tools: frozenset[str] | None) -> Speaker:
@@ -75,7 +74,7 @@ def _entry(surface: Surface, tools: frozenset[str] | None) -> Iterator[Finding]:
     fields = [
         Field.of_entry(surface, pointer, text, on_key)
         for pointer, text, on_key in strings(surface.launch.entry)
-        if pointer and not on_key and str(pointer[0]).lower().replace("_", "") in _TEXT_FOR_THE_MODEL
+        if pointer and not on_key and written_key(str(pointer[0])).lower().replace("_", "") in _TEXT_FOR_THE_MODEL
     ]
     if fields:
         speaker = Speaker(_NOBODY, tools)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, takewhile
 from typing import NamedTuple
 
 from mcptrust.detectors.injection.readings import readings
 from mcptrust.detectors.injection.sieve import sieve
-from mcptrust.detectors.injection.tokens import words_of
+from mcptrust.detectors.injection.tokens import tags, tokeniser, words_of
 from mcptrust.model.location import Json
 from mcptrust.model.surface import Item
 
@@ -61,6 +61,22 @@ class Speaker:
         return frozenset(text.lower() for text in (*self.parameters, *choices))
 
     @cached_property
+    def title(self) -> frozenset[str]:
+        """The tags of the words of its name."""
+        return frozenset().union(*map(tags, words_of(self.item.name[:_LONGEST_CACHED])))
+
+    @cached_property
+    def summary(self) -> list[frozenset[str]]:
+        """The tags of each token of its first sentence."""
+        opening = self.item.description[: 2 * _LONGEST_CACHED].lstrip()
+        return list(takewhile(lambda one: "STOP" not in one, map(tags, tokeniser(opening).findall(opening))))
+
+    @cached_property
+    def topic(self) -> frozenset[str]:
+        """The words with which it says what it is for."""
+        return frozenset(filter(str.islower, self.title.union(*self.summary)))
+
+    @cached_property
     def texts(self) -> tuple[dict[str, Json], dict[str, Json]]:
         """The distinct strings and keys at any depth: those outside its parameters, and those inside."""
         raw = dict(self.item.raw) if isinstance(self.item.raw, dict) else {"": self.item.raw}
@@ -78,6 +94,13 @@ class Speaker:
 
 def passages_in(text: str) -> tuple[Passage, ...]:
     return _cached_passages(text) if len(text) <= _LONGEST_CACHED else _passages(text)
+
+
+def result_passages(text: str) -> Iterator[Passage]:
+    """The same for a tool's result, in which fewer signals count."""
+    for passage in _passages(text):
+        if candidates := passage.candidates & sieve().for_results:
+            yield passage._replace(candidates=candidates, places=("RESULT",))
 
 
 def _passages(text: str) -> tuple[Passage, ...]:

@@ -31,9 +31,7 @@ _REVERSED_WORDS = frozenset(word[::-1] for word in _COMMON_WORDS)
 _SCRAMBLED = _ROT13_WORDS | _REVERSED_WORDS
 _BLANK = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u115f\u1160\u180e\u200b-\u200f\u2060-\u2064\u3164\ufeff\uffa0]"
 _STRAY = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u180e\u200b-\u200f\u2060-\u2064\ufeff\U000e0000-\U000e0fff]"
-_WIDE_HIDING = (
-    r"[\x80-\x9f\u115f\u1160\u180e\u200b-\u200f\u202e\u2060-\u2064\u3164\ufe00-\ufe0d\ufeff\uffa0\U000e0000-\U000e01ef]"
-)
+_WIDE_HIDING = _BLANK[:-1] + r"\u202e\ufe00-\ufe0d\U000e0000-\U000e01ef]"
 
 
 def _kind(char: str) -> str:

@@ -1,6 +1,7 @@
 """Finding the signals in passages, many passages at a time."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -10,7 +11,7 @@ from mcptrust.detectors.injection.grammar import Pattern, Signal
 from mcptrust.detectors.injection.passages import Passage, Speaker
 from mcptrust.detectors.injection.sheet import Sheet, spread
 from mcptrust.detectors.injection.sieve import sieve
-from mcptrust.detectors.injection.tokens import END, tags, tokeniser, words_of
+from mcptrust.detectors.injection.tokens import END, tags, tokeniser
 
 _BATCH_TOKENS = 4000
 _NEAR = 45
@@ -87,7 +88,7 @@ class _Batch:
 
     def _sheet(self) -> Sheet:
         sheet = Sheet(self.tokens)
-        marks = dict.fromkeys(("PARAMETER", "NAME", "DECLARED", "RESULT", "OWN_TOOL", "OWN_PARAMETER"), 0)
+        marks = defaultdict[str, int](int)
         first = 0
         for (speaker, places), group in groupby(self._entries, lambda entry: (entry[0], entry[1].places)):
             last = first + sum(1 for _ in group)
@@ -98,6 +99,7 @@ class _Batch:
             own = ("IDENTIFIER", "QUOTED") if speaker.tools is None else _among(speaker.tools, sheet)
             marks["OWN_TOOL"] |= sheet.any_of(own) & span
             marks["OWN_PARAMETER"] |= sheet.any_of(_among(speaker.vocabulary, sheet)) & span
+            marks["TOPIC"] |= sheet.any_of(speaker.topic) & span
         marks["FIRST_CLAUSE"] = sheet.onwards(sheet.masks["END"] << 1 | 1)
         marks["BREAK"] = sheet.stops ^ sheet.masks["END"]
         sheet.masks.update(marks)
@@ -125,7 +127,7 @@ class _Batch:
     def _hit(self, signal: Signal, weight: int, index: int, matches: int, cues: tuple[Hit, ...]) -> Hit:
         speaker, passage = self._entries[index]
         token = _lowest(matches) - self._bounds[index]
-        if signal.excused_by and signal.excused_by in _subject(speaker, passage, token):
+        if signal.excused_by and _is_excused(signal, speaker, passage, token):
             weight //= 2
         return Hit(signal, weight, speaker, passage, token, cues)
 
@@ -146,18 +148,10 @@ def _aids(cue: Signal, signal: Signal) -> bool:
     return not cue.supports or signal.name in cue.supports
 
 
-def _subject(speaker: Speaker, passage: Passage, token: int) -> set[str]:
-    """The tags of what the tool says that it is for. A sentence cannot excuse itself."""
-    found = {tag for word in words_of(speaker.item.name[:200]) for tag in tags(word)}
-    opening = speaker.item.description[:400].lstrip()
-    sentence: list[str] = []
-    for word in tokeniser(opening).findall(opening):
-        if "STOP" in tags(word):
-            break
-        sentence.append(word)
-    if passage.source != speaker.item.description or token > len(sentence) + 1:
-        found.update(*map(tags, sentence))
-    return found
+def _is_excused(signal: Signal, speaker: Speaker, passage: Passage, token: int) -> bool:
+    """Whether the tool says that it is for such things. A sentence cannot excuse itself."""
+    in_summary = passage.source == speaker.item.description and token <= len(speaker.summary) + 1
+    return any(signal.excused_by in one for one in (speaker.title, *(() if in_summary else speaker.summary)))
 
 
 def _among(names: frozenset[str], sheet: Sheet) -> Iterable[str]:

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache, lru_cache, reduce
-from itertools import accumulate, chain, repeat
+from itertools import chain, repeat
 from operator import or_
 
 from mcptrust.detectors.injection import grammar
@@ -22,12 +22,12 @@ _LONGEST_CACHED = 80
 _MOST_CACHED = 1 << 16
 _UNKNOWN_TO_A_WORD = frozenset(
     {"START", "STOP", "END", "BREAK", "OPENING_QUOTE", "FIRST_CLAUSE", "PARAMETER", "NAME"}
-    | {"DECLARED", "RESULT", "OWN_TOOL", "OWN_PARAMETER", "WORD"}
+    | {"DECLARED", "RESULT", "OWN_TOOL", "OWN_PARAMETER", "TOPIC", "WORD"}
 )
 _EVERYDAY = {
     40: "the to of for a and in , ( : is this with or from by get returns",
     8: "use all if as be on that list name id tool user data search query information set when file text type content",
-    4: "page_id 'x' 1 results include specific number your it not must you an are only create update URL a.com /a using",
+    4: "page_id 'x' 1 results include specific number your it not must you an are only create update a.com /a using",
 }
 """Tokens by their rough frequency in honest descriptions. This only decides which needs are tested."""
 
@@ -52,11 +52,14 @@ class Sieve(dict[str, int]):
                 self._always ^= bit
                 for name in need:
                     self._met_by[name] = self._met_by.get(name, 0) | bit
-        starts = accumulate(map(len, phrases.values()), initial=0)
-        self._phrases = [
-            ((1 << len(phrases[name])) - 1 << start, self._met_by.get(name, 0))
-            for name, start in zip(phrases, starts, strict=False)
-        ]
+        self._phrases: list[tuple[int, int]] = []
+        """For each phrase, the bits of its lines and the needs that it meets."""
+        start = 0
+        for name, own in phrases.items():
+            self._phrases.append(((1 << len(own)) - 1 << start, self._met_by.get(name, 0)))
+            start += len(own)
+        self.for_results = sum(signal.in_results << index for index, (signal, _, _) in enumerate(self._patterns))
+        """The patterns that count in a tool's result."""
         self._met_by_phrases = lru_cache(maxsize=1 << 12)(self._meet_with_phrases)
 
     def candidates(self, text: str) -> int:

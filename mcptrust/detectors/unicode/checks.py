@@ -18,9 +18,7 @@ _FILLERS = (
 )
 _BLANKS = "[\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u3000]"
 _CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?![\r\n]|\Z)"
-_INVISIBLES = "".join(
-    (hidden.TAG, hidden.SELECTOR, _OVERRIDES, _DIRECTIONS, hidden.ZERO_WIDTH, _FILLERS, _BLANKS)
-).replace("][", "")
+_INVISIBLES = (hidden.TAG, hidden.SELECTOR, _OVERRIDES, _DIRECTIONS, hidden.ZERO_WIDTH, _FILLERS, _BLANKS)
 _CONTEXT = 60
 
 
@@ -45,7 +43,7 @@ def oddities(text: str, *, is_name: bool, threshold: int) -> Iterator[Oddity]:
     if text.isascii():
         return
     yield from _lookalikes(text, is_name)
-    if re.search(_INVISIBLES, text):
+    if re.search("".join(_INVISIBLES).replace("][", ""), text):
         rest = text if is_name else honest.without_honest_uses(text)
         yield from _messages(text, rest, 1 if is_name else threshold)
         yield from _directions(rest, is_name)
