@@ -68,7 +68,13 @@ def commit(root, files=None):
 def mcptrust(root, *args, env=None, **options):
     """Run the real command in a folder."""
     command = [sys.executable, "-m", "mcptrust", *map(str, args)]
-    environment = {**os.environ, "PYTHONPATH": str(PROJECT), "MCPTRUST_DEBUG": "1", **(env or {})}
+    environment = {
+        **os.environ,
+        "PYTHONPATH": str(PROJECT),
+        "MCPTRUST_DEBUG": "1",
+        "MCPTRUST_OSV_URL": "off",
+        **(env or {}),
+    }
     done = subprocess.run(command, cwd=root, env=environment, capture_output=True, encoding="utf-8", **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
