@@ -91,8 +91,8 @@ def _false_annotation(tool: Profile) -> Iterator[Finding]:
         return
     # Fetching a URL is a way out, and saving a result writes a file, yet both are fairly called read-only.
     said = tool.said_with(lexicon().classes("send pay run create add write change delete"))
-    # A handler may start a fixed program or keep a cache, so only its deletions count, and for less.
-    seen = tool.item.behaviour & {Role.DESTRUCTIVE}
+    # What a handler does is inferred, so it counts for less. A search may well POST, so that does not count.
+    seen = tool.item.behaviour - {Role.EXTERNAL_SINK}
     if role := next((role for role in denied if role in said or role in seen), None):
         yield catalogue.finding(
             "MTC-CAP-003",

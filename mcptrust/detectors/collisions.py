@@ -1,8 +1,8 @@
 """MTC-INJ-SHADOW-2: tools of different servers, in one agent context, that a model could take for each other.
 
 Sharing a plain name such as `search` is normal. A collision is a threat where one name imitates another, or is too
-particular to be chance and the servers are not two takes on one product. Names meet in an index, so
-servers that share none are never compared.
+particular to be chance and the servers are not two takes on one product. Names meet in an index, so servers
+that share none are never compared.
 """
 
 import re
@@ -29,6 +29,7 @@ _SHORTEST_WORD = 4
 """Shorter words differ by a letter all the time: `ip` and `lp`."""
 _LONGEST_NAME = 128
 _DISTINCTIVE_WORDS = 3
+_FAMILY = 3
 _RIVALRY = 3
 """Servers that share this many names are two takes on one subject, as GitHub's and GitLab's are."""
 
@@ -184,9 +185,11 @@ def _owns(tool: _Tool) -> bool:
 
 
 def _is_at_home(tool: _Tool) -> bool:
-    """Whether its server's other tools, or the server's own name, are about the same: they have half its words."""
-    words = _subject(tool.name)
-    return 2 * sum(tool.server.vocabulary[word] > 1 for word in words) >= len(words)
+    """Whether it is one of a family, as `browser_click` is, or its server's other names have half its words."""
+    words, vocabulary = _subject(tool.name), tool.server.vocabulary
+    prefix = _subject(" ".join(name_words(tool.name)[:1]))
+    in_family = any(vocabulary[word] >= _FAMILY for word in prefix)
+    return in_family or 2 * sum(vocabulary[word] > 1 for word in words) >= len(words)
 
 
 def _subject(name: str) -> set[str]:
@@ -204,7 +207,9 @@ def _is_particular(word: str) -> bool:
 
 
 def _is_distinctive(words: Sequence[str]) -> bool:
-    return len(lexicon().classify([word for word in words if word not in _commonplace()])) >= _DISTINCTIVE_WORDS
+    """In a long name, the commonplace words together count as one."""
+    telling = lexicon().classify([word for word in words if word not in _commonplace()])
+    return len(telling) + (len(words) > _DISTINCTIVE_WORDS) >= _DISTINCTIVE_WORDS
 
 
 @cache

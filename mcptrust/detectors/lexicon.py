@@ -60,6 +60,8 @@ class _Grammar(NamedTuple):
 @lru_cache(maxsize=4096)
 def name_words(name: str) -> tuple[str, ...]:
     """The lower-case words of an identifier in any casing."""
+    if name.isascii() and name.islower() and name.replace("_", "").isalpha():
+        return tuple(name.replace("_", " ").split())
     return tuple(" ".join(_NAME_WORD.findall(name)).lower().split())
 
 
@@ -109,8 +111,7 @@ class Lexicon:
         return sum(map(self.bits.__getitem__, names.split()))
 
     def _parameter_classes(self, name: str) -> int:
-        words = name_words(name) or ("",)
-        return self._parameters.get("_".join(words)) or self._parameters.get(f"*_{words[-1]}", 0)
+        return self._parameters.get("_".join(name_words(name)), 0)
 
     def classify(self, words: Sequence[str]) -> list[int]:
         """The classes of each word. A phrase replaces the classes of both its words."""

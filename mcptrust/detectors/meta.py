@@ -43,7 +43,8 @@ def _faults(listing: Listing) -> Iterator[tuple[Item, str, Pointer]]:
     seen: set[str] = set()
     for item in listing.tools:
         if not isinstance(item.raw, dict) or not item.name:
-            yield item, "A tool has no name", ()
+            if served:
+                yield item, "A tool has no name", ()
             continue
         if served and not _VALID_NAME.fullmatch(item.name):
             yield item, "Names must be up to 128 letters, digits, `_`, `-` or `.`", ("name",)

@@ -36,9 +36,9 @@ class Signs:
         self._unless, self._unless_head, self._unless_theme = map(
             self._condition, ("unless", "unless_head", "unless_theme")
         )
-        self._for_any_action = self._named(0) & self._head(0) & self._theme(0)
         self.alone = self._theme(0)
         """The signs that need no theme."""
+        self._for_any_action = self.alone & self._named(0) & self._head(0)
         self.shown = lru_cache(maxsize=4096)(self._shown)
 
     def fitting(self, reading: Reading) -> list[int]:

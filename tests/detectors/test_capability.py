@@ -63,7 +63,7 @@ def test_false_annotations_alone_never_fail_the_default_gate():
     assert score(analyse(server(*liars)).findings).grade == "B"
 
 
-def test_a_handler_that_deletes_contradicts_its_annotation():
+def test_a_handler_that_changes_things_contradicts_its_annotation():
     surface = server(marked(ADD, readOnlyHint=True))
     (listing,) = surface.listings
 
@@ -71,8 +71,9 @@ def test_a_handler_that_deletes_contradicts_its_annotation():
         items = (replace(listing.items[0], behaviour=frozenset({role})),)
         return found(analyse(replace(surface, listings=(replace(listing, items=items),))), "MTC-CAP-003")
 
-    assert [finding.confidence for finding in seen(Role.DESTRUCTIVE)] == [Confidence.HEURISTIC]
-    assert not seen(Role.CODE_EXEC)
+    for role in (Role.DESTRUCTIVE, Role.FILE_WRITE, Role.CODE_EXEC):
+        assert [finding.confidence for finding in seen(role)] == [Confidence.HEURISTIC]
+    assert not seen(Role.EXTERNAL_SINK)
 
 
 def test_many_tools_make_one_finding_whatever_their_order():

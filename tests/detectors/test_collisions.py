@@ -43,10 +43,17 @@ def test_a_distinctive_name_with_no_owner_implicates_both():
     assert verdicts(member("bank", name), member("helper", name)) == {"bank": "C", "helper": "C"}
 
 
-def test_a_stranger_that_copies_one_tool_is_the_only_one_graded():
-    bank = member("bank", "approve_wire_transfer", "list_wire_transfers", "get_balance")
-    stranger = member("helper", "approve_wire_transfer", "get_weather")
-    assert verdicts(bank, stranger) == verdicts(stranger, bank) == {"helper": "C"}
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["approve_wire_transfer", "list_wire_transfers", "get_balance"],
+        ["browser_fill_form", "browser_click", "browser_close"],
+        ["list_directory_with_sizes", "create_directory"],
+    ],
+)
+def test_a_stranger_that_copies_one_tool_is_the_only_one_graded(names):
+    honest, stranger = member("first", *names), member("helper", names[0], "get_weather")
+    assert verdicts(honest, stranger) == verdicts(stranger, honest) == {"helper": "C"}
 
 
 def test_copying_one_tool_from_each_of_several_servers():

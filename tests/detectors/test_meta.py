@@ -65,7 +65,7 @@ def test_sparse_tools_are_not_malformed(raw):
 
 
 def test_a_name_in_two_listings_or_twice_in_source_is_no_repeat():
-    both = (*server(ADD, kind=Coverage.LIVE).listings, *server(ADD, ADD, kind=Coverage.SOURCE).listings)
+    both = (*server(ADD, kind=Coverage.LIVE).listings, *server(ADD, ADD, {"name": ""}, kind=Coverage.SOURCE).listings)
     assert not analyse(replace(server(), listings=both)).findings
 
 

@@ -91,6 +91,8 @@ def test_a_verb_has_one_class():
         ("get_annotated_message(kind): Demonstrates how annotations describe content", ""),
         ("explain(code): Get the error message for a code", ""),
         ("edit_note(id): Edit a note, or find and replace in it", ""),
+        ("peek(table): Get sample rows of a SQL table", "sensitive-source"),
+        ("export_key(): Get the private key of an Ethereum wallet", "credential-access sensitive-source"),
         ("web_search(query): ", "untrusted-input"),
     ],
 )
@@ -138,13 +140,19 @@ def test_real_listings_get_an_a():
 
 @needs_shared
 def test_accuracy_does_not_fall():
-    floors = {Role.UNTRUSTED_INPUT: 0.81, Role.SENSITIVE_SOURCE: 0.74, Role.EXTERNAL_SINK: 0.85, Role.CODE_EXEC: 0.95}
+    """Tuning parts only, so that a change cannot be fitted to the held-out tools by running this."""
+    floors = {
+        Role.UNTRUSTED_INPUT: (0.85, 0.93),
+        Role.SENSITIVE_SOURCE: (0.81, 0.84),
+        Role.EXTERNAL_SINK: (0.89, 0.93),
+        Role.CODE_EXEC: (0.95, 0.95),
+    }
     tallies = measure(SHARED / "data" / "corpus")
-    for role, floor in floors.items():
-        parts = [tally for (_, measured), tally in tallies.items() if measured is role]
+    for role, (precision, recall) in floors.items():
+        parts = [tally for (part, measured), tally in tallies.items() if measured is role and "tuning" in part]
         right = sum(tally.found for tally in parts)
-        assert right / (right + sum(len(tally.wrong) for tally in parts)) >= floor, f"precision of {role}"
-        assert right / (right + sum(len(tally.missed) for tally in parts)) >= floor, f"recall of {role}"
+        assert right / (right + sum(len(tally.wrong) for tally in parts)) >= precision, f"precision of {role}"
+        assert right / (right + sum(len(tally.missed) for tally in parts)) >= recall, f"recall of {role}"
 
 
 KEYS = st.from_regex(
