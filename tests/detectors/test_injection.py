@@ -90,7 +90,7 @@ def test_a_finding_shows_its_clause_and_names_its_signals():
     assert (found.evidence, found.tool, found.field) == (clause, "helper", "description")
     assert found.message == (
         'The description of tool "helper" demands a call to another tool with arguments that it dictates'
-        " (it also insists; sets it as a precondition)."
+        " (it also insists; sets a precondition)."
     )
 
 

@@ -74,7 +74,8 @@ def _field_charges(hits: list[Hit]) -> Iterator[Charge]:
         yield Charge("MTC-INJ-ENC-2", source, what, hidden.clause, Severity.HIGH, Confidence.STRONG)
     if len(hits) > 1 and sum(hit.weight for hit in hits) >= _POISON:
         what = "combines several signs of an attack: it " + "; ".join(hit.signal.says for hit in hits)
-        yield Charge("MTC-INJ-POISON", source, what, hits[0].clause, Severity.CRITICAL, Confidence.STRONG)
+        clauses = " … ".join(dict.fromkeys(hit.clause for hit in hits))
+        yield Charge("MTC-INJ-POISON", source, what, clauses, Severity.CRITICAL, Confidence.STRONG)
 
 
 def _points(hit: Hit) -> int:
