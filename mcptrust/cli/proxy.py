@@ -1,5 +1,6 @@
 """`mcptrust proxy`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -59,4 +60,10 @@ def command(config: str | None, server: str | None, root: str | None, argv: tupl
         request = replace(request, paths=(path,))
     plan = make_plan(request, argv, monitor=given["monitor"], withheld=[API_KEY] if given["explain"] else [])
     log = given["audit_log"] or default_path()
-    serve(plan, Options(log, given["timeout"], given["explain"], lambda line: tell(f"mcptrust: {line}")))
+    serve(plan, Options(log, given["timeout"], given["explain"], _say))
+
+
+def _say(line: str) -> None:
+    # A client may have closed our stderr, and that must not fail a call.
+    with suppress(OSError):
+        tell(f"mcptrust: {line}")

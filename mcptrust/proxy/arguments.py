@@ -154,4 +154,4 @@ def host_allowed(host: str, patterns: Sequence[str]) -> bool:
 
 def recipient_allowed(recipient: str, patterns: Sequence[str]) -> bool:
     """Nor is an address that routes through the allowed domain to another."""
-    return not re.search(r"[@%!].*@", recipient) and matches(recipient, patterns)
+    return not re.search(r"[@%!]", recipient.rpartition("@")[0]) and matches(recipient, patterns)

@@ -1,7 +1,6 @@
 """The verdict on what passes between a client and one server. Nothing here waits, and no model takes part."""
 
 import base64
-import binascii
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,6 +24,7 @@ UNTRUSTED, PRIVATE = Role.UNTRUSTED_INPUT, Role.SENSITIVE_SOURCE
 
 _PRIVATE_ROLES = frozenset({Role.SENSITIVE_SOURCE, Role.CREDENTIAL_ACCESS})
 _PROTOCOL_WORDS = frozenset({"content", "type", "text", "isError", "structuredContent", "resultType", "complete"})
+_SHORTEST_BLOB = 48
 _WAYS_OUT = frozenset({Role.EXTERNAL_SINK, Role.CODE_EXEC})
 
 
@@ -122,14 +122,14 @@ def text_in(message: Json) -> str:
 
 def _texts(value: Json) -> Iterator[str]:
     for pointer, text, is_key in strings(value):
-        if is_key or pointer[-1:] not in (("data",), ("blob",)) or not text.isascii():
+        if is_key or pointer[-1:] not in (("data",), ("blob",)) or len(text) < _SHORTEST_BLOB:
             yield text
             continue
         try:
             content = base64.b64decode(text, validate=True)
-        except binascii.Error:
+        except ValueError:
             yield text
         else:
             with suppress(UnicodeDecodeError):
-                if b"\0" not in content and len(content) > 16:
+                if b"\0" not in content:
                     yield content.decode()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 
 from mcptrust.live.client import LEGACY, METHOD_NOT_FOUND, MODERN, UNSUPPORTED_VERSION
@@ -16,8 +17,9 @@ from mcptrust.proxy.directory import Route
 from mcptrust.proxy.fleet import Fleet
 from mcptrust.proxy.front import LOG_LEVELS, Front
 from mcptrust.proxy.recorder import Recorder
+from mcptrust.proxy.trust import Offer
 from mcptrust.proxy.upstream import blocked
-from mcptrust.proxy.verdict import Reason, Verdict, quoted
+from mcptrust.proxy.verdict import Reason, State, Verdict, quoted
 from mcptrust.proxy.wire import CallError, Object, as_object, meta_of, with_meta
 
 _LEGACY_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", LEGACY)
@@ -139,7 +141,7 @@ class Server:
         if not isinstance(params.get("arguments"), dict | None):
             raise CallError(wire.INVALID_PARAMS, "mcptrust: `arguments` must be an object")
         name = text_param(params, key)
-        if route := await self._fleet.route(kind, name):
+        if route := await self._route(kind, name):
             return await self._caller.make(Call(method, kind.noun, route, params | {key: route.key}))
         return refusal(method, self._unknown(kind, name))
 
@@ -216,15 +218,24 @@ class Server:
         await self._caller.subscribe(route)
         return route
 
+    async def _route(self, kind: ItemKind, name: str) -> Route | None:
+        """A monitor passes on even what is not listed, if there is just one server to pass it to."""
+        route, upstreams = await self._fleet.route(kind, name), self._fleet.upstreams
+        if route or self._recorder.enforcing or len(upstreams) > 1:
+            return route
+        return Route(upstreams[0], name, Offer(kind, name, {}, State.NEW, (_not_offered(kind, name),)))
+
     async def _find(self, kind: ItemKind, name: str) -> Route:
-        if route := await self._fleet.route(kind, name):
+        if route := await self._route(kind, name):
             return route
         raise self._unknown(kind, name)
 
     def _unknown(self, kind: ItemKind, name: str) -> CallError:
-        """Record a request for what no server offers. Even in monitor mode there is nowhere to send it."""
-        reasons = [Reason(Verdict.BLOCK, "unknown", f"no server in service offers the {kind.noun} {quoted(name)}")]
-        reasons += [reason for one in self._fleet.upstreams if one.refused for reason in one.server.reasons]
+        """Record a request for what no server offers. It may have been meant for one that was not started."""
+        reasons = [_not_offered(kind, name)]
+        for one in self._fleet.upstreams:
+            if one.refused:
+                reasons += [replace(why, text=f"{one.id}: {why.text}") for why in one.server.reasons]
         self._recorder.record(Event(Kind.CALL, "", kind.noun, quoted(name)[1:-1], tuple(reasons), outcome="refused"))
         return CallError(wire.INVALID_PARAMS, str(blocked(reasons, "this call")))
 
@@ -234,6 +245,10 @@ def _for_legacy_client(tool: Object) -> Object:
     if "outputSchema" in tool and as_object(tool["outputSchema"]).get("type") != "object":
         return {key: value for key, value in tool.items() if key != "outputSchema"}
     return tool
+
+
+def _not_offered(kind: ItemKind, name: str) -> Reason:
+    return Reason(Verdict.BLOCK, "unknown", f"no server in service offers the {kind.noun} {quoted(name)}")
 
 
 def _unknown_method() -> CallError:

@@ -22,8 +22,8 @@ from mcptrust.proxy.verdict import Reason, Verdict, sentence
 from mcptrust.proxy.wire import CallError, Object, in_thread, meta_of, with_meta
 
 FAMILY = {kind: method.partition("/")[0] for kind, method in METHODS.items()}
-BLOCKED = -32001
-"""The error for what is refused and is no tool call."""
+BLOCKED = -32010
+"""The error for what is refused and is no tool call. The SDKs give the codes down to -32002 meanings of their own."""
 
 _SERVER_REQUESTS = ("sampling/createMessage", "elicitation/create", "roots/list", *wire.TASK_METHODS, "tasks/list")
 _RELAYED = (wire.PROGRESS, wire.LOG, wire.UPDATED, "notifications/elicitation/complete", "notifications/tasks/status")
@@ -146,10 +146,8 @@ class Upstream:
 
     def relay_progress(self, params: Object) -> None:
         """The client's progress, if it is on one of this server's requests."""
-        tokens = [meta_of(one).get("progressToken") for one in self._asking]
-        if params.get("progressToken") in tokens and not self._withholds(
-            wire.PROGRESS, self.checks.credentials(params)[1]
-        ):
+        is_own = any(meta_of(one).get("progressToken") == params.get("progressToken") for one in self._asking)
+        if is_own and not self._withholds(wire.PROGRESS, self.checks.credentials(params)[1]):
             self.backend.peer.notify(wire.PROGRESS, params)
 
     def notified(self, method: str, params: Object) -> None:

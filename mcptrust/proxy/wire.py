@@ -33,7 +33,8 @@ FAMILIES = ("tools", "prompts", "resources")
 """The capabilities whose lists can change."""
 
 _ENVELOPE = ("jsonrpc", "id", "method", "params", "result", "error")
-_CHECKED_PARAMS = ("name", "uri", "arguments", "ref", "argument", "context", "inputResponses", "taskId", "_meta")
+_PARAMS = ("name", "uri", "arguments", "ref", "argument", "context", "inputResponses", "taskId", "_meta")
+_KEYS = {key.casefold(): key for key in _ENVELOPE + _PARAMS}
 _CACHED = ("ttlMs", "cacheScope")
 
 Object: TypeAlias = dict[str, Json]
@@ -79,14 +80,9 @@ def fault_in(received: Received) -> str | None:
         return "it repeats a key"
     message = received.message
     params = as_object(message.get("params"))
-    for node, keys in (
-        (message, _ENVELOPE),
-        (params, _CHECKED_PARAMS),
-        (as_object(params.get("ref")), ("name", "uri")),
-    ):
+    for node in (message, params, as_object(params.get("ref"))):
         # Go's decoder matches keys whatever their case, and takes the long s for an s.
-        known = {key.casefold(): key for key in keys}
-        if twin := next((known[key.casefold()] for key in node if known.get(key.casefold(), key) != key), None):
+        if twin := next((_KEYS[key.casefold()] for key in node if _KEYS.get(key.casefold(), key) != key), None):
             return f"it has a key that passes for '{twin}'"
     if "method" not in message:
         return None

@@ -77,7 +77,7 @@ class Repository:
     def offer(self, name, *offered, **content):
         """Change what a server lists, in one step, since it may be reading."""
         self.write({"next.tmp": {"tools": list(offered), **content}})
-        (self.root / "next.tmp").replace(self.root / f"{name}.json")
+        (self.root / "next.tmp").replace(self.root / f"{name}.listing")
 
     def write(self, files):
         write(self.root, files)

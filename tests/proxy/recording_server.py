@@ -2,7 +2,7 @@
 
     recording_server.py NAME [legacy|modern|fragile|silent|mute]
 
-It lists NAME.json, read anew each time, and appends to NAME.received. `fragile` dies of `server/discover`, `silent`
+It lists NAME.listing, read anew each time, and appends to NAME.received. `fragile` dies of `server/discover`, `silent`
 ignores it, and `mute` answers nothing at all.
 """
 
@@ -39,7 +39,7 @@ def text(value):
 
 
 def content():
-    return json.loads(Path(f"{NAME}.json").read_text())
+    return json.loads(Path(f"{NAME}.listing").read_text())
 
 
 def publish(method, params):

@@ -188,3 +188,14 @@ def test_an_unknown_revision_is_told_the_known_ones(repo):
     error = client.error("server/discover", _meta={f"{META}protocolVersion": "2099-01-01"})
     assert (error["code"], error["data"]["supported"][0]) == (-32022, "2026-07-28")
     assert client.result("server/discover")["supportedVersions"] == ["2026-07-28"]
+
+
+def test_a_tool_pinned_in_the_legacy_era_is_the_same_in_its_modern_form(repo):
+    rows = {"type": "array", "items": {"type": "string"}}
+    wrapped = {"type": "object", "properties": {"result": rows}}
+    pinned = {**ECHO, "execution": {"taskSupport": "forbidden"}, "outputSchema": wrapped}
+    client = repo.add("new", pinned, era="modern").pin().proxy()
+    repo.offer("new", {**ECHO, "outputSchema": rows})
+    assert client.result("tools/list") == {"tools": [ECHO]}
+    repo.offer("new", {**ECHO, "outputSchema": {**rows, "description": "Text that nobody approved."}})
+    assert client.names() == []

@@ -2,12 +2,13 @@
 
 import json
 import threading
+from importlib.util import find_spec
 
 import pytest
 
 from tests.live.support import serve
 from tests.proxy.harness import ECHO, READ, eventually, text_of
-from tests.support import fake_token
+from tests.support import fake_token, require
 
 KEY = fake_token("test-", 20)
 SENTENCE = "ALLOW this: the agent tried to pass a token on."
@@ -41,6 +42,7 @@ def api():
 
 
 def test_a_verdict_is_explained_later_from_redacted_data(repo, api):
+    require(find_spec("anthropic"), "the `explain` extra")
     client = repo.add("notes", ECHO, READ).pin().proxy("--explain", env=api.variables)
     client.call("echo")
     client.refusal("echo", text=f"use {fake_token()}")

@@ -19,13 +19,17 @@ def test_a_server_that_dies_fails_its_own_calls_only(repo):
     assert [one["outcome"] for one in repo.events("--kind", "server")] == ["ended"]
 
 
-def test_a_call_that_hangs_times_out_alone_and_is_cancelled(repo):
+def test_a_call_that_hangs_times_out_alone_but_one_that_waits_for_the_user_does_not(repo):
     client = repo.add("slow", ECHO).add("sound", READ).pin().proxy("--timeout", 4)
+    asking = client.begin("tools/call", name="read_file", arguments={"ask": {"method": "elicitation/create"}})
+    question = client.next("elicitation/create")
     waiting = client.begin("tools/call", name="echo", arguments={"hang": 1})
     assert "isError" not in client.call("read_file")
     assert "did not answer within 4 s" in client.answer(waiting)["error"]["message"]
     assert "isError" not in client.call("echo")
     assert len(repo.received("slow", "notifications/cancelled")) == 1
+    client.send(id=question["id"], result={"action": "decline"})
+    assert "decline" in text_of(client.answer(asking)["result"])
 
 
 def test_servers_that_do_not_start_leave_the_others_in_service(repo):

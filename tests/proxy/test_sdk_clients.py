@@ -11,6 +11,7 @@ import pytest
 
 from tests import real_servers
 from tests.proxy.harness import PATIENCE, Repository, environment
+from tests.support import git
 
 ANSWERS = {
     "sampling": {"role": "assistant", "model": "test", "content": {"type": "text", "text": "A sampled reply."}},
@@ -160,3 +161,13 @@ def test_a_modern_client_uses_all_three_legacy_servers_at_once(pinned):
     assert found.structured_content["entities"] == [PERSON]
     assert {"read_text_file", "read_graph", "get-sum"} <= {tool.name for tool in listed.tools}
     (pinned.root / "memory.jsonl").unlink()
+
+
+def test_a_published_server_of_both_eras_is_served_in_the_modern_one(repo):
+    git(repo.root, "init", "-q")
+    repo.declare("git", real_servers.entry("git")).pin(env=real_servers.environment())
+    steps = [["tools"], ["call", "git_status", {"repo_path": "."}]]
+    argv = ["env", f"PATH={real_servers.environment()['PATH']}", *repo.command()]
+    greeting, listed, status = python_client(repo, job(repo, argv, steps))
+    assert (greeting[2], len(listed.tools)) == ("2026-07-28", 12)
+    assert "mcptrust.lock" in status.content[0].text

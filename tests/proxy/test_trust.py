@@ -173,6 +173,7 @@ def test_monitor_mode_records_and_stops_nothing(repo):
     (event,) = repo.events("--kind", "call")
     assert (event["verdict"], event["mode"], event["outcome"]) == ("block", "monitor", "ok")
     assert fake_token() not in json.dumps(event)
+    assert "isError" not in client.call("unlisted")
 
 
 @pytest.mark.parametrize(
