@@ -30,9 +30,9 @@ _CHANGES = {
 
 
 def detect(surface: Surface, tools: Sequence[Profile]) -> Iterator[Finding]:
-    able = [tool for tool in tools if tool.roles]
-    yield from _powers(able)
-    yield from _free_parameters(able)
+    if able := [tool for tool in tools if tool.roles]:
+        yield from _powers(able)
+        yield from _free_parameters(able)
     for tool in able:
         yield from _false_annotation(tool)
     yield from _client_features(surface, tools)

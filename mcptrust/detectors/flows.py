@@ -21,6 +21,8 @@ _PHRASES = {_INPUT: "untrusted input from", _SOURCE: "private data from", _SINK:
 
 
 def within_server(surface: Surface, profiles: Sequence[Profile], tools: Sequence[ToolRoles]) -> Analysis:
+    if not any(tool.roles for tool in tools):
+        return Analysis()
     context = surface.id if surface.disabled else surface.context or surface.id
     findings = []
     flows = []

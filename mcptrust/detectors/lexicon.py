@@ -5,9 +5,8 @@ A set of word classes is an integer with one bit a class.
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache
 from itertools import pairwise, repeat
-from operator import or_
 from string import ascii_letters, digits
 from typing import NamedTuple, TypeAlias
 
@@ -137,7 +136,8 @@ class Lexicon:
         name_classes = _union(named)
         actions = [(verb, name_classes), *self._actions(first, start + bool(described), described or verb)]
         for sentence in later:
-            if self.words.get(sentence.partition(" ")[0].rstrip(",").lower(), 0) & self._starters:
+            opener = self.words.get(sentence.partition(" ")[0].rstrip(",").lower(), 0)
+            if opener & self._starters and not opener & self._grammar.results:
                 actions += self._actions(self.classify(_tokens(sentence)), 0, 0)
         about = name_classes | _union(first)
         if not (described or name_classes & self.verbs):
@@ -226,7 +226,11 @@ class Lexicon:
 
 
 def _union(classes: Iterable[int]) -> int:
-    return reduce(or_, filter(None, classes), 0)
+    union = 0
+    for one in classes:
+        if one:
+            union |= one
+    return union
 
 
 @cache

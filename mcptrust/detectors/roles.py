@@ -51,7 +51,7 @@ def profiles(tools: Sequence[Item]) -> list[Profile]:
         traits = table.shown(reduce(or_, fits) & applying)
         if is_whole_chain := len(fits) > len(TRIFECTA) and _spells_out_chain(reading.actions[1:]):
             traits = traits.union(TRIFECTA)
-        found.append(Profile(item, reading, fits, traits, _roles(traits) | item.behaviour, is_whole_chain))
+        found.append(Profile(item, reading, fits, traits, _roles(traits, item.behaviour), is_whole_chain))
     return found
 
 
@@ -77,5 +77,5 @@ def merge_roles(tools: Iterable[Profile]) -> tuple[ToolRoles, ...]:
 
 
 @cache
-def _roles(traits: frozenset[str]) -> frozenset[Role]:
-    return frozenset(role for role in Role if role in traits)
+def _roles(traits: frozenset[str], behaviour: frozenset[Role]) -> frozenset[Role]:
+    return behaviour.union(role for role in Role if role in traits)

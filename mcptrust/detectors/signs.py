@@ -59,6 +59,8 @@ class Signs:
 
     def open_to(self, readings: Sequence[Reading]) -> int:
         """The signs that apply in a listing of these tools: those with no theme, and those whose theme it has."""
+        if len(readings) < _FEWEST_TOOLS:
+            return self.alone
         no_verbs = ~lexicon().verbs
         tools = [about & no_verbs | actions[0][0] | parameters for actions, _, _, about, parameters in readings]
         needed = max(_FEWEST_TOOLS, len(tools) / _SHARE)
