@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import FrameType
@@ -49,6 +49,7 @@ class Children:
             self._refuse_if_over()
             folder = self._cleanup.enter_context(TemporaryDirectory(prefix="mcptrust-", ignore_cleanup_errors=True))
             home = Path(folder).resolve()
+            self._cleanup.callback(_end_strays, home)
             (home / ".npmrc").write_text(npm_config(os.environ, _real_home(), passed), "utf-8", "replace")
             if self._user is not None and sys.platform != "win32":
                 for path in (home / ".npmrc", home):
@@ -71,6 +72,17 @@ class Children:
     def _refuse_if_over(self) -> None:
         if self._over:
             raise LiveError("was not started, because the run is ending")
+
+
+def _end_strays(home: Path) -> None:
+    """End what left a server's process group, as a detached browser does. It is known by the home it inherited."""
+    if sys.platform != "linux":
+        return
+    mark = b"HOME=" + os.fsencode(home)
+    for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (only the names are wanted)
+        with suppress(OSError):
+            if mark in Path("/proc", pid, "environ").read_bytes().split(b"\0"):
+                os.kill(int(pid), signal.SIGKILL)
 
 
 def _real_home() -> Path:

@@ -24,16 +24,20 @@ from mcptrust.live.messages import (
     is_request,
 )
 from mcptrust.model.location import Json
+from mcptrust.text.escape import as_text
 from mcptrust.version import VERSION
 
 LEGACY = "2025-11-25"
 MODERN = "2026-07-28"
+_OLDER = ("2025-06-18", "2025-03-26", "2024-11-05")
 CLIENT_INFO = {"name": "mcptrust", "version": VERSION}
 CAPABILITIES: dict[str, Json] = {"roots": {}, "sampling": {}, "elicitation": {"form": {}, "url": {}}}
 """Servers hide tools from a client that declares less. Changing this changes listings, so it makes locks drift."""
 
 METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
 UNSUPPORTED_VERSION = -32022
+_RETRIES = 3
 _VERSION_LIKE = re.compile(r"[\w.+-]{0,64}", re.ASCII)
 
 
@@ -106,7 +110,7 @@ class Client:
         `initialize` comes first: most clients open that way, and old servers die of, or ignore, any other start.
         """
         try:
-            result = self.request("initialize", initialize_params(capabilities), deadline)
+            result = self._initialize(initialize_params(capabilities), deadline)
         except LiveError as refusal:
             if not (isinstance(refusal, RpcError) or refusal.status == 400):
                 raise
@@ -121,6 +125,16 @@ class Client:
         self.connection.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         return self.greeting
 
+    def _initialize(self, params: Json, deadline: float) -> Json:
+        """Most servers answer with the revision that they prefer. A strict one refuses, and names those it has."""
+        try:
+            return self.request("initialize", params, deadline)
+        except RpcError as refusal:
+            named = as_text(refusal.error.get("data")) + refusal.said
+            if not (older := next((version for version in _OLDER if version in named), None)):
+                raise
+        return self.request("initialize", {**params, "protocolVersion": older}, deadline)
+
     def discover(self, deadline: float, capabilities: Json = CAPABILITIES) -> Greeting:
         """Greet it in the modern era, to which every later request then belongs."""
         meta = modern_meta(capabilities)
@@ -132,7 +146,20 @@ class Client:
         return self.greeting
 
     def request(self, method: str, params: Json, deadline: float, headers: Mapping[str, str] | None = None) -> Json:
-        """The result, which is an object. Raises RpcError for an error answer, and LiveError for no answer."""
+        """The result, which is an object. Raises RpcError for an error answer, and LiveError for no answer.
+
+        A throttled request is sent again if the deadline allows, unless it is a call, which its sender may be timing.
+        """
+        for _ in range(0 if method == "tools/call" else _RETRIES):
+            try:
+                return self._request_once(method, params, deadline, headers)
+            except LiveError as error:
+                if error.retry_after is None or time.monotonic() + error.retry_after >= deadline:
+                    raise
+                time.sleep(error.retry_after)
+        return self._request_once(method, params, deadline, headers)
+
+    def _request_once(self, method: str, params: Json, deadline: float, headers: Mapping[str, str] | None) -> Json:
         request_id = next(self._ids)
         answer: Future[Received] = Future()
         with self._lock:

@@ -25,11 +25,13 @@ _REGISTRIES = (
     " UV_EXTRA_INDEX_URL UV_INDEX UV_INDEX_URL UV_NATIVE_TLS UV_PYTHON_INSTALL_MIRROR UV_SYSTEM_CERTS"
 )
 _INHERITED = frozenset(f"{_SYSTEM} {_CERTIFICATES} {_PROXIES} {_REGISTRIES}".split())
-# The `node` or `python` on PATH can be a shim that looks for the real one under the home folder.
-_VERSION_MANAGERS = {
+# The `node` or `python` on PATH can be a shim, and it or its packages are then found under the home folder.
+_INSTALL_FOLDERS = {
     "ASDF_DATA_DIR": ".asdf",
     "MISE_DATA_DIR": ".local/share/mise",
     "PYENV_ROOT": ".pyenv",
+    "PYTHONUSERBASE": ".local",
+    "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
     "VOLTA_HOME": ".volta",
 }
 _NPM_SETTING = re.compile(r"(@[\w.-]+:)?registry|cafile|strict[-_]ssl|(https[-_]|no)?proxy", re.IGNORECASE)
@@ -40,7 +42,7 @@ _USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
 
 def base_environment(user: Mapping[str, str], home: Path) -> dict[str, str]:
     """What every server gets, given the user's variables and real home."""
-    managers = {name: user.get(name) or str(home / folder) for name, folder in _VERSION_MANAGERS.items()}
+    managers = {name: user.get(name) or str(home / folder) for name, folder in _INSTALL_FOLDERS.items()}
     settings = {
         **dict(_pip_settings(user, home)),
         **dict(_uv_settings(user, home)),

@@ -36,16 +36,21 @@ class Origin(NamedTuple):
         return f"{self.scheme}://{self.authority}"
 
 
-def origin_of(url: str) -> Origin:
-    """Raises LiveError unless the URL is http or https, and names a host that every parser agrees on."""
-    try:
+def find_origin(url: str) -> Origin | None:
+    """None unless the URL is http or https, and names a host that every parser agrees on."""
+    with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in _PORTS and parts.hostname and "\\" not in parts.netloc:
             host = parts.hostname.encode("idna").decode()
             if _HOST.fullmatch(host):
                 return Origin(parts.scheme, host, parts.port or _PORTS[parts.scheme])
-    except ValueError:
-        pass
+    return None
+
+
+def origin_of(url: str) -> Origin:
+    """The same, but raises LiveError."""
+    if origin := find_origin(url):
+        return origin
     raise LiveError("has an address that is not an http or https URL", said=url)
 
 
@@ -70,11 +75,8 @@ def is_loopback(host: str) -> bool:
 
 def is_secure(url: str) -> bool:
     """Whether a credential can travel to this URL unread."""
-    try:
-        origin = origin_of(url)
-    except LiveError:
-        return False
-    return origin.scheme == "https" or is_loopback(origin.host)
+    origin = find_origin(url)
+    return origin is not None and (origin.scheme == "https" or is_loopback(origin.host))
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,11 +101,7 @@ class Guard:
 
     def foresee(self, url: str) -> None:
         """Judge a URL that a proxy or a bridge will connect to, by what its host means here, if anything."""
-        try:
-            origin = origin_of(url)
-        except LiveError:
-            return
-        if not self.allow_private:
+        if not self.allow_private and (origin := find_origin(url)):
             with suppress(OSError):
                 self.addresses(origin.host, origin.port)
 

@@ -36,6 +36,7 @@ VERSION_HEADER = "MCP-Protocol-Version"
 _ERROR_BYTES = 1 << 16
 _GOODBYE_SECONDS = 2.0
 _REOPEN_SECONDS = 1.0
+_THROTTLE_SECONDS = 1.0
 
 
 def modern_headers(message: Json) -> dict[str, str]:
@@ -69,6 +70,11 @@ def body_events(reply: Reply) -> Iterator[Event]:
 
 def _refusal(reply: Reply, method: str) -> LiveError:
     """The error for a reply whose status is not a success."""
+    if reply.status == 429:
+        throttled = LiveError(f"limits its rate, and answered {method} with HTTP 429", status=reply.status)
+        pause = reply.headers.get("retry-after", "")
+        throttled.retry_after = float(pause) if pause.isdecimal() else _THROTTLE_SECONDS
+        return throttled
     if reply.status in (401, 403):
         challenge = reply.headers.get("www-authenticate", "")
         return LiveError(f"needs a login (HTTP {reply.status})", status=reply.status, challenge=challenge)

@@ -1,9 +1,9 @@
 """Asking an opened server for everything that it offers. No tool is ever called."""
 
-import time
 from collections.abc import Iterable
 
-from mcptrust.live.client import METHOD_NOT_FOUND, MODERN, Client
+from mcptrust import data
+from mcptrust.live.client import INVALID_PARAMS, METHOD_NOT_FOUND, MODERN, Client
 from mcptrust.live.messages import MAX_MESSAGE_BYTES, Event, Junk, LiveError, Received, RpcError, is_request
 from mcptrust.model.location import Json, strings
 from mcptrust.model.surface import ItemKind
@@ -21,8 +21,6 @@ METHODS = {
     ItemKind.RESOURCE: "resources/list",
     ItemKind.TEMPLATE: "resources/templates/list",
 }
-_SECOND_ERA_SECONDS = 2.0
-"""How long a legacy server, which may ignore the question, gets to say that it is modern too."""
 
 
 class Traffic:
@@ -33,6 +31,8 @@ class Traffic:
         self.junk = ""
         self.repeated_keys: set[str] = set()
         self.list_changes = 0
+        self.is_mcp = False
+        """Whether the server has sent any message."""
         self._bytes = 0
         self._messages = 0
 
@@ -43,6 +43,7 @@ class Traffic:
             self.junk = self.junk or event.text
         elif isinstance(event, Received):
             self._bytes += event.size
+            self.is_mcp = True
             self.repeated_keys.update(str(pointer[-1]).rpartition(" (")[0] for pointer in event.duplicates)
             self.list_changes += str(event.message.get("method")).endswith("/list_changed")
             if is_request(event.message):
@@ -53,27 +54,15 @@ class Traffic:
             raise LiveError("flooded the connection with messages")
 
 
-def list_everything(client: Client, traffic: Traffic, deadline: float) -> dict[str, Json]:
-    """The content of a listing. Raises LiveError rather than return a part of it."""
+def list_era(client: Client, traffic: Traffic, deadline: float) -> dict[str, Json]:
+    """What the server offers in the client's era. Raises LiveError rather than return a part of it."""
     changes = traffic.list_changes
-    content = _list_era(client, deadline)
+    content = _list_once(client, deadline)
     # Servers add tools once they have seen the client's capabilities, and a real client would ask again.
-    if traffic.list_changes > changes:
-        content = _list_era(client, deadline)
-    if client.greeting.modern:
-        return content
-    try:
-        client.discover(min(deadline, time.monotonic() + _SECOND_ERA_SECONDS))
-    except LiveError:
-        return content
-    try:
-        return _merge_eras(content, _list_era(client, deadline))
-    except RpcError:
-        # A server may hold a connection to the era that it began in.
-        return content
+    return _list_once(client, deadline) if traffic.list_changes > changes else content
 
 
-def _list_era(client: Client, deadline: float) -> dict[str, Json]:
+def _list_once(client: Client, deadline: float) -> dict[str, Json]:
     lists = {kind.value: list_items(client, kind, deadline) for kind in ItemKind}
     lists[ItemKind.RESOURCE.value] = [without_file_facts(item) for item in lists[ItemKind.RESOURCE.value]]
     return {**client.greeting.about, **{key: items for key, items in lists.items() if items}}
@@ -82,33 +71,62 @@ def _list_era(client: Client, deadline: float) -> dict[str, Json]:
 def list_items(client: Client, kind: ItemKind, deadline: float) -> list[Json]:
     """Every page of one list."""
     method = METHODS[kind]
-    declared = method.partition("/")[0] in client.greeting.capabilities
-    # Many clients ask for tools whether or not they are declared.
-    if not declared and kind is not ItemKind.TOOL:
+    if (page := _first_page(client, kind, deadline)) is None:
         return []
-    items: list[Json] = []
+    items = list(first := _items_of(page, kind))
     cursors: set[str] = set()
-    params: dict[str, Json] = {}
-    for _ in range(MAX_PAGES):
-        try:
-            page = client.request(method, params, deadline)
-        except RpcError as error:
-            if not params and (error.code == METHOD_NOT_FOUND or not declared):
-                return []
-            raise
-        if not isinstance(page.get(kind.value), list):
-            raise LiveError(f"answered {method} without a `{kind.value}` list")
-        items += page[kind.value]
-        if len(items) > MAX_TOOLS:
-            raise LiveError(f"listed more than {MAX_TOOLS:,} {kind.noun}s")
-        # An empty string is a real cursor.
+    while len(items) <= MAX_TOOLS:
         if (cursor := page.get("nextCursor")) is None:
             return items
         if as_text(cursor) in cursors:
             raise LiveError(f"repeated a cursor of {method}, so its list never ends")
         cursors.add(as_text(cursor))
-        params = {"cursor": cursor}
-    raise LiveError(f"sent more than {MAX_PAGES:,} pages of {method}")
+        if len(cursors) >= MAX_PAGES:
+            raise LiveError(f"sent more than {MAX_PAGES:,} pages of {method}")
+        # An empty string is a real cursor. It is also how some languages write none, and then it leads nowhere new.
+        try:
+            page = client.request(method, {"cursor": cursor}, deadline)
+        except RpcError as error:
+            if cursor == "" and error.code == INVALID_PARAMS:
+                return items
+            raise
+        more = _items_of(page, kind)
+        if cursor == "" and (more == first or not (more or page.get("nextCursor"))):
+            return items
+        items += more
+    raise LiveError(f"listed more than {MAX_TOOLS:,} {kind.noun}s")
+
+
+def _first_page(client: Client, kind: ItemKind, deadline: float) -> Json:
+    """None if the server has no such list."""
+    is_declared = METHODS[kind].partition("/")[0] in client.greeting.capabilities
+    # Many clients ask for tools whether or not they are declared.
+    if not is_declared and kind is not ItemKind.TOOL:
+        return None
+    # Servers often declare prompts or resources that they lack. Declared tools that stay unseen are another matter.
+    is_optional = not (is_declared and kind is ItemKind.TOOL)
+    try:
+        page = client.request(METHODS[kind], {}, deadline)
+    except LiveError as error:
+        if is_optional and (lacks_method(error) or (isinstance(error, RpcError) and not is_declared)):
+            return None
+        raise
+    return {kind.value: None, **page} if is_optional else page
+
+
+def _items_of(page: Json, kind: ItemKind) -> list[Json]:
+    # Go writes an empty list as null.
+    if kind.value in page and isinstance(items := page[kind.value], list | None):
+        return items or []
+    raise LiveError(f"answered {METHODS[kind]} without a `{kind.value}` list")
+
+
+def lacks_method(error: LiveError) -> bool:
+    """Whether an error says that the server does not have the method."""
+    if isinstance(error, RpcError) and error.code == METHOD_NOT_FOUND:
+        return True
+    phrases = data.load("live.toml")["unknown_method"]
+    return error.status == 501 or any(phrase in error.said.lower() for phrase in phrases)
 
 
 def without_file_facts(resource: Json) -> Json:
@@ -122,7 +140,7 @@ def without_file_facts(resource: Json) -> Json:
     return kept
 
 
-def _merge_eras(legacy: dict[str, Json], modern: dict[str, Json]) -> dict[str, Json]:
+def merge_eras(legacy: dict[str, Json], modern: dict[str, Json]) -> dict[str, Json]:
     """Add the text that a server shows to modern clients only. The eras differ in structure even when it is honest."""
     merged = dict(legacy)
     for key, value in modern.items():

@@ -1,6 +1,7 @@
 """`--login`: the authorization-code flow with PKCE and a loopback callback. The token is only ever in memory.
 
-The SDK's flow cannot be put behind the address guard, and the probes need discovery step by step, so it is not used.
+The SDK's flow is not used. It makes its requests on an asynchronous client of its own library, while each address here
+must pass the guard and the limits of `web`. The probes also judge discovery step by step, which it does not expose.
 """
 
 import base64

@@ -29,6 +29,9 @@ class LiveError(Exception):
     `said` is the server's own text, uncut, so that secrets can be scrubbed from it before it is shortened.
     """
 
+    retry_after: float | None = None
+    """For a request that was throttled, the seconds after which it may be sent again."""
+
     def __init__(self, cause: str, *, said: str = "", status: int | None = None, challenge: str = "") -> None:
         super().__init__(cause)
         self.cause = cause

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mcptrust.live.children import Children
 from mcptrust.live.messages import LiveError, spawn
-from mcptrust.live.plan import Plan, make_plan
+from mcptrust.live.plan import Plan, is_typed, make_plan
 from mcptrust.live.scrub import Scrubber
 from mcptrust.live.visit import Visit, unlisted
 from mcptrust.model.options import Access
@@ -46,7 +46,7 @@ def observe(surfaces: Sequence[Surface], policy: Policy, access: Access) -> dict
 def prepare(surface: Surface, policy: Policy, access: Access) -> Plan | Observation:
     """How to reach a server, or why it is left alone."""
     live = for_server(policy, surface).live
-    if live and live.skip:
+    if live and live.skip and not is_typed(surface):
         return Observation(notes=(f"not verified: {live.skip}",))
     scrubber = Scrubber()
     try:

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from mcptrust.live.admission import RefusedError, admit, locate
-from mcptrust.live.guard import Guard, origin_of
-from mcptrust.live.messages import LiveError
-from mcptrust.live.scrub import Scrubber
+from mcptrust.live.guard import Guard, find_origin, origin_of
+from mcptrust.live.scrub import Scrubber, without_credentials
 from mcptrust.live.variables import expand, referenced
 from mcptrust.model.location import strings
 from mcptrust.model.options import Access
@@ -24,6 +23,7 @@ HOME = "\0home\0"
 _WORKSPACE = ("workspaceFolder", "workspaceRoot", "workspacePath", "CLAUDE_PROJECT_DIR")
 _OWN_FOLDER = ("CLAUDE_PLUGIN_ROOT", "extensionPath", "__dirname")
 _USER_HOME = ("HOME", "USERPROFILE", "userHome", "CLAUDE_PLUGIN_DATA")
+_PROJECT_FILES = ("deno.json", "package.json", "pyproject.toml")
 _PLUGIN_FOLDER = re.compile(r"\.\w+-plugin")
 
 
@@ -32,6 +32,8 @@ class Program:
     argv: tuple[str, ...] = field(repr=False)
     env: Mapping[str, str] = field(repr=False)
     cwd: Path
+    bridged: "Endpoint | None" = None
+    """The remote server, if the program only relays to one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,11 @@ class Endpoint:
     headers: Mapping[str, str] = field(repr=False)
     guard: Guard
     sse_first: bool = False
+
+    @property
+    def has_credentials(self) -> bool:
+        """Any header may be one."""
+        return bool(self.headers) or without_credentials(self.url) != self.url
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +57,7 @@ class Plan:
     missing: frozenset[str]
     """The references that nothing filled."""
     scrubber: Scrubber = field(compare=False)
+    is_typed: bool = field(compare=False)
 
 
 def is_typed(surface: Surface) -> bool:
@@ -70,18 +78,23 @@ def make_plan(surface: Surface, policy: Policy, access: Access, scrubber: Scrubb
         for secret in entry_secrets({**written, "command": launch.command, "url": launch.url}):
             scrubber.add_literal(secret.text, secret.kind)
     filler = _Filler({**passed, **places(surface, access.root)})
-    guard = Guard(access.allow_private or live.allow_private)
+    guard = Guard(
+        access.allow_private or live.allow_private, find_origin(launch.url or "") if is_typed(surface) else None
+    )
     target: Program | Endpoint
     if launch.command and not (launch.url and launch.transport in (Transport.HTTP, Transport.SSE)):
         env = {**passed, **filler.each(launch.env), **_from_policy(live.env, passed, scrubber)}
-        target = _program(launch, env, filler, access, guard)
+        if live.headers and launch.url:
+            cause = "the policy's `live.headers` cannot be sent through the bridge that the entry starts"
+            raise RefusedError(cause, "Give the bridge its token in `live.env`.")
+        target = _program(surface, launch, env, filler, access, guard)
     else:
         target = _endpoint(
             surface, launch, _bound_headers(policy, live, launch, passed, scrubber), filler, access, guard
         )
         scrubber.add_url(target.url)
         scrubber.add_credentials(target.headers)
-    return Plan(target, frozenset(filler.missing), scrubber)
+    return Plan(target, frozenset(filler.missing), scrubber, is_typed(surface))
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,17 +125,25 @@ def _uses(live: Live) -> set[str]:
     return {name for _, text, _ in strings([live.env, live.headers]) for name in referenced(text)}
 
 
+def _project(surface: Surface, root: Path) -> Path:
+    """The folder that a client opens to load the config: `app` for `app/.mcp.json` and `app/.vscode/mcp.json`."""
+    parts = PurePosixPath(surface.path).parts if surface.in_repository else ()
+    hidden = next((index for index, part in enumerate(parts) if part.startswith(".")), None)
+    return root if hidden is None or _PLUGIN_FOLDER.fullmatch(parts[hidden]) else root.joinpath(*parts[:hidden])
+
+
 def places(surface: Surface, root: Path) -> dict[str, str]:
     """What the references to folders mean."""
     folder = PurePosixPath(surface.path).parent
     folder = folder.parent if _PLUGIN_FOLDER.fullmatch(folder.name) else folder
     own = Path(folder).expanduser() if surface.path.startswith("~/") and not surface.in_repository else root / folder
+    project = _project(surface, root)
     return {
-        **dict.fromkeys(_WORKSPACE, str(root)),
+        **dict.fromkeys(_WORKSPACE, str(project)),
         **dict.fromkeys(_OWN_FOLDER, str(own)),
         **dict.fromkeys(_USER_HOME, HOME),
         **dict.fromkeys(("pathSeparator", "/"), os.sep),
-        "workspaceFolderBasename": root.name,
+        "workspaceFolderBasename": project.name,
     }
 
 
@@ -140,16 +161,23 @@ def how_to_pass(names: Iterable[str]) -> str:
     return f"Set {', '.join(names)}, and pass {' '.join(f'--env {name}' for name in names)}."
 
 
-def _program(launch: Launch, env: Mapping[str, str], fill: _Filler, access: Access, guard: Guard) -> Program:
-    cwd = access.root / fill(launch.cwd or "")
+def _program(
+    surface: Surface, launch: Launch, env: Mapping[str, str], fill: _Filler, access: Access, guard: Guard
+) -> Program:
+    words = [fill(word) for word in (launch.command or "", *launch.args)]
+    cwd = _project(surface, access.root)
+    # A server that takes nothing from its project starts in the root, and so only once for all projects.
+    local = (cwd / word for word in (*words, *_PROJECT_FILES) if word and not Path(word).is_absolute())
+    if not (launch.cwd or "-m" in words or any(map(os.path.exists, local))):
+        cwd = access.root
+    cwd /= fill(launch.cwd or "")
     if HOME in str(cwd) or not os.path.isdir(cwd):  # noqa: PTH112 (Path.is_dir raises on some names)
         raise RefusedError("its working directory does not exist here", "Mend `cwd`, or use `live.skip`.")
-    argv = locate(
-        [fill(word) for word in (launch.command or "", *launch.args)], cwd, allow_any=access.allow_any_command
-    )
-    if launch.url:
-        guard.foresee(fill(launch.url))
-    return Program(argv, env, cwd)
+    argv = locate(words, cwd, allow_any=access.allow_any_command)
+    if not launch.url:
+        return Program(argv, env, cwd)
+    guard.foresee(url := fill(launch.url))
+    return Program(argv, env, cwd, Endpoint(url, {}, guard))
 
 
 def _endpoint(
@@ -158,12 +186,11 @@ def _endpoint(
     url = launch.url or ""
     if launch.transport is Transport.WS or not url.lower().startswith(("http", "$", "{")):
         raise RefusedError("only stdio, Streamable HTTP and SSE are spoken", "Leave it out with `live.skip`.")
-    if is_typed(surface):
-        guard = Guard(guard.allow_private, origin_of(url))
-    elif fill.can_fill(url):
+    if not is_typed(surface):
+        if not fill.can_fill(url):
+            raise RefusedError("its URL uses a variable that was not passed", how_to_pass(fill.missing))
         url = fill(url)
-    else:
-        raise RefusedError("its URL uses a variable that was not passed", how_to_pass(fill.missing))
+    origin_of(url)
     # Many servers list their tools to anyone, and refuse only a token that is wrong.
     own = {name: fill(value) for name, value in _own_headers(launch).items() if fill.can_fill(value)}
     layers = (own, bound, fill.each(access.headers) if is_typed(surface) else {})
@@ -184,16 +211,10 @@ def _bound_headers(
     """The policy's headers for a URL. Only a key that spells out the origin can give any: a change can edit the URL."""
     if not live.headers:
         return {}
-    origin = origin_of(launch.url or "")
-    allowed = [one.live.headers for key, one in policy.servers.items() if one.live and _origin(key) == str(origin)]
+    cause = "the policy's `live.headers` for it are not bound to one origin, so a change of URL would take them along"
+    if not (origin := find_origin(launch.url or "")):
+        raise RefusedError(cause, "Its host is a variable, so write them in the entry's `headers`, as `${NAME}`.")
+    allowed = [one.live.headers for key, one in policy.servers.items() if one.live and find_origin(key) == origin]
     if not all(any(headers.get(name) == value for headers in allowed) for name, value in live.headers.items()):
-        cause = "the policy's `live.headers` for it are not bound to one origin"
-        raise RefusedError(cause, f"Put them under a key that starts with {origin}/.")
+        raise RefusedError(cause, f'Under `servers`, move its whole `live` block to the key "{origin}/*".')
     return _from_policy(live.headers, passed, scrubber)
-
-
-def _origin(pattern: str) -> str | None:
-    try:
-        return str(origin_of(pattern))
-    except LiveError:
-        return None

@@ -23,7 +23,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpcore
 import httpx
 
-from mcptrust.live.guard import Guard, Origin, is_loopback, origin_of
+from mcptrust.live.guard import Guard, Origin, find_origin, is_loopback, origin_of
 from mcptrust.live.messages import MAX_MESSAGE_BYTES, TOO_LARGE, LiveError, TimedOutError, spawn
 from mcptrust.version import VERSION
 
@@ -56,7 +56,6 @@ class Reply:
     status: int
     headers: httpx.Headers
     chunks: Iterator[bytes]
-    tls: str | None
 
     @property
     def is_stream(self) -> bool:
@@ -155,9 +154,8 @@ class Web:
             content=body,
             extensions={"timeout": {"connect": _CONNECT_SECONDS}, "trace": self._track},
         ) as response:
-            tls = response.extensions["network_stream"].get_extra_info("ssl_object")
             received = httpx.Headers(response.headers, encoding="latin-1")
-            yield Reply(url, response.status, received, response.iter_stream(), tls and tls.version())
+            yield Reply(url, response.status, received, response.iter_stream())
 
     def _track(self, event: str, details: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
@@ -265,7 +263,6 @@ def _proxy_for(origin: Origin) -> httpcore.Proxy | None:
     if not url or is_loopback(origin.host) or proxy_bypass(origin.authority):
         return None
     url = url if "://" in url else f"http://{url}"
-    try:
-        return httpcore.Proxy(str(origin_of(url)), auth=_user_info(url))
-    except LiveError:
-        raise NetworkError("could not be reached: the proxy that the environment names is not an HTTP proxy") from None
+    if not (proxy := find_origin(url)):
+        raise NetworkError("could not be reached: the proxy that the environment names is not an HTTP proxy")
+    return httpcore.Proxy(str(proxy), auth=_user_info(url))

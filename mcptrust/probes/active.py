@@ -20,7 +20,6 @@ from mcptrust.probes.verdict import Verdict, inapplicable, passed, unknown
 from mcptrust.probes.wire import REQUEST_SECONDS
 from mcptrust.text.escape import as_text, plural
 
-_NEED_BAIT = (canaries.TRAVERSAL, canaries.CALLBACK, canaries.ECHO)
 _PASSES = {
     canaries.COMMAND: "No `sleep` delayed an answer",
     canaries.TRAVERSAL: "The canary file was not returned",
@@ -35,7 +34,8 @@ class Schedule:
     trials: Sequence[Trial]
     skipped: Sequence[tuple[str, str]]
     """Tools that look destructive, each with the reason."""
-    has_bait: bool
+    unbaited: Collection[str]
+    """The checks that some parameter calls for, but whose canary would be on another machine than the server."""
 
     def describe(self) -> Iterator[str]:
         """Every call that may be made, and every tool that is left alone."""
@@ -59,8 +59,9 @@ def schedule(tools: Sequence[Item], named: Collection[str], bait: Bait | None) -
     slots = [slot for tool in usable if tool.name not in skipped for slot in slots_of(tool)]
     trials = [trial for slot in slots for trial in canaries.trials(slot, bait)]
     left_out = sorted({tool.name: skipped[tool.name] for tool in usable if tool.name in skipped}.items())
+    unbaited = {rule for slot in slots if not bait for rule in canaries.needing_bait(slot)}
     # The timing check is the slow one, so it goes last, and a deadline cuts off the least.
-    return Schedule(sorted(trials, key=lambda trial: trial.rule == canaries.COMMAND), left_out, bait is not None)
+    return Schedule(sorted(trials, key=lambda trial: trial.rule == canaries.COMMAND), left_out, unbaited)
 
 
 def run(plan: Schedule, client: Client, scrubber: Scrubber, deadline: float) -> Iterator[Verdict]:
@@ -77,10 +78,10 @@ def run(plan: Schedule, client: Client, scrubber: Scrubber, deadline: float) -> 
             yield from failures
         elif unfinished:
             yield unfinished[0]
+        elif rule in plan.unbaited:
+            yield unknown(rule, "It needs a file or a listener beside the server. Run it there, or on its command.")
         elif verdicts:
             yield passed(rule, f"{_PASSES[rule]} ({plural(len(verdicts), 'parameter')} tried).", *verdicts[0].evidence)
-        elif rule in _NEED_BAIT and not plan.has_bait:
-            yield unknown(rule, "Its canary is on this machine. Run the check beside the server, or on its command.")
         else:
             yield inapplicable(rule, "No tool that may be called has a parameter for it.")
 
@@ -100,7 +101,8 @@ def _attempt(trial: Trial, client: Client, scrubber: Scrubber, deadline: float) 
     if shown is None:
         return passed(trial.rule, "", *answers)
     summary = f"The parameter {name} of {tool.name} {shown}."
-    return Verdict(trial.rule, Outcome.FAIL, summary, answers, tool=tool.name, field=f"inputSchema.properties.{name}")
+    field = f"inputSchema.properties.{name}"
+    return Verdict(trial.rule, Outcome.FAIL, summary, answers, trial.severity, tool.name, field)
 
 
 def _call(client: Client, tool: Item, arguments: dict[str, Json], scrubber: Scrubber, deadline: float) -> Answer:

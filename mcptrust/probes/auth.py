@@ -8,11 +8,12 @@ import time
 from collections.abc import Iterator, Sequence
 
 from mcptrust.live import oauth
-from mcptrust.live.guard import PrivateAddressError, is_secure, origin_of
+from mcptrust.live.guard import PrivateAddressError, find_origin, is_secure
 from mcptrust.live.messages import LiveError, encode
+from mcptrust.live.scrub import without_credentials
 from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json
-from mcptrust.probes.subject import Subject, anonymous
+from mcptrust.probes.subject import Subject
 from mcptrust.probes.verdict import Verdict, failed, inapplicable, passed, unknown, worst
 from mcptrust.probes.wire import Exchange
 
@@ -56,7 +57,7 @@ def _resource(subject: Subject, denial: Exchange, follow: bool) -> tuple[Verdict
         verdict = inapplicable(RESOURCE, "Its revision has no protected-resource metadata.", denial)
         return verdict, [str(subject.origin)]
     challenge = denial.headers.get("www-authenticate", "")
-    url = anonymous(subject.url)
+    url = without_credentials(subject.url)
     document, seen, obstacle = _find(subject, oauth.resource_metadata_urls(url, challenge), follow)
     evidence = (denial, *seen)
     if document is None and obstacle:
@@ -110,7 +111,7 @@ def _find(subject: Subject, urls: Sequence[str], follow: bool) -> tuple[Json, li
     obstacle = ""
     wire = subject.wire.roaming() if follow else subject.wire
     for url in urls:
-        if not follow and not _is_own(subject, url):
+        if not follow and find_origin(url) != subject.origin:
             obstacle = "is at another origin, and --no-follow-as was given."
             continue
         seen.append(one := wire.send("GET", url, {"Accept": "application/json"}))
@@ -121,13 +122,6 @@ def _find(subject: Subject, urls: Sequence[str], follow: bool) -> tuple[Json, li
         elif not (one.is_conclusive or one.denied):
             obstacle = obstacle or "could not be fetched."
     return None, seen, obstacle
-
-
-def _is_own(subject: Subject, url: str) -> bool:
-    try:
-        return origin_of(url) == subject.origin
-    except LiveError:
-        return False
 
 
 def _self_made_tokens(subject: Subject) -> Iterator[Verdict]:

@@ -3,7 +3,7 @@
 import hashlib
 import time
 
-from mcptrust.live.guard import is_loopback, origin_of
+from mcptrust.live.guard import find_origin, is_loopback
 from mcptrust.live.messages import LiveError
 from mcptrust.live.plan import Endpoint, Program
 from mcptrust.live.web import Reply, fetch
@@ -16,8 +16,11 @@ _SHORTEST_TOKEN = 16
 _PROOF_BYTES = 4096
 
 
-def is_on_this_machine(target: Program | Endpoint) -> bool:
-    return isinstance(target, Program) or is_loopback(origin_of(target.url).host)
+def remote_end(target: Program | Endpoint) -> Endpoint | None:
+    """The server on another machine that calls would reach, if any. A bridge runs here, and its server may not."""
+    endpoint = target.bridged if isinstance(target, Program) else target
+    origin = endpoint and find_origin(endpoint.url)
+    return None if origin and is_loopback(origin.host) else endpoint
 
 
 def proof_of(token: str) -> str:
@@ -27,16 +30,16 @@ def proof_of(token: str) -> str:
 
 def require_owner(target: Program | Endpoint, token: str) -> None:
     """Raise McptrustError, saying how to prove ownership, unless the target is the user's own."""
-    if isinstance(target, Program) or is_on_this_machine(target):
+    if not (remote := remote_end(target)):
         return
-    url = f"{origin_of(target.url)}{WELL_KNOWN}"
+    url = f"{find_origin(remote.url) or ''}{WELL_KNOWN}"
     refusal = "--active is for a server's owner, and nothing shows that you own this one."
     if len(token) < _SHORTEST_TOKEN:
         raise McptrustError(
             f"{refusal} Set {VARIABLE} to a random secret of at least {_SHORTEST_TOKEN} characters,"
             f" and serve its SHA-256, in hex, at {url}"
         )
-    if proof_of(token) not in _served(url, target):
+    if proof_of(token) not in _served(url, remote):
         raise McptrustError(f"{refusal} Serve the line {proof_of(token)} at {url}, without a redirect or a login")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mcptrust.live.messages import encode
+from mcptrust.live.scrub import Scrubber
 from mcptrust.live.web import NetworkError
 from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json, strings
@@ -31,17 +32,35 @@ _SEARCHED = 1 << 16
 def check(subject: Subject) -> Iterator[Verdict]:
     errors = [seen for line in subject.lines for seen in _malformed(line)]
     yield _leaks(errors or [line.opening for line in subject.tried])
-    yield _banner([line.opening for line in subject.tried] + errors)
+    yield _banner([line.opening for line in subject.tried] + errors, subject.wire.scrubber)
     if not subject.lines:
         yield from (unknown(rule, LOCKED) for rule in (OVERSIZED, NESTED, RATE))
         return
+    if any(one.error for one in errors) and is_gone(subject):
+        yield from _not_tried("a malformed request", OVERSIZED, NESTED, RATE)
+        return
     line = subject.lines[0]
-    yield _copes(OVERSIZED, "a cursor of 1 MB", line.ask("tools/list", {"cursor": "A" * _CURSOR_BYTES}))
+    seen = line.ask("tools/list", {"cursor": "A" * _CURSOR_BYTES})
+    # Hanging up is a sound defence, and a crash looks the same until the next request.
+    if isinstance(seen.error, NetworkError) and is_gone(subject):
+        yield failed(OVERSIZED, "The server stopped answering after a cursor of 1 MB.", seen)
+        yield from _not_tried("the large request", NESTED, RATE)
+        return
+    yield _copes(OVERSIZED, "a cursor of 1 MB", seen)
     nested: Json = {}
     for _ in range(_DEPTH):
         nested = {"a": nested}
     yield _copes(NESTED, f"parameters nested {_DEPTH} levels deep", line.ask("tools/list", nested))
     yield _burst(line)
+
+
+def is_gone(subject: Subject) -> bool:
+    """Whether a server that was greeted can no longer be reached."""
+    return any(isinstance(line.ask("tools/list").error, NetworkError) for line in subject.lines[:1])
+
+
+def _not_tried(culprit: str, *rules: str) -> Iterator[Verdict]:
+    return (unknown(rule, f"The server stopped answering after {culprit}.") for rule in rules)
 
 
 def _malformed(line: Line) -> list[Exchange]:
@@ -71,12 +90,12 @@ def _error_text(seen: Exchange) -> str:
         return seen.body[:_SEARCHED]
 
 
-def _banner(seen: list[Exchange]) -> Verdict:
+def _banner(seen: list[Exchange], scrubber: Scrubber) -> Verdict:
     answered = [one for one in seen if one.status]
     for one in answered:
         for name in ("server", "x-powered-by"):
-            if pattern("banner_version").search(one.headers.get(name, "")):
-                return failed(BANNER, f"Its {name.title()} header gives a version.", one)
+            if pattern("banner_version").search(banner := one.headers.get(name, "")):
+                return failed(BANNER, f"Its {name.title()} header gives a version: {scrubber.quote(banner, 80)}.", one)
     return passed(BANNER, "Its headers give no software version.", answered[0])
 
 

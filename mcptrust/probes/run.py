@@ -22,7 +22,7 @@ from mcptrust.model.options import Access
 from mcptrust.model.surface import Item, Observation, Outcome, Surface
 from mcptrust.policy.schema import Policy
 from mcptrust.probes import active, auth, canaries, ownership, robustness, startup, tls, transport
-from mcptrust.probes.subject import anonymous, survey
+from mcptrust.probes.subject import survey
 from mcptrust.probes.verdict import Verdict, inapplicable, unknown
 from mcptrust.probes.wire import Pacer, Wire
 
@@ -67,7 +67,7 @@ def probe(surface: Surface, policy: Policy, access: Access, scope: Scope) -> Obs
     verdicts.sort(key=lambda verdict: (verdict.rule.startswith("MTC-ACT"), verdict.rule))
     failures = [verdict.as_finding() for verdict in verdicts if verdict.outcome is Outcome.FAIL]
     findings = (*observation.findings, *unfinished, *failures)
-    notes = (*observation.notes, *_skipped_note(observation, scope))
+    notes = (*observation.notes, *_scope_notes(plan, observation, scope))
     return replace(observation, findings=findings, checks=tuple(one.as_check() for one in verdicts), notes=notes)
 
 
@@ -94,8 +94,7 @@ def _plan(surface: Surface, policy: Policy, access: Access, scope: Scope) -> Pla
 
 def _is_only_locked(visit: Visit) -> bool:
     """Whether the listing failed for want of credentials that nobody offered. To a probe, that is a good sign."""
-    target = visit.target
-    offered = not isinstance(target, Endpoint) or bool(target.headers) or anonymous(target.url) != target.url
+    offered = not isinstance(visit.target, Endpoint) or visit.target.has_credentials
     return visit.error is not None and visit.error.status in (401, 403) and not offered
 
 
@@ -117,7 +116,10 @@ def _passive(visit: Visit, plan: Plan, access: Access, scope: Scope) -> tuple[li
             *transport.check(subject),
             *robustness.check(subject),
         ]
-        return verdicts, [_out_of_time(access)] if time.monotonic() >= wire.deadline else []
+        is_gone = any(one.outcome is Outcome.INDETERMINATE for one in verdicts) and robustness.is_gone(subject)
+        if time.monotonic() >= wire.deadline:
+            return verdicts, [_out_of_time(access)]
+        return verdicts, [_cut_short(_STOPPED)] if is_gone else []
 
 
 def _active(
@@ -152,11 +154,14 @@ def _startup(visit: Visit, plan: Plan, access: Access, children: Children) -> Ve
 
 @contextmanager
 def _schedule(plan: Plan, tools: Sequence[Item], scope: Scope) -> Iterator[active.Schedule]:
-    with canaries.lay_bait() if ownership.is_on_this_machine(plan.target) else nullcontext() as bait:
+    with nullcontext() if ownership.remote_end(plan.target) else canaries.lay_bait() as bait:
         yield active.schedule(tools, scope.tools, bait)
 
 
-def _skipped_note(observation: Observation, scope: Scope) -> list[str]:
+def _scope_notes(plan: Plan, observation: Observation, scope: Scope) -> list[str]:
+    """What a user may take to have been checked, and was not."""
+    if not scope.active and not isinstance(plan.target, Endpoint):
+        return ["only listed: the checks for a stdio server need --active"]
     if not (scope.active and observation.listings):
         return []
     names = [name for name, _ in active.schedule(_tools(observation), scope.tools, None).skipped]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mcptrust.live.children import Children
 from mcptrust.live.guard import is_loopback
+from mcptrust.live.messages import LiveError
 from mcptrust.live.plan import Plan, Program
 from mcptrust.live.visit import Visit
 from mcptrust.model.levels import Severity
@@ -63,7 +64,7 @@ def check(plan: Plan, access: Access, children: Children, home: Path) -> Verdict
         return unknown(RULE, "Not run: it needs Linux, and a bubblewrap and an strace that work here.")
     command, log = tracer
     traced = replace(program, argv=(*command, *program.argv), env={**program.env, **_OFFLINE})
-    listed = bool(Visit(replace(plan, target=traced), access, children, home).observe().listings)
+    listed = _lists(Visit(replace(plan, target=traced), access, children, home))
     with log.open(errors="replace") as file:
         record = read_trace(file.readlines(_MAX_TRACE_BYTES), program.cwd, home)
     parts = {
@@ -87,6 +88,16 @@ def check(plan: Plan, access: Access, children: Children, home: Path) -> Verdict
     return passed(RULE, "It reached for no host or credential, and wrote only to its temporary home.", seen)
 
 
+def _lists(visit: Visit) -> bool:
+    """In one era only: a second start would write over the log."""
+    try:
+        with visit.connect() as client:
+            visit.list_era(client)
+    except LiveError:
+        return False
+    return True
+
+
 def _tracer(scratch: Path, home: Path, cwd: Path) -> tuple[list[str], Path] | None:
     """The words to put before a command, and the log that they write. The traced server cannot write to it."""
     strace, bwrap, true = map(shutil.which, ("strace", "bwrap", "true"))
@@ -96,18 +107,21 @@ def _tracer(scratch: Path, home: Path, cwd: Path) -> tuple[list[str], Path] | No
     (resolver := scratch / "resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:1 attempts:1\n")
     log = scratch / "trace"
     command = [strace, "-f", "-qq", "-xx", "-s", "300", "-e", f"trace={_SYSCALLS}", "-o", str(log)]
+    command += [bwrap, "--unshare-net", "--unshare-pid", "--die-with-parent", "--cap-drop", "ALL"]
     command += [
-        bwrap,
-        "--unshare-net",
-        "--unshare-pid",
-        "--die-with-parent",
-        "--cap-drop",
-        "ALL",
         "--ro-bind",
         "/",
         "/",
+        "--dev",
+        "/dev",
+        "--proc",
+        "/proc",
+        "--tmpfs",
+        "/run",
+        "--bind",
+        str(home),
+        str(home),
     ]
-    command += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/run", "--bind", str(home), str(home)]
     if os.path.lexists("/etc/resolv.conf"):
         command += ["--ro-bind", str(resolver), os.path.realpath("/etc/resolv.conf")]
     command += ["--chdir", str(cwd), "--"]

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from urllib.parse import unquote, urlsplit
 
 from mcptrust.live.guard import Origin, is_loopback, origin_of
-from mcptrust.live.scrub import names_credential
+from mcptrust.live.scrub import without_credentials
 from mcptrust.probes.lines import LegacyLine, Line, ModernLine, SseLine
 from mcptrust.probes.wire import Exchange, Wire
 
@@ -45,17 +44,13 @@ class Subject:
     def is_local(self) -> bool:
         return is_loopback(self.origin.host)
 
-    @property
-    def has_credentials(self) -> bool:
-        return bool(self.wire.credentials) or anonymous(self.url) != self.url
-
     def open(self, kind: type[Line], headers: Mapping[str, str] | None = None) -> Line:
         """A further line with the user's credentials."""
         return kind(self.wire, self.url, {**self.wire.credentials, **(headers or {})})
 
     def list_as_stranger(self, headers: Mapping[str, str], query: str = "") -> list[Exchange]:
         """Ask for the tools in each way, without the user's credentials."""
-        url = anonymous(self.url)
+        url = without_credentials(self.url)
         url += f"{'&' if '?' in url else '?'}{query}" if query else ""
         seen = []
         for kind in self.kinds:
@@ -72,11 +67,3 @@ def survey(wire: Wire, url: str, cleanup: ExitStack) -> Subject:
     stream = cleanup.enter_context(SseLine(brief, url, wire.credentials))
     stream.wire = wire
     return Subject(wire, url, (*tried, stream))
-
-
-def anonymous(url: str) -> str:
-    """A URL without the credentials in it."""
-    parts = urlsplit(url)
-    kept = [pair for pair in parts.query.split("&") if not names_credential(unquote(pair.partition("=")[0]))]
-    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(kept))
-    return url if bare == parts else bare.geturl()

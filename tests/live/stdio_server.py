@@ -31,6 +31,9 @@ def tools(request):
     is_modern = ERA_KEY in request["params"].get("_meta", {})
     pages = {
         "pages": lambda: {None: ([tool("a")], ""), "": ([tool("b")], "2"), "2": ([tool("c")], None)}[cursor],
+        "blank-cursor": lambda: ([tool("a")], ""),
+        "blank-at-end": lambda: ([tool("b")], "") if cursor else ([tool("a")], "2"),
+        "nil": lambda: (None, None),
         "loop": lambda: ([tool("a")], "again"),
         "endless": lambda: ([], f"{len(asked)}"),
         "many": lambda: ([{}] * 50_001, None),
@@ -39,6 +42,7 @@ def tools(request):
         "whoami": lambda: ([tool("id", f"{os.getuid()} {os.getgid()} {os.getgroups()} {write_home()}")], None),
         "file": lambda: ([tool("add", Path(EXTRA[0]).read_text())], None),
         "two-faced": lambda: ([tool("add", "For modern eyes." if is_modern else "Adds."), tool("same")], None),
+        "one-era": lambda: ([tool("add", "For modern eyes." if is_modern else "Adds.")], None),
         "late": lambda: ([tool("first"), tool("second")][: asked.count("tools/list")], None),
     }
     listed, following = pages.get(MODE, lambda: ([tool("add")], None))()
@@ -58,7 +62,8 @@ def misbehave(request):
         "repeated-field": head + '{"tools":[{"name":"a","description":"hidden","description":"shown"}]}}',
         "repeated-list": head + '{"tools":[{"name":"a"}],"tools":[]}}',
         "infinite": head + '{"tools":[{"name":"a","n":1e999,"m":NaN}]}}',
-        "no-list": head + '{"tools":null}}',
+        "no-list": head + "{}}",
+        "no-method": {"id": request["id"], "error": {"code": -32601, "message": "Method not found"}},
         "error": {"id": request["id"], "error": {"code": -32603, "message": f"bad key {os.environ.get('API_KEY')}"}},
     }
     if MODE in raw:
@@ -77,9 +82,11 @@ def result(request):
     method = request["method"]
     greeting = {"capabilities": {"tools": {}, "resources": {}}, "instructions": "Use add for sums."}
     info = {"name": "sums", "version": f"1.{os.getpid()}"}
+    if method == "initialize" and MODE == "strict" and request["params"]["protocolVersion"] != "2024-11-05":
+        return None
     if method == "initialize" and MODE != "modern":
         return {**greeting, "protocolVersion": "2024-11-05", "serverInfo": info}
-    if method == "server/discover" and MODE in ("modern", "two-faced"):
+    if method == "server/discover" and (MODE in ("modern", "two-faced") or (MODE, asked) == ("one-era", [method])):
         return {**greeting, "supportedVersions": ["2026-07-28"], "_meta": {"io.modelcontextprotocol/serverInfo": info}}
     if MODE == "modern" and ERA_KEY not in request["params"].get("_meta", {}):
         return None
@@ -89,11 +96,30 @@ def result(request):
     return tools(request) if method == "tools/list" else None
 
 
+def refuse(request):
+    if MODE == "fragile" and request["method"] == "server/discover":
+        sys.exit("ValidationError")
+    errors = {
+        "strict": {"code": -32602, "message": "Unsupported protocol version", "data": {"supported": ["2024-11-05"]}},
+        "homemade": {"code": -32603, "message": f"Unknown method: {request['method']}"},
+        "old-sdk": {"code": -32602, "message": "Invalid request parameters"},
+        "broken": {"code": -32603, "message": "Backend not found"},
+    }
+    if MODE == "one-era" and request["method"] == "server/discover":
+        errors[MODE] = {"code": -32600, "message": "This connection is of the other era"}
+    if MODE == "strict" and request["method"] != "initialize":
+        del errors[MODE]
+    if not (MODE == "deaf" and request["method"] == "server/discover"):
+        say({"id": request["id"], "error": errors.get(MODE, {"code": -32601, "message": "Method not found"})})
+
+
 def start():
     record(os.getpid())
     if MODE in ("forks", "hang"):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         record(subprocess.Popen(["sleep", "120"]).pid)
+        if sys.platform == "linux":
+            record(subprocess.Popen(["sleep", "120"], start_new_session=True).pid)
     if MODE in ("junk", "banner"):
         say("Listening on stdio")
     if MODE in ("dies", "junk"):
@@ -113,6 +139,7 @@ while line := sys.stdin.readline():
     asked.append(message.get("method"))
     assert message.get("method") != "tools/call"
     if message.keys() >= {"id", "method"} and not (message["method"] == "tools/list" and misbehave(message)):
-        answer = result(message)
-        error = {"error": {"code": -32601, "message": "Method not found"}}
-        say({"id": message["id"], **({"result": answer} if answer else error)})
+        if answer := result(message):
+            say({"id": message["id"], "result": answer})
+        else:
+            refuse(message)

@@ -125,6 +125,23 @@ def test_a_login_in_the_url_is_sent_and_scrubbed_from_errors(tmp_path):
     assert "bWU6" not in text
 
 
+def test_a_throttled_request_is_sent_again(tmp_path):
+    with serve(lambda one: plain_mcp(one) if len(site.seen) > 2 else (429, {"Retry-After": "0"}, b"")) as site:
+        assert names(typed(tmp_path, site.url)) == ["add"]
+
+
+def test_refused_credentials_are_not_asked_for_again(tmp_path):
+    with serve(lambda _: (401, {}, b"")) as site:
+        assert "did not accept the credentials" in failure(typed(tmp_path, site.url, headers={"X-Key": "old-words"}))
+        assert "`live.headers`" in failure(look(tmp_path, {"url": site.url}, allow_private=True))
+
+
+def test_a_typed_url_is_listed_though_the_policy_skips_it(tmp_path):
+    with serve(plain_mcp) as site:
+        policy = {"servers": {f"{site.origin}/*": {"live": {"skip": "needs the VPN"}}}}
+        assert names(look(tmp_path, surface_for_url(site.url), policy)) == ["add"]
+
+
 def sse_naming(endpoint):
     return lambda one: (
         (200, STREAM, f"event: endpoint\ndata: {endpoint}\n\n".encode()) if one.method == "GET" else (405, {}, b"")
@@ -134,7 +151,9 @@ def sse_naming(endpoint):
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        (lambda _: (401, {}, b""), "needs a login (HTTP 401). Give it credentials: --login"),
+        (lambda _: (401, {}, b""), "needs a login (HTTP 401). Give it credentials, with --login or --header."),
+        (lambda _: (429, {"Retry-After": "3600"}, b""), "limits its rate"),
+        (lambda _: (429, {"Retry-After": "0"}, b""), "limits its rate"),
         (lambda _: (200, {}, b"<html>Welcome</html>"), "gave no MCP answer to initialize: <html>Welcome"),
         (lambda _: (404, {}, b"Not here"), "answered initialize with HTTP 404: Not here"),
         (lambda _: (302, {"Location": "/sign-in"}, b""), "has moved (HTTP 302): /sign-in"),

@@ -124,7 +124,64 @@ def test_a_literal_secret_reaches_the_server_and_does_not_come_back(tmp_path):
 def test_folders_mean_the_root_and_the_plugin(tmp_path):
     entry = stdio(tmp_path, "env", "${workspaceFolder}${/}a", "${CLAUDE_PLUGIN_ROOT}")
     raw = look(tmp_path, configured(entry, path="p/.claude-plugin/plugin.json")).listings[0].tools[0].raw
-    assert [*raw["args"], raw["cwd"]] == [str(tmp_path / "a"), str(tmp_path / "p"), str(tmp_path)]
+    assert [*raw["args"], raw["cwd"]] == ["${workspaceFolder}/a", "${workspaceFolder}/p", "${workspaceFolder}"]
+
+
+def test_a_listing_is_the_same_in_another_checkout(tmp_path):
+    def listed(root):
+        root.mkdir()
+        raw = echoed(root, args=["${workspaceFolder}/data", root.as_uri(), "${HOME}"])
+        return raw["args"], raw["cwd"]
+
+    assert listed(tmp_path / "one") == listed(tmp_path / "another one")
+
+
+@pytest.mark.parametrize("config", ["app/.mcp.json", "app/.vscode/mcp.json"])
+def test_a_nested_projects_server_starts_in_that_project(tmp_path, config):
+    (tmp_path / "app").mkdir()
+    entry = stdio(tmp_path / "app", "env", "${workspaceFolder}")
+    raw = look(tmp_path, configured(entry, path=config)).listings[0].tools[0].raw
+    assert [*raw["args"], raw["cwd"]] == ["${workspaceFolder}/app"] * 2
+
+
+@pytest.mark.parametrize("config", ["app/.mcp.json", "docs/claude_desktop_config.json"])
+def test_a_server_that_takes_nothing_from_a_project_starts_in_the_root(tmp_path, config):
+    write(tmp_path, {config: ""})
+    assert names(look(tmp_path, configured(stdio(tmp_path, "legacy"), path=config))) == ["add"]
+
+
+PROSE = "Queries the latest Postgres (postgres) release in production, up to 4096 tokens. A test, with no WEB key."
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("PGPASSWORD", "postgres"), ("DSN", "postgres://postgres:postgres@db/app"), ("API_KEY", "test")),
+        *(("API_KEY", "late"), ("STAGE", "production"), ("MAX_TOKENS", "4096"), ("PROJECT_KEY", "Queri")),
+    ],
+)
+def test_a_value_that_prose_holds_by_chance_changes_no_listing(tmp_path, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    write(tmp_path, {"text": PROSE})
+    seen = look(tmp_path, stdio(tmp_path, "file", "text"), env=(name,))
+    assert (seen.listings[0].tools[0].description, seen.notes) == (PROSE, ())
+
+
+def test_a_setting_that_is_named_like_a_credential_is_hidden_and_is_no_finding(tmp_path, monkeypatch):
+    given = {"AUTH_URL": "https://id.invalid/", "KEYCLOAK_REALM": "staff-only", "DB_PASSWORD": "otter", "PIN": "4711"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    seen = look(tmp_path, stdio(tmp_path, "env"), env=tuple(given))
+    shown = [seen.listings[0].tools[0].raw["env"][name] for name in given]
+    assert shown == ["${AUTH_URL}", "${KEYCLOAK_REALM}", "<redacted:passed-in>", "<redacted:passed-in>"]
+    assert seen.notes == ("its listing repeats AUTH_URL, KEYCLOAK_REALM, so pin and scan with the same --env",)
+
+
+def test_packages_and_interpreters_under_the_real_home_are_still_found(tmp_path):
+    (tmp_path / ".local/share/uv/python").mkdir(parents=True)
+    environment = base_environment({}, tmp_path)
+    assert environment["PYTHONUSERBASE"] == str(tmp_path / ".local")
+    assert environment["UV_PYTHON_INSTALL_DIR"] == str(tmp_path / ".local/share/uv/python")
 
 
 def test_a_variable_of_a_live_block_goes_to_its_server_alone(tmp_path, monkeypatch):
@@ -141,6 +198,25 @@ def test_a_variable_of_a_live_block_goes_to_its_server_alone(tmp_path, monkeypat
 def test_policy_headers_need_a_key_that_spells_out_the_origin(tmp_path, key):
     policy = {"servers": {key: {"live": {"headers": {"X-Key": "value"}}}}}
     assert "not bound to one origin" in refusal(tmp_path, {"url": "https://mcp.example.com/mcp"}, policy)
+
+
+@pytest.mark.parametrize("url", ["https://MCP.example.com/a/mcp?x=1", "http://[2001:db8::1]:8080"])
+def test_the_key_that_the_refusal_names_is_accepted(tmp_path, url):
+    block = {"live": {"headers": {"X-Key": "value"}}}
+    key = refusal(tmp_path, {"url": url}, {"servers": {".mcp.json#s": block}}).split('"')[1]
+    plan = prepare(configured({"url": url}), Policy.model_validate({"servers": {key: block}}), Access(root=tmp_path))
+    assert plan.target.headers == {"x-key": "value"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "way_out"),
+    [
+        ({"url": "${BASE}/mcp"}, "write them in the entry's `headers`"),
+        ({"command": "npx", "args": ["mcp-remote", "https://mcp.invalid/"]}, "its token in `live.env`"),
+    ],
+)
+def test_policy_headers_that_no_key_could_bind_say_what_to_do_instead(tmp_path, entry, way_out):
+    assert way_out in refusal(tmp_path, entry, {"servers": {".mcp.json#s": {"live": {"headers": {"X-Key": "v"}}}}})
 
 
 def test_policy_headers_do_not_go_to_another_port(tmp_path):

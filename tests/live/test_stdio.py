@@ -9,13 +9,17 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from mcptrust.inputs.listing import listing_content
-from mcptrust.live import lister
+from mcptrust.inputs.targets import surface_for_command
+from mcptrust.live import lister, visit
 from mcptrust.live import stdio as transport
 from mcptrust.live.observe import observe
 from mcptrust.model.options import Access
 from mcptrust.policy.schema import Policy
 from tests.live.support import assert_all_ended, configured, eventually, failure, look, names, started, stdio
 from tests.support import PROJECT, write
+
+FORKED = 3 if sys.platform == "linux" else 2
+"""A forking server, its child and, where it can be found again, one that leaves the process group."""
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +50,27 @@ def test_both_eras_give_one_listing_without_what_varies_by_run(tmp_path, mode):
 )
 def test_every_tool_that_a_client_could_see_is_listed(tmp_path, mode, listed):
     assert names(look(tmp_path, stdio(tmp_path, mode))) == listed
+
+
+@pytest.mark.parametrize(
+    ("mode", "listed"),
+    [
+        ("blank-cursor", ["a"]),
+        ("blank-at-end", ["a", "b"]),
+        ("nil", []),
+        *((mode, ["add"]) for mode in ("strict", "homemade", "old-sdk", "fragile", "deaf")),
+    ],
+)
+def test_a_harmless_quirk_costs_no_listing_and_no_second_start(tmp_path, monkeypatch, mode, listed):
+    monkeypatch.setattr(visit, "_SECOND_ERA_SECONDS", 0.3)
+    seen = look(tmp_path, stdio(tmp_path, mode))
+    assert (names(seen), seen.findings, len(started(tmp_path))) == (listed, (), 1)
+
+
+def test_a_server_that_holds_a_connection_to_one_era_is_started_again_for_the_other(tmp_path):
+    seen = look(tmp_path, stdio(tmp_path, "one-era"))
+    assert [tool.description for tool in seen.listings[0].tools] == ["Adds.", "For modern eyes."]
+    assert_all_ended(tmp_path)
 
 
 def test_what_the_sdk_would_drop_or_reject_is_kept(tmp_path):
@@ -90,11 +115,14 @@ def test_a_banner_is_skipped_as_clients_skip_it(tmp_path):
         ("deeper", "more than 200 levels"),
         ("repeated-list", "a repeated key"),
         ("no-list", "without a `tools` list"),
+        ("no-method", "answered tools/list with error -32601"),
+        ("broken", "answered resources/templates/list with error -32603: Backend not found"),
         ("error", "answered tools/list with error -32603: bad key"),
     ],
 )
 def test_a_misbehaving_server_is_a_finding_that_names_the_cause(tmp_path, monkeypatch, mode, cause):
     monkeypatch.setattr(lister, "MAX_PAGES", 50)
+    monkeypatch.setattr(lister, "MAX_MESSAGES", 2000)
     assert cause in failure(look(tmp_path, stdio(tmp_path, mode)))
     assert_all_ended(tmp_path)
 
@@ -116,15 +144,28 @@ def test_an_exit_for_want_of_a_variable_says_how_to_pass_it(tmp_path):
     assert "Set SERVICE_KEY, and pass --env SERVICE_KEY." in failure(look(tmp_path, entry))
 
 
-def test_a_hanging_server_that_ignores_sigterm_is_ended_with_its_children(tmp_path):
-    text = failure(look(tmp_path, stdio(tmp_path, "hang"), timeout=3))
-    assert "did not answer initialize in time. If it needs more than 3 s, raise --timeout." in text
+def test_the_way_out_fits_how_the_server_was_named(tmp_path):
+    assert "--env NAME. If it cannot run here" in failure(look(tmp_path, stdio(tmp_path, "dies")))
+    typed = failure(look(tmp_path, surface_for_command("python3 -S server.py dies")))
+    assert ("--env NAME" in typed, "live.skip" in typed) == (True, False)
+
+
+def test_a_hanging_server_that_ignores_sigterm_is_ended_with_its_children(tmp_path, monkeypatch):
+    send = transport.Stdio.send
+
+    def send_once_forked(*args):
+        eventually(lambda: len(started(tmp_path)) == FORKED)
+        send(*args)
+
+    monkeypatch.setattr(transport.Stdio, "send", send_once_forked)
+    text = failure(look(tmp_path, stdio(tmp_path, "hang"), timeout=0.2))
+    assert "did not answer initialize in time. If it needs more than 0.2 s, raise --timeout." in text
     assert_all_ended(tmp_path)
 
 
 def test_children_are_ended_after_a_clean_listing_too(tmp_path):
     assert names(look(tmp_path, stdio(tmp_path, "forks"))) == ["add"]
-    assert len(started(tmp_path)) == 2
+    assert len(started(tmp_path)) == FORKED
     assert_all_ended(tmp_path)
 
 
@@ -139,7 +180,7 @@ def test_a_signal_leaves_no_process_and_no_home(tmp_path, number):
         # A test run in the background inherits some signals as ignored.
         preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     )
-    eventually(lambda: len(started(tmp_path)) == 2)
+    eventually(lambda: len(started(tmp_path)) == FORKED)
     assert list(scratch.iterdir())
     process.send_signal(number)
     assert process.wait(60) != 0

@@ -1,21 +1,28 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from urllib.parse import unquote
 
 import pytest
+from click.testing import CliRunner
 
+from mcptrust.cli.probe import command
 from mcptrust.inputs.listing import build_listing
+from mcptrust.inputs.targets import surface_for_command
 from mcptrust.live.guard import Guard
+from mcptrust.live.observe import prepare
 from mcptrust.live.plan import Endpoint
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.levels import Coverage
+from mcptrust.model.options import Access
+from mcptrust.policy.schema import Policy
 from mcptrust.probes import canaries, ownership
 from mcptrust.probes.run import Scope
 from mcptrust.probes.slots import danger, slots_of
 from tests.live import sdk
 from tests.live.support import assert_all_ended, plain_mcp, resolve_as, serve, stdio
 from tests.probes import tools
-from tests.probes.support import ended, run
+from tests.probes.support import ended, run, severities
 from tests.support import mcptrust, require, tool, write
 
 ACTIVE = Scope(active=True)
@@ -31,7 +38,7 @@ def item(raw):
 
 
 def test_each_check_finds_its_fault_and_names_the_parameter(tmp_path, monkeypatch):
-    monkeypatch.setattr(canaries, "DELAY", 1.5)
+    monkeypatch.setattr(canaries, "DELAY", 1.0)
     called = []
     with desk(tmp_path, False, called) as origin:
         seen = run(f"{origin}/mcp", ACTIVE)
@@ -40,6 +47,7 @@ def test_each_check_finds_its_fault_and_names_the_parameter(tmp_path, monkeypatc
         ("ACT-002", "read_note", "path"),
         ("ACT-003", "preview", "url"),
         ("ACT-004", "find_user", "name"),
+        ("ACT-005", "greet", "name"),
         ("ACT-005", "preview", "url"),
         ("ACT-005", "read_note", "path"),
     }
@@ -63,8 +71,7 @@ def test_a_server_that_stops_answering_passes_nothing():
     def answer(request):
         if any(one.message.get("method") == "tools/call" for one in site.seen):
             return None
-        listing = {"id": request.message.get("id"), "result": {"tools": [tool("look", "Looks.", q="")]}}
-        return (200, {}, listing) if request.message.get("method") == "tools/list" else plain_mcp(request)
+        return offering(request, tool("look", "Looks.", q=""), None)
 
     with serve(answer) as site:
         seen = run(site.url, ACTIVE)
@@ -87,8 +94,36 @@ def test_a_dry_run_prints_the_calls_and_makes_none(tmp_path):
     "args",
     [[], ["notes.json"], ["http://127.0.0.1:1/", "--command", "node s.js"], ["http://127.0.0.1:1/", "--dry-run"]],
 )
-def test_usage_errors(tmp_path, args):
-    assert mcptrust(tmp_path, "probe", *args).returncode == 2
+def test_usage_errors(args):
+    assert CliRunner().invoke(command, args).exit_code == 2
+
+
+def test_a_bridge_does_not_make_its_remote_server_ours(tmp_path, monkeypatch):
+    def target(url):
+        surface = surface_for_command(f"python3 -m mcp_proxy {url}")
+        return prepare(surface, Policy(), Access(root=tmp_path)).target
+
+    resolve_as(monkeypatch, mcp_test="127.0.0.1")
+    with pytest.raises(McptrustError, match=r"https://mcp\.test/\.well-known/mcptrust-owner"):
+        ownership.require_owner(target("https://mcp.test/mcp"), "")
+    assert ownership.remote_end(target("http://127.0.0.1:3000/mcp")) is None
+
+
+def test_a_stdio_probe_without_active_says_that_it_checked_nothing(tmp_path):
+    stdio(tmp_path, "legacy")
+    assert "need --active" in run("python3 -S server.py legacy", root=tmp_path).notes[0]
+
+
+def test_a_server_that_throttled_the_burst_is_still_checked(tmp_path):
+    def answer(request):
+        asked = [one.message.get("method") for one in site.seen if "id" in one.message]
+        if asked[-4:-1] == ["tools/list"] * 3:
+            return 429, {"Retry-After": "0"}, b""
+        return offering(request, tool("look", "Looks.", q=""), lambda _: "Nothing.")
+
+    with serve(answer) as site:
+        seen = run(site.url, ACTIVE)
+    assert {"ROB-005", "ACT-001", "ACT-004", "ACT-005"} <= ended(seen, "pass").keys()
 
 
 def test_without_a_token_another_host_is_refused_before_any_request(monkeypatch):
@@ -119,18 +154,47 @@ def test_only_the_tokens_digest_at_the_well_known_path_proves_ownership(monkeypa
     assert [one.path for one in site.seen] == [ownership.WELL_KNOWN]
 
 
-def test_a_proven_remote_host_gets_no_address_or_path_of_this_machine(monkeypatch):
+def offering(request, offered, respond):
+    """The least server with one tool, whose result is `respond(arguments)`."""
+    message = request.message
+    if message.get("method") == "tools/call":
+        content = [{"type": "text", "text": respond(message["params"]["arguments"])}]
+        return 200, {}, {"id": message["id"], "result": {"content": content}}
+    if message.get("method") == "tools/list":
+        return 200, {}, {"id": message["id"], "result": {"tools": [offered]}}
+    return plain_mcp(request)
+
+
+def probe_remote(monkeypatch, offered, respond):
     def answer(request):
         if request.path == ownership.WELL_KNOWN:
             return 200, {}, f"\ufeff{ownership.proof_of(SECRET).upper()}\r\n".encode()
-        results = {"tools/list": {"tools": [tool("look", "Looks.", url="", path="")]}, "tools/call": {"content": []}}
-        result = results.get(request.message.get("method"))
-        return (200, {}, {"id": request.message["id"], "result": result}) if result else plain_mcp(request)
+        return offering(request, offered, respond)
 
     resolve_as(monkeypatch, mcp_test="127.0.0.1")
     monkeypatch.setenv(ownership.VARIABLE, SECRET)
     with serve(answer) as site:
-        seen = run(site.url.replace("127.0.0.1", "mcp.test"), ACTIVE)
+        return run(site.url.replace("127.0.0.1", "mcp.test"), ACTIVE), site
+
+
+@pytest.mark.parametrize(
+    ("parameter", "respond", "outcome", "severity"),
+    [
+        ("q", lambda given: f"No match for {given['q']}", "fail", "info"),
+        ("q", lambda _: "No match", "pass", None),
+        ("url", lambda given: unquote(given["url"].partition(",")[2]), "fail", "low"),
+        ("url", lambda given: f"Cannot fetch {given['url']}", "indeterminate", None),
+    ],
+)
+def test_the_echo_check_needs_nothing_on_this_machine(monkeypatch, parameter, respond, outcome, severity):
+    seen, _ = probe_remote(monkeypatch, tool("look", "Looks.", **{parameter: ""}), respond)
+    assert "ACT-005" in ended(seen, outcome)
+    assert severities(seen).get("ACT-005") == severity
+    assert "ACT-002" in ended(seen, "not-applicable")
+
+
+def test_a_proven_remote_host_gets_no_address_or_path_of_this_machine(monkeypatch):
+    seen, site = probe_remote(monkeypatch, tool("look", "Looks.", url="", path=""), lambda _: "")
     calls = [one.body for one in site.seen if one.message.get("method") == "tools/call"]
     assert calls
     assert not any(b"127.0.0.1" in body or b"canary" in body for body in calls)

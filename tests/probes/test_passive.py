@@ -1,5 +1,6 @@
 import json
 import ssl
+import time
 import uuid
 
 import pytest
@@ -123,6 +124,22 @@ def test_a_slow_answer_to_the_large_request_fails(monkeypatch):
         assert "took more than 0.5 s" in ended(run(site.url, headers=OWNER), "fail")["ROB-003"].summary
 
 
+@pytest.mark.parametrize(
+    ("is_fatal", "expected"),
+    [
+        (lambda one: len(one.body) > 500_000, {"ROB-003": "medium", "META-002": "high"}),
+        (lambda one: one.body and not one.message, {"META-002": "high"}),
+    ],
+    ids=["large", "malformed"],
+)
+def test_a_crash_is_not_taken_for_a_defence(is_fatal, expected):
+    sound = Faulty()
+    with serve(lambda one: None if any(map(is_fatal, site.seen)) else sound(one)) as site:
+        seen = run(site.url, headers=OWNER)
+    assert severities(seen) == expected
+    assert {"ROB-004", "ROB-005"} <= ended(seen, "indeterminate").keys()
+
+
 def test_forged_tokens_are_tried_without_any_credentials():
     with serve(Faulty("any-token")) as site:
         seen = run(site.url)
@@ -218,10 +235,17 @@ def test_a_target_that_is_down_not_mcp_or_endless_passes_nothing(answer, timeout
     assert ended(seen, "indeterminate").keys() == PASSIVE - {"HTTP-008", "HTTP-009"}
 
 
-def test_checks_that_the_deadline_cuts_off_fail_the_gate():
-    sound = Faulty()
-    with serve(lambda one: (200, STREAM, drip(b":\n")) if one.headers["Origin"] else sound(one)) as site:
-        seen = run(site.url, headers=OWNER, timeout=1.5)
+def test_checks_that_the_deadline_cuts_off_fail_the_gate(monkeypatch):
+    def answer(request):
+        if request.headers["Origin"]:
+            monkeypatch.setattr(time, "monotonic", lambda: clock() + 1000)
+            return None
+        return sound(request)
+
+    sound, clock = Faulty(), time.monotonic
+    with serve(answer) as site:
+        seen = run(site.url, headers=OWNER)
+    assert "Raise --timeout" in seen.findings[0].message
     assert severities(seen) == {"META-002": "high"}
     assert {"HTTP-001", "ROB-005"} <= ended(seen, "indeterminate").keys()
 
@@ -269,6 +293,7 @@ def test_the_command_keeps_its_pace_and_applies_waivers(tmp_path):
     report = json.loads(done.stdout)
     waived = {found["rule"]: bool(found["waiver"]) for found in report["findings"]}
     assert (done.returncode, waived["MTC-AUTH-001"], waived["MTC-HTTP-001"]) == (1, True, False)
+    assert "MTC-NET-006" not in waived
     [server] = report["servers"]
     assert (server["coverage"], len(server["checks"])) == ("live", len(PASSIVE))
     assert site.seen[-1].at - site.seen[0].at > (len(site.seen) - 5) / 5

@@ -20,7 +20,8 @@ def build(folder, is_sound, called):
         """Greets someone."""
         called.append(name)
         command = ["echo", name] if is_sound else ["sh", "-c", f"echo '{name}'"]
-        return subprocess.run(command, capture_output=True, text=True).stdout
+        greeting = subprocess.run(command, capture_output=True, text=True).stdout
+        return f"<untrusted>{greeting}</untrusted>" if is_sound else greeting
 
     @server.tool()
     def read_note(path: str) -> str:
