@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mcptrust.inputs.clients import Purpose, Use, project_of_folder, use_of
 from mcptrust.inputs.files import FileSource, Kind, joined
-from mcptrust.inputs.prefilter import has_suggestive_name, syntax_of
+from mcptrust.inputs.prefilter import has_suggestive_name, has_telling_name, may_declare_servers, syntax_of
 from mcptrust.model.report import FileRecord, FileStatus
 from mcptrust.text.document import Syntax, UnreadableError
 
@@ -79,7 +79,7 @@ class Walk:
         use = use_of(path) if syntax else None
         if self._excluded(path):
             self._exclude(path, use)
-        elif use or (syntax and (syntax is not Syntax.FRONT_MATTER or "agents/" in path)):
+        elif use or (syntax and (syntax is not Syntax.FRONT_MATTER or may_declare_servers(path))):
             self.candidates.append(Candidate(path, real, kind, (use,) if use else ()))
         elif kind is Kind.FILE and path == real:
             self.others.append(path)
@@ -106,7 +106,7 @@ class Walk:
             is_folder = folder_project is not None and "." not in path.rpartition("/")[2][1:]
             if self._excluded(path):
                 self._exclude(path, use)
-            elif (use or is_folder or has_suggestive_name(path)) and path not in self._own_files:
+            elif (use or is_folder or has_telling_name(path)) and path not in self._own_files:
                 self.refused.append(error)
             return
         if kind is not Kind.FOLDER:

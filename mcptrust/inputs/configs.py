@@ -19,11 +19,14 @@ from mcptrust.text.document import Document, Syntax, UnreadableError, parse, wri
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact
 
-_SERVER_KEYS = frozenset({*SERVER_KEYS, "amp.mcpservers", "mcp.servers"})
 _AMBIGUOUS_ROUTES = ("servers", "mcp/servers", "mcp", "extensions")
 """Other programs use these too, so an entry there must show that it is MCP."""
 _SAMPLE_KEYS = frozenset({"example", "examples", "default", "properties"})
 """What a schema says of a config is not a config."""
+_API_DESCRIPTIONS = ("openapi", "asyncapi")
+"""A file with one of these keys has `servers` of another kind."""
+_REPOSITORY_PAGE = r"https://(?:www\.)?github\.com/"
+"""A directory of servers links to these."""
 _BUILT_IN = ("builtin", "platform", "frontend", "inline_python")
 _OFF_SWITCHES = {"disabled": True, "enabled": False}
 _MAX_DOTS = 5
@@ -54,10 +57,11 @@ def find_tables(document: Document, uses: Sequence[Use], *, deep: bool = True) -
     }
     for pointer, node in _keyed_tables(value, ()) if deep else ():
         entries = [entry for _, _, entry in _entries(node, pointer)]
-        if any(map(_is_server, entries)):
-            is_plain = len(pointer) == 1 and 2 * sum(isinstance(entry, str) for entry in entries) <= len(entries)
+        if servers := sum(map(_is_server, entries)):
+            is_plain = len(pointer) == 1 and sum(isinstance(entry, str) for entry in entries) <= servers
             tables.setdefault(pointer, Table(pointer, node, is_certain=is_plain))
-    ambiguous = [found for route in _AMBIGUOUS_ROUTES for found in values_at(value, route)]
+    is_api = not uses and isinstance(value, dict) and any(key in value for key in _API_DESCRIPTIONS)
+    ambiguous = [] if is_api else [found for route in _AMBIGUOUS_ROUTES for found in values_at(value, route)]
     is_suggestive = is_config or has_suggestive_name(document.path)
     for pointer, node in ambiguous + ([((), value)] if is_suggestive else []):
         if pointer not in tables and _shows_mcp(node, pointer, tables, is_config, is_suggestive):
@@ -86,10 +90,12 @@ def read_servers(document: Document, tables: Sequence[Table], owner: Client) -> 
             yield from launched(surface, read_entry({"command": command}))
 
 
-def lone_server(document: Document, owner: Client) -> Iterator[Surface]:
+def lone_server(document: Document, owner: Client, *, is_certain: bool) -> Iterator[Surface]:
     """A config that is one entry, named by its file, as Continue allows."""
-    path = document.path
-    if _has_launch(document.value):
+    path, fields = document.path, find_fields(document.value)
+    # A URL alone may be a home page.
+    has_way = "command" in fields or any(transport_named(field.value) for field in fields.get("type", ()))
+    if _has_launch(document.value) if is_certain else has_way and _is_server(document.value):
         name = redact(PurePosixPath(path).stem)
         yield from _surfaces(Surface(f"{path}#{name}", name, Location(path), owner.key, path), document.value, owner)
 
@@ -153,7 +159,8 @@ def _keyed_tables(node: Json, pointer: Pointer) -> Iterator[tuple[Pointer, Json]
     for step, child in members:
         if isinstance(child, dict | list):
             key = folded(step) if isinstance(step, str) else ""
-            if key in _SERVER_KEYS:
+            # An editor's settings put the extension's name in front, as in `amp.mcpServers`.
+            if key.rpartition(".")[2] in SERVER_KEYS or key.endswith("mcp.servers"):
                 yield (*pointer, step), child
             elif key not in _SAMPLE_KEYS:
                 yield from _keyed_tables(child, (*pointer, step))
@@ -201,18 +208,26 @@ def _is_server(entry: Json) -> bool:
     """Whether it could start or reach a server. The labels of a settings form have the same keys, but cannot."""
     fields = find_fields(entry)
     urls = [field.value for field in fields.get("url", ()) if isinstance(field.value, str)]
-    if any(re.match(r"\s*\w+://\S", url) or VARIABLE.match(url) for url in urls):
-        return True
     commands = [field.value for field in fields.get("command", ())]
-    if any(isinstance(field.value, list) for field in fields.get("args", ())):
-        return any(isinstance(command, str) for command in commands)
+    if commands and any(isinstance(field.value, list) for field in fields.get("args", ())):
+        return any(isinstance(command, str | list) for command in commands)
+    if any(urls) and any(commands) and not any(transport_named(field.value) for field in fields.get("type", ())):
+        return False
+    if any(_is_address(url) for url in urls):
+        return True
     is_label = any(isinstance(field.value, str) for name in ("args", "env") for field in fields.get(name, ()))
     return any(not isinstance(one, str) or (not is_label and re.match(_PROGRAM, one)) for one in commands)
 
 
+def _is_address(url: str) -> bool:
+    return bool(re.match(r"\s*\w+://\S", url) or VARIABLE.match(url)) and not re.match(_REPOSITORY_PAGE, url)
+
+
 def _shows_mcp(node: Json, pointer: Pointer, known: Collection[Pointer], is_config: bool, is_suggestive: bool) -> bool:
     for name, at, entry in _entries(node, pointer):
-        if at[: len(pointer) + 1] in known or not (_has_launch(entry) if is_config else _is_server(entry)):
+        if not isinstance(entry, dict) or at[: len(pointer) + 1] in known:
+            continue
+        if not (_has_launch(entry) if is_config else _is_server(entry)):
             continue
         types = [as_text(field.value).lower() for field in find_fields(entry).get("type", ())]
         if is_config or "stdio" in types:

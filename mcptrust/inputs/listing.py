@@ -17,7 +17,7 @@ def build_listing(kind: Coverage, content: dict[str, Json], location: Location =
     items: list[Item] = []
     for item_kind, key in sorted(_lists(about), key=lambda pair: _ORDER[pair[0]]):
         for index, raw in enumerate(about.pop(key)):
-            items.append(Item(item_kind, _name(raw), raw, location.at(key, index)))
+            items.append(Item(item_kind, item_name(raw), raw, location.at(key, index)))
     return Listing(kind, tuple(items), Item(ItemKind.TOOL, "", about, location) if about else None)
 
 
@@ -36,7 +36,8 @@ def _lists(content: dict[str, Json]) -> list[tuple[ItemKind, str]]:
     return [(ItemKind(written_key(key)), key) for key in keys if written_key(key) in _ORDER]
 
 
-def _name(raw: Json) -> str:
+def item_name(raw: Json) -> str:
+    """What a tool, prompt or resource is known by; empty if it has no name."""
     for key in ("name", "uri", "uriTemplate") if isinstance(raw, dict) else ():
         if isinstance(name := raw.get(key), str):
             return name

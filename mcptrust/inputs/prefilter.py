@@ -17,8 +17,9 @@ _SYNTAXES = {
     "md": Syntax.FRONT_MATTER,
 }
 _TEMPLATE_SUFFIXES = frozenset({"example", "sample", "template", "tpl", "tmpl", "dist", "j2", "jinja", "in"})
-_SUGGESTIVE_NAME = re.compile(
-    r"(?i)(?:.*mcp.*\.jsonc?|tools(?:[-_]list)?\.json|\.?(?:mcp(?:[-_.]?(?:servers|config|tools))?|smithery)\.ya?ml)\Z"
+_MCP_STEM = r"mcp(?:[-_.]?(?:servers|config|settings|tools))?"
+_TELLING_NAME = re.compile(
+    rf"(?:.*[-_.])?{_MCP_STEM}\.jsonc?|tools(?:[-_]list)?\.json|\.?(?:{_MCP_STEM}|smithery)\.ya?ml"
 )
 
 SERVER_KEYS = ("mcpservers", "mcp_servers", "mcp-servers", "context_servers", "modelcontextprotocolservers")
@@ -29,7 +30,7 @@ SERVER_KEYS = ("mcpservers", "mcp_servers", "mcp-servers", "context_servers", "m
 _SERVER_SIGN = ("servers", " ".join(SERVER_KEYS))
 _JSON_SIGNS = (
     _SERVER_SIGN,
-    ('servers"', '"servers" "mcp.servers"', '"command" "url"'),
+    ('servers"', '"servers" mcp.servers', '"command" "url"'),
     ('"mcp"', '"command" "url" "servercommand"'),
     ('schema"', '"inputschema" "input_schema"'),
     ('"description"', '"name"', '"tools" "prompts" "resources" "resourcetemplates" "function" "desc"'),
@@ -46,6 +47,7 @@ _OTHER_SIGNS = (
     ("extensions", "stdio streamable_http sse", "cmd uri"),
     ("about", "image remote", "type", "meta source"),
     ("stdio", "mcp", "servers", "command"),
+    ("mcp", "mcp: [mcp] mcp.servers", "servers: mcp.servers", "command url"),
 )
 _ESCAPE = re.compile(rb"\\(?:u00|x|U000000)([2-7][0-9a-fA-F])|\\(?:\r\n?|\n)[ \t]*")
 _OVERLAP = 256
@@ -62,9 +64,21 @@ def is_template(path: str) -> bool:
     return not _TEMPLATE_SUFFIXES.isdisjoint(path.rpartition("/")[2].lower().split(".")[1:])
 
 
-def has_suggestive_name(path: str) -> bool:
+def has_telling_name(path: str) -> bool:
     """Whether a file that cannot be read is worth a finding by its name alone."""
-    return bool(_SUGGESTIVE_NAME.match(path.rpartition("/")[2]))
+    return bool(_TELLING_NAME.fullmatch(path.rpartition("/")[2].lower()))
+
+
+def has_suggestive_name(path: str) -> bool:
+    """Whether less evidence than usual makes it a config. `mcp-log.json` has such a name, and may be anything."""
+    name = path.rpartition("/")[2].lower()
+    return ("mcp" in name and name.endswith((".json", ".jsonc"))) or has_telling_name(name)
+
+
+def may_declare_servers(markdown: str) -> bool:
+    """Whether the path is that of an agent, a skill or an agentic workflow, whose front matter a client reads."""
+    path = markdown.lower()
+    return "agents/" in path or ".github/workflows/" in path or path.endswith("skill.md")
 
 
 def searchable(content: bytes, encoding: str | None = None, *, front_matter: bool = False) -> bytes:
@@ -87,7 +101,7 @@ def may_be_mcp(text: bytes, syntax: Syntax) -> bool:
 
 
 def has_server_key(text: bytes) -> bool:
-    return _shows(text, _signs(True)[0]) or b'"mcp.servers"' in text
+    return _shows(text, _signs(True)[0]) or b'mcp.servers"' in text
 
 
 def claims_to_be_mcp(text: bytes, keys: Iterable[str] = ()) -> bool:

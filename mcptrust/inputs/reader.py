@@ -43,7 +43,8 @@ def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
     text = prefilter.searchable(content, front_matter=prefilter.syntax_of(path) is Syntax.FRONT_MATTER)
     syntax = _syntax(candidate, text)
     # Settings in these two syntaxes are quickly parsed, and can approve tools without a word of MCP.
-    is_expected = is_surely_mcp(candidate) or (candidate.uses and syntax in (Syntax.JSON, Syntax.TOML))
+    is_settings = candidate.uses and syntax in (Syntax.JSON, Syntax.TOML)
+    is_expected = is_settings or is_surely_mcp(candidate) or prefilter.has_suggestive_name(path)
     is_claimed = candidate.uses and prefilter.claims_to_be_mcp(text, claiming_keys(candidate))
     if not (is_expected or is_claimed or prefilter.may_be_mcp(text, syntax)):
         return None
@@ -64,13 +65,17 @@ def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
 
 def is_surely_mcp(candidate: Candidate) -> bool:
     """Whether the file must be read, whatever it holds."""
-    return candidate.is_config or candidate.is_target or prefilter.has_suggestive_name(candidate.path)
+    return candidate.is_config or candidate.is_target or prefilter.has_telling_name(candidate.path)
 
 
 def claiming_keys(candidate: Candidate) -> list[str]:
-    """The keys that make a client's settings file one about MCP."""
-    routes = [route for use in candidate.uses for route in (*use.client.servers, "mcp")]
-    return [key for route in routes if (key := route.rpartition("/")[2].lower()) != "servers"]
+    """The keys that make this file, though not every file, one about MCP."""
+    routes = [route for use in candidate.uses for route in use.client.servers]
+    # Front matter is mostly prose, where "MCP:" is no key.
+    if routes and prefilter.syntax_of(candidate.path) is not Syntax.FRONT_MATTER:
+        routes.append("mcp")
+    keys = [key for route in routes if (key := route.rpartition("/")[2].lower()) != "servers"]
+    return [*keys, '"command'] if prefilter.has_suggestive_name(candidate.path) else keys
 
 
 def unreadable(error: UnreadableError, basis: str) -> FileResult:
@@ -120,13 +125,13 @@ def _read(candidate: Candidate, document: Document, has_server_key: bool) -> Fil
     if is_config:
         _check_form(document, tables)
     servers = list(read_servers(document, tables, owner))
-    if is_config and not servers:
-        servers += lone_server(document, owner)
     if has_server_key and prefilter.syntax_of(path) is Syntax.YAML:
         servers += embedded_servers(document)
     is_settings = bool(uses) and not is_config
     is_said = candidate.is_target or "mcp" in path.rpartition("/")[2].lower()
     manifests = [] if is_settings else read_manifests(_without(value, tables), path, lenient=is_said and not tables)
+    if not servers and (is_config or (not manifests and prefilter.has_telling_name(path))):
+        servers += lone_server(document, owner, is_certain=is_config)
     settings = [read_settings(document, use.client, use.project) for use in uses]
     is_empty_config = isinstance(value, dict) and value.get("mcpServers") == {}
     if not (tables or servers or manifests or is_config or is_empty_config or any(s.says_anything for s in settings)):

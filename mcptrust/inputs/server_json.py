@@ -79,8 +79,11 @@ def _packages(peeler: Peeler, package: Mapping[str, Json], pointer: Pointer) -> 
     registry = _get(package, "registryType", "registryName").lower()
     key = _key(package, "identifier", "name")
     if key is None or registry not in _RUNNERS:
+        peeler.doubts.append("one of its packages is of a kind that is not checked")
         return []
     spec, version, at = _get(package, key.replace("_", "")), _get(package, "version"), (*pointer, key)
+    if _RUNNERS[registry] == "docker run":
+        spec = _with_host(spec, _get(package, "registryBaseUrl"))
     if version and _RUNNERS[registry] != "docker run":
         spec += f"@{version}"
     elif version and ":" not in spec.rpartition("/")[2]:
@@ -90,6 +93,13 @@ def _packages(peeler: Peeler, package: Mapping[str, Json], pointer: Pointer) -> 
     if options := _arguments(package, pointer, "runtimeArguments"):
         peeler.command([*runner, *(word for word in options if word.text != "run"), Word(spec, at)])
     return peeler.command([*runner, Word(spec, at), *_arguments(package, pointer, "packageArguments")])
+
+
+def _with_host(image: str, base_url: str) -> str:
+    """Older files keep an image's registry apart from its name. Docker's own is left out, as on a command line."""
+    host = base_url.rpartition("://")[2].partition("/")[0]
+    is_implied = not host or "docker" in host.split(".") or "." in image.rpartition("/")[0]
+    return image if is_implied else f"{host}/{image}"
 
 
 def _arguments(package: Mapping[str, Json], pointer: Pointer, name: str) -> list[Word]:

@@ -42,7 +42,7 @@ def find_lists(value: Json, *, lenient: bool) -> list[list[Part]]:
     results = [*_results(value, ()), *(part for index, message in messages for part in _results(message, (index,)))]
     if any(_holds_lists(part.value, lenient=True) for part in results):
         return [results]
-    if _has_schema(value):
+    if _has_schema(value) and (lenient or "description" in value):
         return [[Part((), value)]]
     return [[part] for part in _nested(value, ())]
 
@@ -83,6 +83,7 @@ def _is_tool(tool: Json) -> bool:
             and "name" in function
             and not {"parameters", "description"}.isdisjoint(function)
             and "inputs" not in function
+            and not isinstance(function.get("parameters"), list)
         )
     arguments = tool.get("arguments")
     is_dockers = isinstance(arguments, list) and any(isinstance(one, dict) and "desc" in one for one in arguments)

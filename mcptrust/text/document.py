@@ -26,6 +26,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _FRONT_MATTER = r"(?ms)\s*+^(---[^\n]*+).*?(?=^---|\Z)"
+# Up to the next key that can hold a list or a map.
+_DESCRIPTION = r"(?m)^description:.*(?:\n(?![?{]|<<|[^\s:]+[ \t]*:[ \t]*(?:$|[\[{&*!#])).*)*+"
 _PASTED_NAMES = {"\xa0": "non-breaking space", "\u201c": "curly quote", "\u201d": "curly quote"}
 _PASTED = re.compile(f"[{''.join(_PASTED_NAMES)}]")
 
@@ -110,13 +112,27 @@ def _read(text: str, syntax: Syntax) -> Tree:
         from mcptrust.text.readers import toml
 
         return toml.read(text)
+    if syntax is Syntax.FRONT_MATTER:
+        return _read_front_matter(text)
     from mcptrust.text.readers import yaml
 
-    if syntax is Syntax.FRONT_MATTER:
-        matter = re.match(_FRONT_MATTER, text)
-        # The opening line may name the language, as in `---yaml`.
-        return yaml.read(matter[0].replace(matter[1], " " * len(matter[1]), 1) if matter else "")
     return yaml.read(text, several=syntax is Syntax.YAML_STREAM)
+
+
+def _read_front_matter(text: str) -> Tree:
+    """Clients put up with a `description` that is prose and not YAML. Such a one is left out, and the rest is read."""
+    from mcptrust.text.readers import yaml
+
+    matter = re.match(_FRONT_MATTER, text)
+    # The opening line may name the language, as in `---yaml`.
+    text = matter[0].replace(matter[1], " " * len(matter[1]), 1) if matter else ""
+    try:
+        return yaml.read(text)
+    except ReadError as error:
+        prose = re.search(_DESCRIPTION, text)
+        if not (prose and prose.start() <= error.offset <= prose.end()):
+            raise
+    return yaml.read(text[: prose.start()] + " " * len(prose[0]) + text[prose.end() :])
 
 
 def _likely_cause(text: str, error: ReadError) -> tuple[str, int]:

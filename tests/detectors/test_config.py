@@ -81,6 +81,8 @@ def test_ordinary_containers(line):
         (run("docker run -e LD_PRELOAD=/a.so image"), ["high strong"]),
         (run("uvx --index-url http://packages.example a"), ["high strong"]),
         (run("npx --registry https://packages.example a"), ["high heuristic"]),
+        (run("npx a", env={"LD_PRELOAD": "/usr/lib/x86_64-linux-gnu/libstdc++.so.6"}), ["high heuristic"]),
+        (run("npx a", env={"LD_PRELOAD": "/usr/lib/../../tmp/libx.so"}), ["high strong"]),
         (run("npx a", env={"NPM_CONFIG_REGISTRY": "${REGISTRY}"}), ["high heuristic"]),
         (run("npx a --registry https://images.example --index logs"), []),
         (run("npx a", env={"NODE_OPTIONS": "--max-old-space-size=2048 --import tsx/esm --report-on-signal"}), []),

@@ -38,6 +38,13 @@ def test_the_whole_tree_is_searched_whatever_git_ignores(tmp_path):
         ("any.yml", f"kind: other\n---\n{TEXT}"),
         ("recipe.yaml", "extensions:\n- {type: stdio, name: notes, cmd: npx, args: [-y, notes-mcp@1.2.3]}"),
         ("any.toml", '[mcp_servers.notes]\ncommand = "npx"\nargs = ["-y", "notes-mcp@1.2.3"]'),
+        ("any.toml", '[mcp.servers.notes]\ncommand = "npx"\nargs = ["-y", "notes-mcp@1.2.3"]'),
+        ("any.yaml", f"mcp:\n  servers:\n    notes: {json.dumps(SERVER)}"),
+        ("any.json", {"editor.mcpServers": {"notes": SERVER}}),
+        ("any.json", {"chat.mcp.servers": {"notes": SERVER}}),
+        ("skills/a/SKILL.md", f"---\n{TEXT}\n---\n"),
+        (".github/workflows/a.md", f"---\nmcp-servers:\n  notes: {json.dumps(SERVER)}\n---\n"),
+        ("agents/a.md", f'---\ndescription: Use: when\nuser: "a"</b>\nmcpServers:\n- notes: {json.dumps(SERVER)}\n---'),
         ("plugin/agents/a.md", f"---\n{TEXT}\n---\n"),
         (".github/workflows/a.yml", f"with:\n  claude_args: |\n    --mcp-config '{TEXT}' --other\n"),
     ],
@@ -72,6 +79,15 @@ def test_a_config_is_known_by_its_shape(tmp_path, path, content):
         (".claude/agents/a.md", "---\ndescription: Use: when\n---\nmcpServers: in the body\n"),
         ("README.md", f"```json\n{TEXT}\n```"),
         ("mcp-report.json", ""),
+        ("mcp-log.json", "{}\n{}"),
+        ("mcp23017.json", "{"),
+        (".claude/agents/a.md", "---\nname: a: b\ndescription: Knows MCP: servers\n---\n"),
+        ("zh/mcp.json", {"mcpServers": {"title": "a", "hint": {"command": "npx", "url": "https://h.example"}}}),
+        ("mcp-api.json", {"openapi": "3.1.0", "servers": [{"url": "http://h.example"}]}),
+        ("mcp.json", {"name": "a", "url": "https://h.example"}),
+        ("directory.json", {"mcpServers": [{"name": "a", "url": "https://github.com/o/a"}]}),
+        ("api.json", [{"type": "function", "name": "map", "description": "Maps.", "parameters": [{"name": "f"}]}]),
+        ("flow.yaml", "name: a\ninput_schema: {type: object}"),
     ],
 )
 def test_a_look_alike_is_left_alone(tmp_path, path, content):
@@ -88,6 +104,8 @@ def test_a_look_alike_is_left_alone(tmp_path, path, content):
         (".vscode/settings.json", '{"mcp": {"servers": '),
         (".codex/config.toml", "[mcp_servers.a\n"),
         (".claude/agents/a.md", "---\nmcpServers: [\n---\n"),
+        (".claude/agents/a.md", "---\ndescription: Use: when\nmcpServers: [\n---\n"),
+        ("mcp-team.json", json.dumps({"notes": SERVER})[:-1]),
         ("any.json", TEXT[:-1]),
         ("any.json", json.dumps([tool("a", "b")])[:-1]),
         ("tools.json", "[" * 5000),
@@ -98,6 +116,10 @@ def test_a_broken_file_is_a_finding_and_the_others_are_read(tmp_path, path, cont
     assert statuses(inventory) == {path: "unreadable", "z/.mcp.json": "scanned"}
     assert [(finding.rule, finding.location.path) for finding in inventory.findings] == [("MTC-META-002", path)]
     assert ids(inventory) == ["z/.mcp.json#notes"]
+
+
+def test_a_file_named_for_mcp_may_be_one_entry(tmp_path):
+    assert ids(found(tmp_path, {"mcp.json": SERVER, "task.json": SERVER})) == ["mcp.json#mcp"]
 
 
 def test_a_broken_files_fingerprint_follows_its_content_and_not_its_name(tmp_path):

@@ -98,6 +98,14 @@ def test_too_many_tools(tmp_path):
         ({"registryType": "npm", "identifier": "a", "version": "1.2.3"}, ("npm:a@1.2.3", True)),
         ({"registry_type": "pypi", "identifier": "a", "version": "${VERSION}"}, ("pypi:a", False)),
         ({"registry_name": "docker", "name": "o/a", "version": "1.2"}, ("oci:o/a@1.2", False)),
+        *(
+            ({"registry_type": "oci", "registry_base_url": base, "identifier": name}, (expected, False))
+            for base, name, expected in [
+                ("https://h.example/", "o/a", "oci:h.example/o/a"),
+                ("https://h.example", "h.example/o/a", "oci:h.example/o/a"),
+                ("https://docker.example", "o/a", "oci:o/a"),
+            ]
+        ),
         ({"registryType": "nuget", "identifier": "A.B", "version": "1.0.0"}, ("nuget:A.B@1.0.0", True)),
     ],
 )

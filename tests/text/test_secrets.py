@@ -1,3 +1,4 @@
+import base64
 import json
 import random
 import re
@@ -136,6 +137,7 @@ def test_references_and_stand_ins_are_left_alone(value):
         {"env": {"API_TOKEN": "op://vault/item/field", "TOKEN_URL": "https://example.com/oauth/token"}},
         {"env": {"DRIVE_FOLDER_ID": RANDOM, "STRIPE_PUBLISHABLE_KEY": f"pk_live_{RANDOM}"}},
         {"env": {"DATABASE_URL": "postgres://app@localhost:5432/app"}},
+        {"env": {"LLM": "gpt-4o-mini-2024-07-18-Prod1", "TOKEN": "$githubToken2", "API_KEY": "encrypted:Ab3x9Qz"}},
         {"bearer_token_env_var": "MY_PAT", "env_http_headers": {"Authorization": "SERVICE_AUTH_TOKEN"}},
         npx("--auth", "azcli", "--no-password", "serve", "--project-id", RANDOM),
         {"command": "docker", "args": ["run", "-e", "GITHUB_TOKEN", "vault-secret:latest"]},
@@ -172,6 +174,13 @@ def test_other_text_is_left_alone(entry):
         ({"url": "https://mcp.example.com/§/sse"}, RANDOM, False),
         ({"url": "https://mcp.example.com/token/§/sse"}, expand("{h32}"), True),
         ({"url": "https://§@git.example.com/a.git"}, RANDOM, True),
+        ({"url": "https://mcp.example.com/mcp?code=§"}, expand("{h32}"), False),
+        ({"url": "https://mcp.example.com/§"}, expand("private_{h32}"), False),
+        ({"env": {"TELEGRAM_API_HASH": "§"}}, expand("{h32}"), False),
+        ({"env": {"API_KEY": "§"}}, "dev-local-key-2024", False),
+        ({"env": {"API_KEY": "§"}}, "MyGitHubToken123", False),
+        ({"env": {"API_KEY": "§"}}, "\u8bf7\u586b\u5199Abc1234567x", False),
+        ({"env": {"API_KEY": "§"}}, f"test_key_{RANDOM}", True),
         (npx("postgres://app:§@db/app"), "p@ss#W0rd-9931", True),
         ({"command": "cmd", "args": ["/c", "server", "--token", "§&evil.exe"]}, "abc", False),
         ({"command": "sh", "args": ["-c", "TOKEN=§;./evil"]}, "abc", False),
@@ -181,6 +190,40 @@ def test_particular_literals(entry, secret, confirmed):
     (found,) = entry_secrets(fill(entry, secret))
     assert (found.text, found.kind != UNSURE) == (secret, confirmed)
     assert secret not in repr(found)
+
+
+@pytest.mark.parametrize("row", data.load("secrets.toml")["addresses"], ids=lambda row: row["miss"])
+def test_each_database_address_has_a_hit_and_a_miss(row):
+    clean = redact_entry(npx(expand(row["hit"])))
+    assert clean == npx(re.sub(r"\{.*\}", "<redacted:secret>", row["hit"]))
+    assert entry_secrets(npx(expand(row["miss"]))) == []
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        *({"env": {key: "§"}} for key in ("TENANT_ID", "VERCEL_TEAM", "SPREADSHEET", "FIGMA_FILE_KEY", "REVISION")),
+        *(npx(option, "§") for option in ("--commit", "--team", "--account", "--dir")),
+        *({"url": f"https://h.example/{path}"} for path in ("projects/§/mcp", "tenants/§", "mcp?workspace_id=§")),
+        {"url": "https://§.h.example/mcp"},
+        {"command": "git", "args": ["checkout", "§"]},
+        {"command": "docker", "args": ["exec", "-i", "§", "server"]},
+        {"command": "node", "args": ["/opt/§/server.js"]},
+        {"command": "npx", "args": ["github:o/r#§"]},
+    ],
+    ids=json.dumps,
+)
+def test_an_id_stays_so_that_changing_it_is_drift(place):
+    for value in (RANDOM, *map(expand, ("{h40}", "{h64}", "{h8}-{h4}-{h4}-{h4}-{h12}", "team_{a32}"))):
+        assert entry_secrets(fill(place, value)) == []
+
+
+def test_a_token_that_is_meant_to_be_published_is_not_confirmed():
+    def jwt(role):
+        claims = base64.urlsafe_b64encode(b'{"iss":"a","role":"%s"}' % role).decode().rstrip("=")
+        return f"eyJ{RANDOM}.{claims}.{RANDOM}"
+
+    assert [redact(jwt(role)) for role in (b"anon", b"service")] == [f"<redacted:{UNSURE}>", "<redacted:jwt>"]
 
 
 def test_a_numeric_password_is_hidden():

@@ -14,6 +14,8 @@ from mcptrust.model.surface import Launch, Surface
 _SCOPED_REGISTRY = re.compile(r"(?:NPM_CONFIG_|--)@[^:]+:REGISTRY")
 _LOOPBACK = re.compile(r"\w+://(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:/|$)")
 _INSECURE_SOURCE = re.compile(r"http://|https://[\d.]+(?:[:/]|$)")
+# Only the machine's administrator can put one there.
+_SYSTEM_LIBRARY = re.compile(r"(?:/usr)?/lib(?:64)?/(?:[\w-]+/)?lib[\w+-]+\.so[.\d]*")
 _ON = ("1", "true", "yes", "on")
 _OFF = ("0", "false", "no", "off", "none")
 
@@ -52,7 +54,8 @@ def _loads_code(option: Option) -> tuple[str, Confidence] | None:
         return None
     if name in word_class("environment", "preloads"):
         passed_on = re.fullmatch(rf"\$\{{?(?:env:)?{name}\}}?", value)
-        return None if passed_on else ("loads code into the server before it starts", Confidence.STRONG)
+        confidence = Confidence.HEURISTIC if _SYSTEM_LIBRARY.fullmatch(value) else Confidence.STRONG
+        return None if passed_on else ("loads code into the server before it starts", confidence)
     if name in word_class("environment", "option_lists"):
         return _preloaded(value)
     if name in word_class("environment", "search_paths"):

@@ -55,12 +55,18 @@ class Call:
 def program(text: str) -> str:
     """A command's name without its folder, letter case, Windows suffix or Python version."""
     name = with_defaults(text).strip("\"' ").replace("\\", "/").rpartition("/")[2].lower()
-    name = re.sub(r"\.(?:exe|cmd|bat|ps1|com)\Z", "", name)
+    name = re.sub(r"\.(?:exe|cmd|bat|ps1|com)\Z|(?<=^np[mx])-cli\.js\Z", "", name)
     return re.sub(r"^(python|pip)[\d.]+\Z", r"\1", name)
 
 
 def is_launcher(text: str) -> bool:
     return program(text) in _table()
+
+
+def fetches(words: Sequence[Word]) -> bool:
+    """Whether the words are a runner's call, with a package or an image."""
+    call = read_call(words)
+    return call is not None and call.launcher.then in ("package", "image") and bool(call.rest)
 
 
 def read_call(words: Sequence[Word]) -> Call | None:

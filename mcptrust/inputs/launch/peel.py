@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, dropwhile
 
-from mcptrust.inputs.launch.launchers import Call, Word, is_launcher, positionals, program, read_call
+from mcptrust.inputs.launch.launchers import Call, Word, fetches, is_launcher, positionals, program, read_call
 from mcptrust.inputs.launch.shell import Dialect, split
 from mcptrust.inputs.launch.specs import VARIABLE, read_spec, with_defaults
 from mcptrust.model.surface import Command, Package
@@ -14,6 +14,9 @@ from mcptrust.model.surface import Command, Package
 MAX_WRAPPERS = 16
 
 _KEYWORDS = frozenset({"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"})
+_SEPARATORS = ("--", "-c", "--command")
+_MENTIONING = frozenset({"echo", "printf", "which", "where", "type", "hash"})
+"""These name a program without starting it."""
 _ASSIGNMENT = re.compile(r"[A-Za-z_][\w:/@.-]*=")
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 
@@ -38,7 +41,7 @@ class Peeler:
         script = "".join(word.text for word in line) or None
         self.commands.append(Command(tuple(w.text for w in words), tuple(w.pointer for w in words), script))
         if call is None:
-            return []
+            return self._behind_stranger(words, depth + 1)
         if call.launcher.doubt:
             self.doubts.append(call.launcher.doubt)
         extras = [package for word in call.given("extra") for package in self._extras(call, word)]
@@ -88,7 +91,20 @@ class Peeler:
                 return self.command(rest[end + 1 :], depth) + self._fetched(call, tools)
             case "url":
                 return self._bridge(call, depth)
-        return self._known([*call.given("program"), *rest], depth) if call.given("program") else []
+        if call.given("program"):
+            return self._known([*call.given("program"), *rest], depth)
+        # A shell's or an interpreter's first operand is a file, which may be npm's own or a wrapper.
+        return self.command(rest, depth) if rest and fetches(rest) else self._behind_stranger(rest, depth)
+
+    def _behind_stranger(self, words: Sequence[Word], depth: int) -> list[Package]:
+        """A program that we do not know may be a wrapper: it is given a runner first, or a launcher after `--`."""
+        separator = next((index for index, word in enumerate(words) if word.text in _SEPARATORS), 0)
+        inner = words[1:] if len(words) > 1 and fetches(words[1:]) else words[separator + 1 :] if separator else ()
+        if not inner or not is_launcher(inner[0].text) or program(words[0].text) in _MENTIONING:
+            return []
+        if packages := self.command(inner, depth):
+            self.doubts.append(f"{program(words[0].text)} may do more than start the command that it is given")
+        return packages
 
     def _runner(self, call: Call, depth: int) -> list[Package]:
         if unknown := call.given("unknown"):
@@ -101,8 +117,11 @@ class Peeler:
         spec = next((Word(f"{spec.text}@{word.text}", spec.pointer) for word in call.given("version")), spec)
         packages = self._fetched(call, [spec])
         runs = packages[0].name if packages else spec.text
-        inner = self._known([Word(runs, spec.pointer), *arguments], depth)
-        return inner + packages + self._fetched(call, [call.rival] if call.rival else [])
+        words = [Word(runs, spec.pointer), *arguments]
+        rivals = self._fetched(call, [call.rival] if call.rival else [])
+        if is_launcher(runs):
+            return self.command(words, depth) + packages + rivals
+        return packages + rivals + self._behind_stranger(words, depth)
 
     def _bridge(self, call: Call, depth: int) -> list[Package]:
         self.urls += call.given("url")

@@ -53,7 +53,7 @@ def _arguments(items: list[Json], pointer: Pointer, key: str, program: str) -> I
     programs = {_program(word) for word in (program, *items) if isinstance(word, str)}
     reparsed = not programs.isdisjoint(words("commands", "reparsers"))
     two_words = not programs.isdisjoint(words("commands", "two_word_pairs"))
-    awaits_package = _is_runner("", program)
+    awaits_name = _takes_name("", program)
     earlier = previous = ""
     for index, word in enumerate(items):
         here = (*pointer, index)
@@ -64,7 +64,7 @@ def _arguments(items: list[Json], pointer: Pointer, key: str, program: str) -> I
             continue
         if two_words and earlier in words("commands", "pair_options") and not _PAIR.match(previous):
             option = previous
-        if awaits_package and not re.search(r"[=\s]|://", word):
+        if awaits_name and not re.search(r"[=\s]|://", word):
             hits = find_shapes(word)
         elif reparsed and _OPERATOR.search(word):
             hits = _in_shell_word(word, option)
@@ -72,13 +72,13 @@ def _arguments(items: list[Json], pointer: Pointer, key: str, program: str) -> I
             hits = _in_word(word, option, key)
         yield from _secrets(here, word, hits)
         if not word.startswith("-"):
-            awaits_package = _is_runner(previous or program, word)
+            awaits_name = _takes_name(previous or program, word)
         earlier, previous = previous, word
 
 
-def _is_runner(before: str, word: str) -> bool:
-    runners = words("commands", "runners")
-    return _program(word) in runners or f"{_program(before)} {word}" in runners
+def _takes_name(before: str, word: str) -> bool:
+    takers = words("commands", "name_takers")
+    return _program(word) in takers or f"{_program(before)} {word}" in takers
 
 
 def _in_word(word: str, option: str, key: str) -> list[Hit]:

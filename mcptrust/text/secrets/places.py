@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
+from mcptrust import data
 from mcptrust.text.secrets.shapes import find_shapes, masked
 from mcptrust.text.secrets.values import (
     MASK,
@@ -13,6 +14,7 @@ from mcptrust.text.secrets.values import (
     UNSURE,
     Hit,
     KeyKind,
+    has_random_run,
     is_stand_in,
     judge,
     key_kind,
@@ -54,6 +56,7 @@ _SHELL_SYNTAX = re.compile(r"[;&|`/\\]")
 _OPAQUE = re.compile(r"(?<![\w+.@\\-])[\w+-]{24,}+=*+(?![.@\\])", re.ASCII)
 _WHOLE_OPAQUE = re.compile(r"[A-Za-z0-9+][A-Za-z0-9+/]{31,}=*|[0-9a-f]{32,}")
 _PREFIXED = re.compile(r"[a-z][a-z0-9]{1,9}(?:[_-][a-z]{2,6})?[_-][A-Za-z0-9]{30,}")
+_MARKED = re.compile(r"(?:private|secret|token|key)[_-]")
 _LABEL = re.compile(r"""(?<![\w.-])([\w.-]+)[\\"']*[=:/ ][ \\"']*$""")
 _URL = re.compile(r"://[^\s\"']*")
 _LABEL_REACH = 80
@@ -71,6 +74,7 @@ def find_in_text(text: str, key: str = "", *, value_from: int | None = None) -> 
         find_shapes,
         lambda rest: _defaults(rest, key),
         lambda rest: (Hit(*match.span(), "") for match in _REFERENCE.finditer(rest)),
+        _database_passwords,
         _user_info,
         lambda rest: () if value_from is None else _under_key(rest, value_from, len(rest), key, key_kind(key)),
         lambda rest: _assignments(rest, _KEY),
@@ -110,6 +114,16 @@ def _user_info(text: str) -> Iterator[Hit]:
             and (kind := judge(password, KeyKind.PASSWORD))
         ):
             yield Hit(end - len(password), end, "url-password" if kind == SURE else kind, "password")
+
+
+def _database_passwords(text: str) -> list[Hit]:
+    hits: list[Hit] = []
+    for row in data.load("secrets.toml")["addresses"] if "@" in text else ():
+        judged = ((match, judge(match["s"], KeyKind.PASSWORD)) for match in re.finditer(row["pattern"], text))
+        found = [Hit(*match.span("s"), kind, "password") for match, kind in judged if kind]
+        hits += found
+        text = masked(text, found)
+    return sorted(hits)
 
 
 @cache
@@ -199,17 +213,23 @@ def _opaque(text: str) -> Iterator[Hit]:
         if not in_url and "/" in (text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]):
             continue
         label = _label(text, match.start())
+        # A host's name says nothing of the path that follows it.
+        label = "" if in_url and "." in label else label
         kind = key_kind(label)
-        if in_url and kind in SECRET_KEYS and "." not in label and (found := judge(match[0], KeyKind.VAGUE)):
-            yield Hit(*match.span(), UNSURE if kind is KeyKind.VAGUE else found, label)
+        if in_url and kind is KeyKind.OTHER:
+            # A path names its collections in the plural, or marks a secret as in `/private_...`.
+            kind = KeyKind.VAGUE if _MARKED.match(match[0]) else key_kind(label.removesuffix("s"))
+        if in_url and kind in SECRET_KEYS and (found := judge(match[0], KeyKind.VAGUE)):
+            yield Hit(*match.span(), found if kind in (KeyKind.PASSWORD, KeyKind.CREDENTIAL) else UNSURE, label)
         elif kind is not KeyKind.DESCRIPTIVE and _is_opaque(match[0]):
             yield Hit(*match.span(), SURE if _PREFIXED.fullmatch(match[0]) else UNSURE)
 
 
 def _is_opaque(word: str) -> bool:
-    if word.startswith(("-", "sha", "pk_", "price_")) or word in (word.lower(), word.upper()) or is_stand_in(word):
+    is_id = word.startswith(("-", *words("values", "id_prefixes")))
+    if is_id or word in (word.lower(), word.upper()) or is_stand_in(word):
         return False
-    return looks_random(word) and not _is_encoded_command(word)
+    return looks_random(word) and has_random_run(word) and not _is_encoded_command(word)
 
 
 def _is_encoded_command(word: str) -> bool:

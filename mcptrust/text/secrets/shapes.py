@@ -1,5 +1,6 @@
 """Credentials that their own form gives away, in any text. The forms are in `data/secrets.toml`."""
 
+import binascii
 import marshal
 import re
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from mcptrust import data
 from mcptrust.model.location import Json
-from mcptrust.text.secrets.values import MASK, UNSURE, Hit, is_made_up, is_stand_in, looks_random
+from mcptrust.text.secrets.values import MASK, UNSURE, Hit, is_made_up, is_stand_in, looks_random, words
 
 _SHORTEST = 20
 """Every shape holds this many characters in a row with no space among them."""
@@ -87,7 +88,14 @@ def _matches(shape: _Shape, text: str) -> Iterator[Hit]:
         # A key of some kilobytes holds any short word by chance.
         sample = secret[:200]
         if not is_stand_in(sample) and (not shape.loose or looks_random(sample)):
-            yield Hit(start, end, UNSURE if is_made_up(sample) else shape.kind)
+            is_public = shape.kind == "jwt" and _has_public_claim(secret)
+            yield Hit(start, end, UNSURE if is_public or is_made_up(sample) else shape.kind)
+
+
+def _has_public_claim(jwt: str) -> bool:
+    payload = jwt.split(".")[1].encode().translate(bytes.maketrans(b"-_", b"+/"))
+    claims = binascii.a2b_base64(payload + b"A" * (-len(payload) % 4))
+    return any(claim.encode() in claims for claim in words("values", "public_claims"))
 
 
 def masked(text: str, hits: list[Hit]) -> str:

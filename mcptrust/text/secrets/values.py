@@ -25,7 +25,7 @@ _UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|q[^ul]|[jvwxz][^aeiouy]{2}")
 _TEMPLATE = re.compile(r"^\[.*\]$|\.\.\.|…|\*\*\*|^__\w+__$")
 _PATH = re.compile(r"(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w .@~/\\-]*|[\w./\\-]+\.(?:json|pem|key|p12|txt|env|ya?ml|toml)")
 _PACKAGE = re.compile(r"@[a-z0-9.-]+/[a-z0-9._-]+(?:@.*)?|[a-z0-9._-]+(?:@|==)(?:latest|\d+\.\d+\.\d+\S*)")
-_VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
+_VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|\$[A-Za-z]+\d?")
 _CHARACTER_CLASSES = tuple(map(re.compile, ("[a-z]", "[A-Z]", "[0-9]", r"[^\w\s.:/-]")))
 
 
@@ -55,12 +55,14 @@ class KeyKind(Enum):
     CREDENTIAL = auto()
     VAGUE = auto()
     """Only a value that looks like a secret is one."""
+    DOUBTFUL = auto()
+    """Such a value may be one, or an id."""
     DESCRIPTIVE = auto()
     """Even a random value is none: it is an id, a digest or a public key."""
     OTHER = auto()
 
 
-SECRET_KEYS = frozenset({KeyKind.PASSWORD, KeyKind.CREDENTIAL, KeyKind.VAGUE})
+SECRET_KEYS = frozenset({KeyKind.PASSWORD, KeyKind.CREDENTIAL, KeyKind.VAGUE, KeyKind.DOUBTFUL})
 
 
 @cache
@@ -76,12 +78,16 @@ def key_kind(key: str) -> KeyKind:
     last = parts[-1]
     if parts[-3:] == ["secret", "key", "base"]:
         return KeyKind.CREDENTIAL
-    if last in words("keys", "descriptive"):
+    endings = {last, " ".join(parts[-2:])}
+    is_doubtful = not endings.isdisjoint(words("keys", "doubtful"))
+    if not is_doubtful and not endings.isdisjoint(words("keys", "descriptive")):
         return KeyKind.DESCRIPTIVE
     if last.endswith(words("keys", "password")) or last in words("keys", "short_password"):
         kind = KeyKind.PASSWORD
     elif last.endswith(words("keys", "credential")) or (last == "key" and _is_key_kind(parts[-2:-1])):
         kind = KeyKind.CREDENTIAL
+    elif is_doubtful:
+        kind = KeyKind.DOUBTFUL
     elif any(part in words("keys", name) for part in parts for name in ("password", "credential", "vague")):
         kind = KeyKind.VAGUE
     else:
@@ -129,11 +135,25 @@ def judge(value: str, key: KeyKind) -> str | None:
     """The kind of secret that a literal is under such a key, or None if it is none."""
     if key not in SECRET_KEYS or _is_harmless(value):
         return None
+    if key is KeyKind.DOUBTFUL:
+        return UNSURE if _is_strong(value, KeyKind.VAGUE) else None
     if _is_strong(value, key):
-        return UNSURE if is_made_up(value) else SURE
+        return UNSURE if is_made_up(value) or (key is not KeyKind.PASSWORD and _is_typed(value)) else SURE
     if key is KeyKind.VAGUE or (key is KeyKind.CREDENTIAL and value.isdigit() and len(value) < 8):
         return None
     return UNSURE
+
+
+def _is_typed(value: str) -> bool:
+    """Whether a person wrote it: `dev-local-key-2024`, or a request in some other script for the real one."""
+    typed = words("values", "typed")
+    rest = _WORD.sub(lambda word: "-" if word[0].lower() in typed else word[0], value)
+    return not value.isascii() or (rest != value and not has_random_run(rest))
+
+
+def has_random_run(text: str) -> bool:
+    """Random text has a long stretch without a separator, as `gpt-4o-mini-2024-07-18` has not."""
+    return any(map(looks_random, re.findall(r"[A-Za-z0-9+/]{10,}", text)))
 
 
 def _is_harmless(value: str) -> bool:
