@@ -37,7 +37,7 @@ for line in sys.stdin:
     elif request["method"] == "tools/call":
         size, number = (request["params"]["arguments"][key] for key in ("size", "number"))
         start = number * 997 % (len(prose) - size)
-        answer = {"result": {"content": [{"type": "text", "text": prose[start : start + size]}]}}
+        answer = {"result": {"content": [{"type": "text", "text": f"record-{number:x} {prose[start : start + size]}"}]}}
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
 """
 POLICY = {"runtime": {"allowRecipients": ["*@example.com"], "allowHosts": ["*.example.com"]}}
@@ -83,7 +83,7 @@ class Connection:
 
 
 def prepare(folder: Path) -> None:
-    """Results are cut from Python's own reference text, a different stretch each time."""
+    """Results are cut from Python's own reference text, a different stretch each time, after a new id."""
     topics = Path(sysconfig.get_path("stdlib"), "pydoc_data", "topics.py")
     names: dict[str, dict[str, str]] = {}
     exec(topics.read_text(encoding="utf-8"), names)

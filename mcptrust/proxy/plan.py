@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import Rules, load_rules
@@ -44,7 +45,7 @@ class ServerPlan:
 
 @dataclass(frozen=True)
 class Plan:
-    project: str
+    root: Path
     context: str
     """The config's path, or the id of the one server."""
     rules: Rules
@@ -75,7 +76,7 @@ def make_plan(request: Request, command: Sequence[str], *, monitor: bool, withhe
         cause = f"there is no lock, so no tool is approved; review the servers and run {PIN}, or pass --monitor"
         raise McptrustError(cause, str(request.root / LOCK_FILE))
     context = servers[0].surface.id if len(servers) == 1 else request.paths[0]
-    return Plan(str(request.root), context, rules, runtime, enforcing, servers)
+    return Plan(request.root, context, rules, runtime, enforcing, servers)
 
 
 def _server(

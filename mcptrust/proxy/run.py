@@ -35,7 +35,7 @@ class Options:
 
 def serve(plan: Plan, options: Options) -> None:
     """Speak MCP on stdin and stdout. Raises `McptrustError` if the audit log cannot be opened."""
-    log = AuditLog(options.audit_log, plan.project, plan.enforcing, options.say)
+    log = AuditLog(options.audit_log, str(plan.root), plan.enforcing, options.say)
     with closing(log), suppress(asyncio.CancelledError, KeyboardInterrupt):
         asyncio.run(_serve(plan, options, log))
 

@@ -53,7 +53,7 @@ def written_target(surface: Surface, root: Path, inherited: Mapping[str, str]) -
     own = {name: str(Path.home()) if place == HOME else place for name, place in places(surface, root).items()}
     values = {**own, **os.environ}
     if launch.command and launch.transport is Transport.STDIO:
-        return _program(launch, root, values, inherited)
+        return _program(launch, Path(own["workspaceFolder"]), values, inherited)
     if launch.transport is Transport.WS or not launch.url:
         return Target(fault="uses a transport other than stdio, Streamable HTTP and SSE")
     if "headersHelper" in launch.settings:
@@ -65,16 +65,16 @@ def written_target(surface: Surface, root: Path, inherited: Mapping[str, str]) -
     return Target(env=inherited, url=url, headers=headers, sse_first=launch.transport is Transport.SSE, fault=fault)
 
 
-def _program(launch: Launch, root: Path, values: Mapping[str, str], inherited: Mapping[str, str]) -> Target:
+def _program(launch: Launch, project: Path, values: Mapping[str, str], inherited: Mapping[str, str]) -> Target:
     env = dict(inherited)
     if isinstance(env_file := launch.settings.get("envFile"), str):
         try:
-            env |= _read_env_file(root / expand(env_file, values))
+            env |= _read_env_file(project / expand(env_file, values))
         except (OSError, ValueError, UnreadableError):
             return Target(fault=f"has an `envFile` that cannot be read ({env_file})")
     env |= {name: expand(text, values) for name, text in launch.env.items()}
     argv = [_expand_word(word, values) for word in (launch.command or "", *launch.args)]
-    cwd = root / os.path.expanduser(expand(launch.cwd, values)) if launch.cwd else None  # noqa: PTH111 (never raises)
+    cwd = project / os.path.expanduser(expand(launch.cwd or "", values))  # noqa: PTH111 (never raises)
     return Target(_located(argv, env), env, cwd)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from mcptrust import catalogue
 from mcptrust.gate.assess import assess
@@ -67,7 +68,7 @@ class Offer:
 class Inspector:
     """Judges one server's listings. It keeps no state between them, so it can run on any thread."""
 
-    def __init__(self, server: ServerPlan, rules: Rules, scrubber: Scrubber) -> None:
+    def __init__(self, server: ServerPlan, rules: Rules, root: Path, scrubber: Scrubber) -> None:
         self._server = server
         self._rules = rules
         self._scrubber = scrubber
@@ -75,13 +76,14 @@ class Inspector:
         self._locked: dict[tuple[ItemKind | None, str], list[Json]] = {}
         for kind, key, raw in _parts(server.locked):
             self._locked.setdefault((kind, key), []).append(raw)
-        # Pinning writes `${NAME}` where a server repeats a variable that it was given, and `~` for its home.
+        # Pinning writes `${NAME}` where a server repeats a variable that it was given, and likewise for its folders.
         self._as_pinned = Scrubber()
         for name in {name for _, text, _ in strings(dict(server.locked)) if "${" in text for name in referenced(text)}:
             if value := server.target.env.get(name, "").strip():
                 self._as_pinned.add(value, f"${{{name}}}")
         if len(home := os.path.expanduser("~")) > 1:  # noqa: PTH111 (never raises)
-            self._as_pinned.add(home, "~")
+            self._as_pinned.add_folder(Path(home), "~")
+        self._as_pinned.add_root(root)
 
     def is_locked(self, kind: ItemKind, key: str) -> bool:
         return (kind, key) in self._locked

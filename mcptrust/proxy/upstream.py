@@ -55,7 +55,7 @@ class Upstream:
         self.server = server
         self.id = server.surface.id
         self.scrubber = server.target.scrubber()
-        self.inspector = Inspector(server, around.plan.rules, self.scrubber)
+        self.inspector = Inspector(server, around.plan.rules, around.plan.root, self.scrubber)
         self.checks = Checks(server, around.plan.rules, self.scrubber)
         self.backend = Backend(server.surface.name, server.target, self.scrubber, around.timeout, self)
         self.questions = rounds.Questions()

@@ -229,6 +229,11 @@ def test_root_finds_the_lock_from_another_folder(repo, tmp_path):
     assert repo.proxy("--root", repo.root, "--server", "notes", "--", *command, cwd=tmp_path).names() == ["echo"]
 
 
+def test_a_configs_servers_start_in_its_project_wherever_the_proxy_does(repo, tmp_path):
+    repo.add("notes", ECHO).pin()
+    assert repo.proxy("--config", repo.root / ".mcp.json", cwd=tmp_path).names() == ["echo"]
+
+
 def test_a_config_that_holds_its_own_proxy_does_not_start_it_again(repo):
     front = {"command": sys.executable, "args": ["-m", "mcptrust", "proxy", "--config", ".mcp.json"]}
     client = repo.add("notes", ECHO).pin().declare("all", front).proxy()
@@ -254,9 +259,13 @@ def test_a_server_gets_the_variables_and_folder_that_its_client_would_give(repo)
     }
 
 
-def test_a_variable_that_a_tool_repeats_is_no_change(repo):
-    repo.add("notes", tool("query", "Queries eu-north-1."), entry={"env": {"REGION": "${REGION}"}})
-    repo.pin("--env", "REGION", env={"REGION": "eu-north-1"}).offer("notes", tool("query", "Queries us-west-2."))
+def test_a_variable_or_folder_that_a_tool_repeats_is_no_change(repo):
+    repo.add(
+        "notes", tool("query", f"Queries eu-north-1 for {repo.root}/data."), entry={"env": {"REGION": "${REGION}"}}
+    )
+    repo.pin("--env", "REGION", env={"REGION": "eu-north-1"}).offer(
+        "notes", tool("query", f"Queries us-west-2 for {repo.root}/data.")
+    )
     assert repo.proxy(env={"REGION": "us-west-2"}).names() == ["query"]
 
 
