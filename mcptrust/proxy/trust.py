@@ -8,12 +8,12 @@ from pathlib import Path
 from mcptrust import catalogue
 from mcptrust.gate.assess import assess
 from mcptrust.gate.rules import Rules
-from mcptrust.inputs.listing import build_listing
+from mcptrust.inputs.listing import build_listing, item_name
 from mcptrust.live.client import MODERN
 from mcptrust.live.lister import without_file_facts
 from mcptrust.live.scrub import Scrubber
 from mcptrust.live.variables import referenced
-from mcptrust.lock.compare import Difference, item_changes, item_name
+from mcptrust.lock.compare import Difference, item_changes
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage, Grade, Role
 from mcptrust.model.location import Json, dotted, strings
