@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from mcptrust.detectors.options import Form, Option, entry_finding, has_variable, options_of, with_defaults
+from mcptrust.detectors.options import Form, Option, entry_finding, options_of
 from mcptrust.detectors.settings import Settings
 from mcptrust.detectors.shell import arbitrary_code, pattern, program_name, word_class
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Pointer
 from mcptrust.model.surface import Command, Ecosystem, Launch, Outcome, Surface
+from mcptrust.text.variables import has_variable, with_defaults
 
 _ANSWERED = (Outcome.PASS, Outcome.FAIL)
 _ALL_INTERFACES = re.compile(r"(?:\w+://)?(?:0\.0\.0\.0|\[::\]|\*)(?::\d+)?/?|::")

@@ -12,9 +12,8 @@ from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Json, Pointer, dotted
 from mcptrust.model.surface import Command, Ecosystem, Launch, Surface
 from mcptrust.text.escape import as_text
+from mcptrust.text.variables import with_defaults
 
-_DEFAULT = re.compile(r"\$\{\w+:?[-=]([^{}]*)\}")
-_VARIABLE = re.compile(r"\$\{|\$[A-Za-z_(]|%[A-Za-z_]\w+%|\{[\w{ ]|<[\w-]+>")
 _ASSIGNMENT = re.compile(r"(?:--env=|-e(?=[A-Z])|\$env:)?([A-Za-z_][\w:@.-]*)=(.*)", re.DOTALL)
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SHORT_ENGINE_OPTION = re.compile(r"-[dit]*([vp])=?(.*)")
@@ -45,14 +44,6 @@ class Option:
 
     def __str__(self) -> str:
         return f"{self.name}{' ' if self.form is Form.OPTION else '='}{self.value}".strip() if self.name else self.value
-
-
-def with_defaults(text: str) -> str:
-    return _DEFAULT.sub(r"\1", text)
-
-
-def has_variable(text: str) -> bool:
-    return bool(_VARIABLE.search(text))
 
 
 def entry_finding(

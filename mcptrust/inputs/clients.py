@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, Generic, TypeVar
 
 from mcptrust import data
-from mcptrust.inputs.launch.fields import folded
+from mcptrust.inputs.fields import folded
 from mcptrust.model.location import Json, Pointer
 from mcptrust.model.surface import Transport
 

@@ -5,19 +5,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from mcptrust.catalogue import finding
 from mcptrust.inputs.approvals import entry_approvals, is_set_to
 from mcptrust.inputs.clients import Client, Purpose, Use, client, values_at
-from mcptrust.inputs.launch import Reading, read_entry, transport_named, transport_of
-from mcptrust.inputs.launch.fields import find_fields, folded, is_shadowed
-from mcptrust.inputs.launch.specs import VARIABLE
+from mcptrust.inputs.fields import find_fields, folded, is_shadowed, transport_named
 from mcptrust.inputs.prefilter import SERVER_KEYS, has_suggestive_name
 from mcptrust.inputs.tool_lists import inline_listing
 from mcptrust.model.location import Json, Location, Pointer, dotted, strings
-from mcptrust.model.surface import Launch, Surface
+from mcptrust.model.surface import Surface
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse, written_key
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact
+from mcptrust.text.variables import VARIABLE
 
 _AMBIGUOUS_ROUTES = ("servers", "mcp/servers", "mcp", "extensions")
 """Other programs use these too, so an entry there must show that it is MCP."""
@@ -61,7 +59,10 @@ def find_tables(document: Document, uses: Sequence[Use], *, deep: bool = True) -
             is_plain = len(pointer) == 1 and sum(isinstance(entry, str) for entry in entries) <= servers
             tables.setdefault(pointer, Table(pointer, node, is_certain=is_plain))
     is_api = not uses and isinstance(value, dict) and any(key in value for key in _API_DESCRIPTIONS)
-    ambiguous = [] if is_api else [found for route in _AMBIGUOUS_ROUTES for found in values_at(value, route)]
+    keys = set(map(folded, value)) if isinstance(value, dict) and not is_api else set()
+    ambiguous = [
+        found for route in _AMBIGUOUS_ROUTES if route.partition("/")[0] in keys for found in values_at(value, route)
+    ]
     is_suggestive = is_config or has_suggestive_name(document.path)
     for pointer, node in ambiguous + ([((), value)] if is_suggestive else []):
         if pointer not in tables and _shows_mcp(node, pointer, tables, is_config, is_suggestive):
@@ -87,7 +88,7 @@ def read_servers(document: Document, tables: Sequence[Table], owner: Client) -> 
     for pointer, command in values_at(document.value, "mcp/serverCommand"):
         if isinstance(command, str) and command:
             surface = Surface(f"{path}#mcp", "mcp", Location(path, pointer), owner.key, path)
-            yield from launched(surface, read_entry({"command": command}))
+            yield from _surfaces(surface, {"command": command}, owner)
 
 
 def lone_server(document: Document, owner: Client, *, is_certain: bool) -> Iterator[Surface]:
@@ -111,25 +112,10 @@ def embedded_servers(document: Document) -> Iterator[Surface]:
             yield replace(surface, location=location, findings=findings, context=f"{document.path}#{dotted(pointer)}")
 
 
-def launched(surface: Surface, reading: Reading) -> Iterator[Surface]:
-    """The surface with its launch, and one more for each other URL that a client could take from the entry."""
-    launch = reading.launch
-    notes = surface.notes + ((f"What it launches is not certain: {launch.doubt}.",) if launch.doubt else ())
-    findings = surface.findings
-    if reading.fault:
-        pointer, cause = reading.fault
-        message = f"The server could not be read: {cause}."
-        findings += (finding("MTC-META-002", message, surface.location.at(*pointer), basis=as_text(launch.entry)),)
-    yield replace(surface, launch=launch, notes=notes, findings=findings)
-    for url in reading.other_urls:
-        suffix = f" ({dotted(url.pointer)})"
-        other = Launch(transport_of(url.text), url=url.text, entry={}, pointers={"url": url.pointer})
-        note = f"A further URL in the entry of {surface.name}; some clients would use it."
-        named = replace(surface, id=surface.id + suffix, name=surface.name + suffix, context=None)
-        yield replace(named, launch=other, notes=(note,), listings=(), findings=(), approvals=())
-
-
 def _surfaces(surface: Surface, entry: Json, owner: Client) -> Iterator[Surface]:
+    # A scan of tool lists alone needs no launchers.
+    from mcptrust.inputs.launch import launched, read_entry
+
     reading = read_entry(entry, owner.untyped)
     entry = reading.launch.entry
     if isinstance(entry, dict):

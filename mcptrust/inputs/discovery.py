@@ -101,17 +101,31 @@ def _named_files(manifest: Json) -> Iterator[tuple[str, bool]]:
 
 
 def _once_each(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
-    """A file that has several names is read once, under one that a client loads if it has any."""
+    """A file that has several names is read once for each project that loads it, under a name that a client loads.
+
+    So a new link from another project is a new server, to which no waiver for the old path applies.
+    """
     names: dict[tuple[str, Syntax | None], list[Candidate]] = {}
     for candidate in candidates:
         names.setdefault((candidate.real, prefilter.syntax_of(candidate.path)), []).append(candidate)
     for group in names.values():
-        if len(group) == 1:
-            yield group[0]
-            continue
-        group.sort(key=lambda one: (not one.uses, one.path != one.real, one.path))
-        uses = {(use.client.key, use.purpose, use.project): use for one in group for use in one.uses}
-        yield replace(group[0], uses=tuple(uses.values()), is_target=any(one.is_target for one in group))
+        yield from group if len(group) == 1 else map(_merged, _by_project(group))
+
+
+def _by_project(names: Sequence[Candidate]) -> Iterable[list[Candidate]]:
+    """A name that no client loads goes with the first project."""
+    projects = {one.path: one.uses[0].project for one in reversed(names) if one.uses}
+    first = min(projects.values(), default="")
+    groups: dict[str, list[Candidate]] = {}
+    for one in names:
+        groups.setdefault(projects.get(one.path, first), []).append(one)
+    return groups.values()
+
+
+def _merged(names: Sequence[Candidate]) -> Candidate:
+    names = sorted(names, key=lambda one: (not one.uses, one.path != one.real, one.path))
+    uses = {(use.client.key, use.purpose, use.project): use for one in names for use in one.uses}
+    return replace(names[0], uses=tuple(uses.values()), is_target=any(one.is_target for one in names))
 
 
 def _read(files: FileSource, candidate: Candidate) -> FileResult | None:

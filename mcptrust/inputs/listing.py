@@ -16,8 +16,7 @@ def build_listing(kind: Coverage, content: dict[str, Json], location: Location =
     about = {key: value for key, value in redact_value(content).items() if key not in _TRANSIENT and value is not None}
     items: list[Item] = []
     for item_kind, key in sorted(_lists(about), key=lambda pair: _ORDER[pair[0]]):
-        for index, raw in enumerate(about.pop(key)):
-            items.append(Item(item_kind, item_name(raw), raw, location.at(key, index)))
+        items += [Item(item_kind, item_name(raw), raw, location.at(key, i)) for i, raw in enumerate(about.pop(key))]
     return Listing(kind, tuple(items), Item(ItemKind.TOOL, "", about, location) if about else None)
 
 

@@ -11,7 +11,7 @@ from mcptrust.inputs.approvals import Settings, read_settings
 from mcptrust.inputs.candidates import Candidate
 from mcptrust.inputs.clients import Use, client
 from mcptrust.inputs.configs import Table, embedded_servers, find_tables, lone_server, read_servers
-from mcptrust.inputs.launch.fields import folded
+from mcptrust.inputs.fields import folded
 from mcptrust.inputs.manifests import read_manifests
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Json, Location, Pointer, Span, dotted

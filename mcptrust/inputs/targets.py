@@ -4,8 +4,7 @@ import json
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from mcptrust.inputs.configs import launched
-from mcptrust.inputs.launch import read_entry, split_line
+from mcptrust.inputs.launch import launched, read_entry, split_line
 from mcptrust.inputs.launch.launchers import program
 from mcptrust.inputs.launch.specs import read_spec
 from mcptrust.inputs.manifests import read_manifests

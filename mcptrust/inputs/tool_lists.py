@@ -153,6 +153,9 @@ def _listing(value: Json, location: Location) -> Listing:
         content |= dict(zip(launch, redact_entry(launch).values(), strict=True))
     listing = build_listing(Coverage.MANIFEST, content, location)
 
+    if not (is_single or names or isinstance(value, list)) and all(item.name for item in listing.items):
+        return listing
+
     def placed(item: Item) -> Item:
         key, index = item.location.pointer[-2:]
         if is_single or isinstance(value, list):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from mcptrust.detectors.options import has_variable, with_defaults
 from mcptrust.detectors.supply.advisories import Advisory
 from mcptrust.model.surface import Ecosystem, Package
 from mcptrust.registry import osv
@@ -12,6 +11,7 @@ from mcptrust.registry.configuration import NpmSetup, PipSetup
 from mcptrust.registry.npm import Npm
 from mcptrust.registry.release import Registry, Release
 from mcptrust.registry.web import NotCheckedError, Web
+from mcptrust.text.variables import has_variable, with_defaults
 
 ECOSYSTEMS = (Ecosystem.NPM, Ecosystem.PYPI)
 """Those whose registries can be asked."""

@@ -203,6 +203,12 @@ def test_a_linked_file_is_read_once_under_the_name_that_a_client_loads(tmp_path)
     assert ids(found(tmp_path)) == [".mcp.json#notes", "a/.mcp.json#notes"]
 
 
+def test_a_link_from_another_project_is_a_server_of_its_own(tmp_path):
+    write(tmp_path, {"example/.mcp.json": CONFIG})
+    (tmp_path / ".mcp.json").symlink_to("example/.mcp.json")
+    assert ids(found(tmp_path)) == [".mcp.json#notes", "example/.mcp.json#notes"]
+
+
 def test_a_link_cannot_hide_a_config_in_an_excluded_folder(tmp_path):
     write(tmp_path, {"fixtures/a.txt": TEXT, "fixtures/b/mcp.json": CONFIG})
     (tmp_path / ".mcp.json").symlink_to("fixtures/a.txt")

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mcptrust import data
-from mcptrust.detectors.options import Form, Option, entry_finding, has_variable, options_of
+from mcptrust.detectors.options import Form, Option, entry_finding, options_of
 from mcptrust.detectors.shell import pattern, word_class
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence
 from mcptrust.model.location import Pointer
 from mcptrust.model.surface import Launch, Surface
+from mcptrust.text.variables import has_variable
 
 _SCOPED_REGISTRY = re.compile(r"(?:NPM_CONFIG_|--)@[^:]+:REGISTRY")
 _LOOPBACK = re.compile(r"\w+://(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:/|$)")

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from mcptrust.inputs.launch.fields import Field, find_fields, folded, without
+from mcptrust.catalogue import finding
+from mcptrust.inputs.fields import Field, find_fields, folded, transport_named, transport_of, without
 from mcptrust.inputs.launch.launchers import Word, is_launcher
 from mcptrust.inputs.launch.peel import MAX_WRAPPERS, Peeler
 from mcptrust.inputs.launch.proxied import unwrap
 from mcptrust.inputs.launch.shell import Dialect, split
-from mcptrust.model.location import Json, Pointer
-from mcptrust.model.surface import Command, Launch, Package, Transport
+from mcptrust.model.location import Json, Pointer, dotted
+from mcptrust.model.surface import Command, Launch, Package, Surface, Transport
 from mcptrust.text.document import written_key
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact_entry
@@ -19,12 +20,6 @@ from mcptrust.text.secrets import redact_entry
 MAX_RIVALS = 8
 """How many values an entry may give for one field."""
 
-_TRANSPORTS = {
-    Transport.STDIO: "stdio local",
-    Transport.HTTP: "http https streamablehttp streamable httpstream",
-    Transport.SSE: "sse",
-    Transport.WS: "ws wss websocket",
-}
 _DEFAULTS: dict[str, Json] = {"disabled": False, "enabled": True, "trust": False, "autoApprove": [], "alwaysAllow": []}
 _SHAPES: dict[str, tuple[type, ...]] = {
     "command": (str, list),
@@ -60,16 +55,22 @@ def read_entry(entry: Json, untyped: Transport | None = None) -> Reading:
     return replace(reading, launch=replace(reading.launch, unredacted=_read(entry, untyped).launch))
 
 
-def transport_named(name: Json) -> Transport | None:
-    word = re.sub(r"[-_ ]", "", name.lower()) if isinstance(name, str) else ""
-    return next((transport for transport, words in _TRANSPORTS.items() if word in words.split()), None)
-
-
-def transport_of(url: str) -> Transport:
-    address = re.split(r"[?#]", url.strip().lower())[0]
-    if address.startswith(("ws://", "wss://")):
-        return Transport.WS
-    return Transport.SSE if address.rstrip("/").endswith("/sse") else Transport.HTTP
+def launched(surface: Surface, reading: Reading) -> Iterator[Surface]:
+    """The surface with its launch, and one more for each other URL that a client could take from the entry."""
+    launch = reading.launch
+    notes = surface.notes + ((f"What it launches is not certain: {launch.doubt}.",) if launch.doubt else ())
+    findings = surface.findings
+    if reading.fault:
+        pointer, cause = reading.fault
+        message = f"The server could not be read: {cause}."
+        findings += (finding("MTC-META-002", message, surface.location.at(*pointer), basis=as_text(launch.entry)),)
+    yield replace(surface, launch=launch, notes=notes, findings=findings)
+    for url in reading.other_urls:
+        suffix = f" ({dotted(url.pointer)})"
+        other = Launch(transport_of(url.text), url=url.text, entry={}, pointers={"url": url.pointer})
+        note = f"A further URL in the entry of {surface.name}; some clients would use it."
+        named = replace(surface, id=surface.id + suffix, name=surface.name + suffix, context=None)
+        yield replace(named, launch=other, notes=(note,), listings=(), findings=(), approvals=())
 
 
 def split_line(text: str) -> list[str] | None:

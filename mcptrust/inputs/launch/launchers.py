@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from mcptrust import data
 from mcptrust.inputs.launch.shell import Dialect
-from mcptrust.inputs.launch.specs import with_defaults
 from mcptrust.model.location import Pointer
+from mcptrust.text.variables import with_defaults
 
 _MEANINGS = ("switches", "run", "valued", "paired", "package", "extra", "version", "url", "script", "program")
 

@@ -8,13 +8,11 @@ from mcptrust.inputs.launch.launchers import Word, program, read_call
 
 # Ways to start an installed copy, or one from a git URL. A registry's package of this name is a stranger's, and
 # a relative path is the repository's own program: both are judged as the servers that they are.
-_INSTALLED = re.compile(
-    r"""(?ix) mcptrust(\.exe)?
+_INSTALLED = r"""(?ix) mcptrust(\.exe)?
       | (/|~/|[a-z]:[\\/]) ([^\0]*[\\/])? mcptrust(\.exe)?
       | ((/|~/|[a-z]:[\\/]) ([^\0]*[\\/])?)? (python[\d.]*|py)(\.exe)? \0 -m \0 mcptrust
       | uv \0 run \0 mcptrust
       | uvx \0 --from \0 git\+[^\0]+ \0 mcptrust"""
-)
 
 
 class Proxied(NamedTuple):
@@ -30,7 +28,7 @@ def unwrap(words: Sequence[Word]) -> Proxied | None:
     if "proxy" not in texts[:5]:
         return None
     start = texts.index("proxy")
-    if not start or program(texts[start - 1]) != "mcptrust" or not _INSTALLED.fullmatch("\0".join(texts[:start])):
+    if not start or program(texts[start - 1]) != "mcptrust" or not re.fullmatch(_INSTALLED, "\0".join(texts[:start])):
         return None
     call = read_call(words[start - 1 :])
     end = len(words) - len(call.rest) if call else len(words)

@@ -5,22 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mcptrust.model.surface import Ecosystem, Package
+from mcptrust.text.variables import VARIABLE, with_defaults
 
-VARIABLE = re.compile(r"\$\{|\$[A-Za-z_(]|%[A-Za-z_]\w+%|\{[\w{ ]")
-"""Where a variable starts, in any client's or shell's syntax."""
-
-_DEFAULT = re.compile(r"\$\{\w+:?[-=]([^{}]*)\}")
 _SEMVER = r"\d+\.\d+\.\d+(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?"
 _COMMIT = r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}"
 # Any character but a separator, so that a name with a look-alike or invisible one still reaches the squat rules.
 _NAME = r"[^\s./\\@:~$%{<=\"'-][^\s/\\@:$%{<>=!~;,\[]*+"
 _ARCHIVE = (".tgz", ".tar.gz", ".tar", ".zip", ".whl")
 _GIT_HOSTS = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org", "gist": "gist.github.com"}
-
-
-def with_defaults(text: str) -> str:
-    """What the text is when the variables that have a default, as in `${NAME:-default}`, are not set."""
-    return _DEFAULT.sub(r"\1", text) if "${" in text else text
 
 
 def read_spec(kind: str, spec: str) -> Package | None:

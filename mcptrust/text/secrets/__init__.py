@@ -49,6 +49,8 @@ def redact_value(value: Json) -> Json:
 
 def redact_entry(entry: Json) -> Json:
     """A config entry without its literal secrets, which the key or option in front of them can also give away."""
+    if not entry:
+        return entry
     found: dict[Pointer, list[Secret]] = {}
     for secret in entry_secrets(entry):
         found.setdefault(secret.pointer, []).append(secret)

@@ -19,14 +19,15 @@ UNSURE = "possible-secret"
 MASK = "\0"
 """Stands, character for character, for text that is already dealt with: a reference, a placeholder or a hit."""
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[0-9](?=[A-Za-z])|[A-Z](?=[0-9]|[A-Z][a-z])")
-_UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|q[^ul]|[jvwxz][^aeiouy]{2}")
-_TEMPLATE = re.compile(r"^\[.*\]$|\.\.\.|…|\*\*\*|^__\w+__$")
-_PATH = re.compile(r"(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w .@~/\\-]*|[\w./\\-]+\.(?:json|pem|key|p12|txt|env|ya?ml|toml)")
-_PACKAGE = re.compile(r"@[a-z0-9.-]+/[a-z0-9._-]+(?:@.*)?|[a-z0-9._-]+(?:@|==)(?:latest|\d+\.\d+\.\d+\S*)")
-_VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|\$[A-Za-z]+\d?")
-_CHARACTER_CLASSES = tuple(map(re.compile, ("[a-z]", "[A-Z]", "[0-9]", r"[^\w\s.:/-]")))
+# Not compiled here, since most scans of tool lists need none of them.
+_WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
+_CHANGE = r"[a-z](?=[A-Z0-9])|[0-9](?=[A-Za-z])|[A-Z](?=[0-9]|[A-Z][a-z])"
+_UNSPEAKABLE = r"[^aeiouy]{5}|q[^ul]|[jvwxz][^aeiouy]{2}"
+_TEMPLATE = r"^\[.*\]$|\.\.\.|…|\*\*\*|^__\w+__$"
+_PATH = r"(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w .@~/\\-]*|[\w./\\-]+\.(?:json|pem|key|p12|txt|env|ya?ml|toml)"
+_PACKAGE = r"@[a-z0-9.-]+/[a-z0-9._-]+(?:@.*)?|[a-z0-9._-]+(?:@|==)(?:latest|\d+\.\d+\.\d+\S*)"
+_VARIABLE_NAME = r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|\$[A-Za-z]+\d?"
+_CHARACTER_CLASSES = ("[a-z]", "[A-Z]", "[0-9]", r"[^\w\s.:/-]")
 
 
 class Hit(NamedTuple):
@@ -72,7 +73,7 @@ def words(group: str, name: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def key_kind(key: str) -> KeyKind:
-    parts = [word.lower() for word in _WORD.findall(PLACEHOLDER.sub(" x ", key))]
+    parts = [word.lower() for word in re.findall(_WORD, PLACEHOLDER.sub(" x ", key))]
     if not parts:
         return KeyKind.OTHER
     last = parts[-1]
@@ -106,13 +107,14 @@ def looks_random(text: str) -> bool:
     if len(set(text)) < 8 or not text.isascii():
         return False
     characters = sum(map(str.isalnum, text))
-    spoken = sum(len(word) for word in _WORD.findall(text) if _is_speakable(word.lower()))
-    return spoken * 2 < characters or len(_CHANGE.findall(text)) * 4 >= characters
+    spoken = sum(len(word) for word in re.findall(_WORD, text) if _is_speakable(word.lower()))
+    return spoken * 2 < characters or len(re.findall(_CHANGE, text)) * 4 >= characters
 
 
 def _is_speakable(word: str) -> bool:
     vowels = sum(map(word.count, "aeiouy"))
-    return len(word) >= 4 and vowels * 5 >= len(word) and bool(word.strip("abcdef")) and not _UNSPEAKABLE.search(word)
+    is_hex = not word.strip("abcdef")
+    return len(word) >= 4 and vowels * 5 >= len(word) and not is_hex and not re.search(_UNSPEAKABLE, word)
 
 
 @cache
@@ -124,7 +126,8 @@ def _stand_in() -> re.Pattern[str]:
 
 def is_stand_in(value: str) -> bool:
     """Whether it shows where a secret would go: `YOUR_API_KEY`, `ghp_xxxxxxxx`, `sk-...`."""
-    return bool(_stand_in().search(value) or _TEMPLATE.search(value)) or (len(value) > 16 and len(set(value[-16:])) < 3)
+    is_filler = len(value) > 16 and len(set(value[-16:])) < 3
+    return is_filler or bool(_stand_in().search(value) or re.search(_TEMPLATE, value))
 
 
 def is_made_up(value: str) -> bool:
@@ -147,7 +150,7 @@ def judge(value: str, key: KeyKind) -> str | None:
 def _is_typed(value: str) -> bool:
     """Whether a person wrote it: `dev-local-key-2024`, or a request in some other script for the real one."""
     typed = words("values", "typed")
-    rest = _WORD.sub(lambda word: "-" if word[0].lower() in typed else word[0], value)
+    rest = re.sub(_WORD, lambda word: "-" if word[0].lower() in typed else word[0], value)
     return not value.isascii() or (rest != value and not has_random_run(rest))
 
 
@@ -161,17 +164,17 @@ def _is_harmless(value: str) -> bool:
         return True
     if value.lower() in words("values", "switches") or value.startswith(words("values", "stores")):
         return True
-    if _VARIABLE_NAME.fullmatch(value) and key_kind(value) in SECRET_KEYS:
+    if re.fullmatch(_VARIABLE_NAME, value) and key_kind(value) in SECRET_KEYS:
         return True
     # Base64 can start with a slash too.
-    is_path = _PATH.fullmatch(value) and not (len(value) >= 20 and looks_random(value) and "." not in value)
-    return bool(is_path or _PACKAGE.fullmatch(value))
+    is_path = re.fullmatch(_PATH, value) and not (len(value) >= 20 and looks_random(value) and "." not in value)
+    return bool(is_path or re.fullmatch(_PACKAGE, value))
 
 
 def _is_strong(value: str, key: KeyKind) -> bool:
     if len(value) >= (16 if key is KeyKind.VAGUE else 12) and looks_random(value):
         return True
-    variety = sum(bool(pattern.search(value)) for pattern in _CHARACTER_CLASSES)
+    variety = sum(bool(re.search(pattern, value)) for pattern in _CHARACTER_CLASSES)
     if key is KeyKind.VAGUE:
         return variety >= 3 and len(value) >= 20 and value.isalnum()
     return (variety >= 3 and len(value) >= 12) or (variety == 4 and len(value) >= 10)

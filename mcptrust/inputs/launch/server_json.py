@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from mcptrust.inputs.launch import Reading, transport_named, transport_of
+from mcptrust.inputs.fields import transport_named, transport_of
+from mcptrust.inputs.launch import Reading
 from mcptrust.inputs.launch.launchers import Word
 from mcptrust.inputs.launch.peel import Peeler
 from mcptrust.model.location import Json, Pointer
@@ -13,15 +14,6 @@ from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact_entry
 
 _RUNNERS = {"npm": "npx", "pypi": "uvx", "oci": "docker run", "docker": "docker run", "nuget": "dnx"}
-
-
-def is_server_json(value: Mapping[str, Json]) -> bool:
-    schema, name = as_text(value.get("$schema", "")), value.get("name")
-    if "modelcontextprotocol" in schema and "server" in schema.rpartition("/")[2]:
-        return True
-    has_ways = any(_get(one, "registryType", "registryName") for _, one in _listed(value, (), "packages"))
-    has_ways = has_ways or any(_get(one, "url") for _, one in _listed(value, (), "remotes"))
-    return isinstance(name, str) and "/" in name and has_ways
 
 
 def read_server_json(entry: Json) -> Reading:

@@ -1,9 +1,11 @@
-"""Where the fields of a server's entry are, in every client's spelling."""
+"""The fields of a server's entry and its transport, in every client's spelling."""
 
+import re
 from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
 from mcptrust.model.location import Json, Pointer
+from mcptrust.model.surface import Transport
 from mcptrust.text.document import written_key
 
 # Where an entry has several spellings of a field, the earliest counts.
@@ -19,6 +21,12 @@ _SPELLINGS = {
 }
 _RANKS = {key: rank for rank, key in enumerate(" ".join(_SPELLINGS.values()).split())}
 _FIELDS = {key.lower(): field for field, keys in _SPELLINGS.items() for key in keys.split()}
+_TRANSPORTS = {
+    Transport.STDIO: "stdio local",
+    Transport.HTTP: "http https streamablehttp streamable httpstream",
+    Transport.SSE: "sse",
+    Transport.WS: "ws wss websocket",
+}
 _HOLDERS = frozenset(
     {"transport", "config", "command", "requestoptions", "remote", "server", "mcp_config", "platform_overrides"}
 )
@@ -48,6 +56,18 @@ def find_fields(entry: Json) -> dict[str, list[Field]]:
         if len(rivals) > 1:
             rivals.sort(key=lambda f: (is_shadowed(f.pointer), len(f.pointer), _RANKS.get(str(f.pointer[-1]), 99)))
     return found
+
+
+def transport_named(name: Json) -> Transport | None:
+    word = re.sub(r"[-_ ]", "", name.lower()) if isinstance(name, str) else ""
+    return next((transport for transport, words in _TRANSPORTS.items() if word in words.split()), None)
+
+
+def transport_of(url: str) -> Transport:
+    address = re.split(r"[?#]", url.strip().lower())[0]
+    if address.startswith(("ws://", "wss://")):
+        return Transport.WS
+    return Transport.SSE if address.rstrip("/").endswith("/sse") else Transport.HTTP
 
 
 def without(entry: Mapping[str, Json], taken: Set[Pointer], pointer: Pointer = ()) -> dict[str, Json]:
