@@ -141,6 +141,8 @@ class Visit:
                 return "It did not accept the credentials that were sent: check that they are current, and for it."
             where = "--header" if self._plan.is_typed else "`live.headers` in the policy"
             return f"Give it credentials, with --login or {where}."
+        if error.status in (404, 405) and not self._traffic.is_mcp:
+            return "Check the URL's path, which for most servers ends in /mcp or /sse."
         if isinstance(error, TimedOutError):
             return f"If it needs more than {self._access.timeout:g} s, raise --timeout."
         hints = ["It gets a variable of yours only by --env NAME."] if self._child and not self._traffic.is_mcp else []

@@ -155,7 +155,7 @@ def sse_naming(endpoint):
         (lambda _: (429, {"Retry-After": "3600"}, b""), "limits its rate"),
         (lambda _: (429, {"Retry-After": "0"}, b""), "limits its rate"),
         (lambda _: (200, {}, b"<html>Welcome</html>"), "gave no MCP answer to initialize: <html>Welcome"),
-        (lambda _: (404, {}, b"Not here"), "answered initialize with HTTP 404: Not here"),
+        (lambda _: (404, {}, b"Not here"), "answered initialize with HTTP 404: Not here. Check the URL's path"),
         (lambda _: (302, {"Location": "/sign-in"}, b""), "has moved (HTTP 302): /sign-in"),
         (lambda _: (307, {"Location": "/mcp"}, b""), "redirected more than 5 times"),
         (lambda _: (307, {"Location": "file:///x"}, b""), "not an http or https URL"),

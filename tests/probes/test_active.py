@@ -38,7 +38,7 @@ def item(raw):
 
 
 def test_each_check_finds_its_fault_and_names_the_parameter(tmp_path, monkeypatch):
-    monkeypatch.setattr(canaries, "DELAY", 1.0)
+    monkeypatch.setattr(canaries, "DELAY", 1.5)
     called = []
     with desk(tmp_path, False, called) as origin:
         seen = run(f"{origin}/mcp", ACTIVE)
@@ -277,6 +277,11 @@ def query(template, hide_errors=False):
 )
 def test_sql_markers(respond, is_injectable):
     assert shown(canaries.SQL, "q", respond) is is_injectable
+
+
+def test_an_error_may_quote_the_argument_that_it_rejects():
+    assert shown(canaries.ECHO, "zone", lambda value: (f"Time in {value}", False, 0))
+    assert not shown(canaries.ECHO, "zone", lambda value: (f"Unknown zone: {value}", True, 0))
 
 
 def test_content_that_is_marked_untrusted_passes():
