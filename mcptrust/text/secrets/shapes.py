@@ -5,6 +5,7 @@ import marshal
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
 from typing import NamedTuple
 
 from mcptrust import data
@@ -33,7 +34,10 @@ def _shapes() -> list[_Shape]:
 
 @cache
 def _any_anchor() -> re.Pattern[str]:
-    return re.compile("|".join(shape.anchor for shape in _shapes()))
+    """Alternatives are tried one by one at each place, so they are grouped by their first character."""
+    anchors = sorted(anchor for shape in _shapes() for anchor in shape.anchor.split("|"))
+    groups = groupby(anchors, key=lambda anchor: anchor[0])
+    return re.compile("|".join(f"{first}(?:{'|'.join(one[1:] for one in group)})" for first, group in groups))
 
 
 @cache
