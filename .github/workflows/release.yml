@@ -12,7 +12,7 @@ concurrency:
   group: release
 
 env:
-  REGISTRY: ghcr.io
+  REGISTRY: ${{ vars.IMAGE_REGISTRY }}
 
 jobs:
   build:
@@ -28,6 +28,12 @@ jobs:
       contents: read
       packages: write # push the image
     steps:
+      - name: Check that the registry is named
+        run: |
+          if [ -z "$REGISTRY" ]; then
+            echo "::error::Set the repository variable IMAGE_REGISTRY to the host of GitHub's container registry, then re-run."
+            exit 1
+          fi
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
@@ -79,7 +85,7 @@ jobs:
         env:
           IMAGE: ${{ steps.image.outputs.pinned }}
         run: |
-          grep -Eqx '[a-z0-9./_-]+@sha256:[0-9a-f]{64}' <<< "$IMAGE"
+          grep -Eqx '[a-z0-9.:/_-]+@sha256:[0-9a-f]{64}' <<< "$IMAGE"
           sed -i "s|^  image: Dockerfile\$|  image: docker://$IMAGE|" action.yml
           git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
             commit -m "Release $GITHUB_REF_NAME" action.yml

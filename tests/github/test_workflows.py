@@ -100,3 +100,13 @@ def test_a_release_moves_the_tags_and_leaves_main_building(tmp_path):
     pinned = f"registry.example/acme/mcptrust@sha256:{'0' * 64}"
     assert (release("registry.example/acme/mcptrust@null"), release(pinned)) == (1, 0)
     assert [image_at(ref) for ref in ("v1", "v1.2.3", "main")] == [f"docker://{pinned}"] * 2 + ["Dockerfile"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the step is written for a Linux runner")
+@pytest.mark.parametrize(("registry", "status"), [("", 1), ("registry.example", 0)])
+def test_a_release_stops_first_thing_without_its_registry(registry, status):
+    workflow = YAML(typ="safe").load(PROJECT / ".github/workflows/release.yml")
+    assert workflow["env"] == {"REGISTRY": "${{ vars.IMAGE_REGISTRY }}"}
+    command = ["bash", "-e", "-c", workflow["jobs"]["build"]["steps"][0]["run"]]
+    done = subprocess.run(command, env=os.environ | {"REGISTRY": registry}, capture_output=True, text=True)
+    assert (done.returncode, "IMAGE_REGISTRY" in done.stdout) == (status, bool(status))
