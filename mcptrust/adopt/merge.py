@@ -15,6 +15,7 @@ from mcptrust.model.location import Location, Span
 from mcptrust.model.report import ContextReport, FileRecord, FileStatus, Report, Violation
 from mcptrust.policy.schema import FailOn
 from mcptrust.reports import inventory, terminal
+from mcptrust.reports.common import MISSING_REPORT
 from mcptrust.reports.markdown.inline import code, row
 from mcptrust.reports.pen import Pen
 from mcptrust.scoring.score import score
@@ -23,7 +24,6 @@ from mcptrust.text.limits import MAX_FILE_BYTES
 from mcptrust.text.secrets import redact
 
 _ACTION_REPORT = "mcptrust.report.json"
-_FIX = "Scan that repository again with `--format json`, and see its log if that fails."
 
 
 def merge(paths: Sequence[Path]) -> Report:
@@ -75,8 +75,9 @@ def _content(shown: str, file: Path) -> bytes:
 
 def _broken(shown: str, error: UnreadableError) -> Report:
     place = Location(shown, span=Span(error.line or 1))
-    finding = catalogue.finding("MTC-META-002", f"This report cannot be merged: {error.cause}.", place, basis=shown)
-    violation = Violation(FailOn.INCOMPLETE, "is not in the inventory", _FIX, shown, place, (finding.fingerprint,))
+    finding = catalogue.finding(MISSING_REPORT, f"This report cannot be merged: {error.cause}.", place, basis=shown)
+    fix = catalogue.rule(MISSING_REPORT).fix
+    violation = Violation(FailOn.INCOMPLETE, "is not in the inventory", fix, shown, place, (finding.fingerprint,))
     return Report(
         contexts=(ContextReport(shown, (), score([finding]), Capability.MINIMAL),),
         findings=(finding,),

@@ -18,6 +18,9 @@ COVERAGE = {
 }
 """Where a server's tools came from."""
 
+MISSING_REPORT = "MTC-INV-001"
+"""The one rule that `merge` raises itself. It reads no waivers, so none is offered."""
+
 _BY_SCORE = ("minGrade", "failUnder")
 
 
@@ -35,6 +38,10 @@ def verdict(report: Report) -> str:
         return f"Failed with {plural(failing, 'violation')}: {', '.join(facts)}."
     old = f" The base already had {plural(len(report.violations), 'violation')}." if report.violations else ""
     return f"Passed: {', '.join(facts)}.{old}"
+
+
+def can_waive(finding: Finding) -> bool:
+    return finding.rule != MISSING_REPORT
 
 
 def waiver_for(finding: Finding) -> str:

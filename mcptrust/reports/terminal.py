@@ -3,6 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from mcptrust import catalogue
 from mcptrust.model.finding import Finding
@@ -124,7 +125,7 @@ def _finding(pen: Pen, group: Sequence[Finding], explain: bool) -> None:
         pen.wrapped(f"{margin} = why: ", rule.why)
         pen.wrapped(f"{margin} = fix: ", rule.fix)
         pen.wrapped(f"{margin} = ref: ", f"OWASP {rule.owasp} {catalogue.OWASP[rule.owasp]}, {rule.cwe}")
-    if finding.severity is not Severity.INFO:
+    if finding.severity is not Severity.INFO and common.can_waive(finding):
         pen.line((f"{margin} = waive: {common.waiver_for(finding)}", "dim"))
 
 
@@ -173,9 +174,11 @@ def _server_details(pen: Pen, server: ServerReport, details: bool) -> None:
         pen.wrapped("  ", note)
     if server.facts:
         pen.table([[(name, "dim"), (shorten(value, 300), "")] for name, value in _facts(server.facts).items() if value])
-    for check in server.checks:
+    for _, run in groupby(server.checks, lambda one: one if details else (one.outcome, one.summary)):
+        check, *alike = run
         label = f"  {check.outcome:<15}{check.rule:<14}"
-        pen.wrapped(label, check.summary, label_style=_OUTCOME_STYLES.get(check.outcome, "dim"))
+        also = f" (also {', '.join(one.rule for one in alike)})" if alike else ""
+        pen.wrapped(label, check.summary + also, label_style=_OUTCOME_STYLES.get(check.outcome, "dim"))
         for arrow, text in (("> ", check.request), ("< ", check.response)):
             for line in text.splitlines() if details else ():
                 pen.wrapped("    " + arrow, line, "dim")

@@ -56,7 +56,7 @@ def _gates(threats: list[Finding]) -> list[tuple[Grade, str]]:
     criticals = [f.confidence for f in threats if f.severity is Severity.CRITICAL]
     highs = [f.confidence for f in threats if f.severity is Severity.HIGH]
     gates = [
-        (any(f.rule == "MTC-META-002" for f in threats), Grade.F, "something could not be read"),
+        (any(f.rule in ("MTC-META-002", "MTC-INV-001") for f in threats), Grade.F, "something could not be read"),
         (Confidence.CONFIRMED in criticals, Grade.F, "a confirmed critical threat"),
         (bool(criticals), Grade.D, "a critical threat"),
         (highs.count(Confidence.CONFIRMED) >= 2, Grade.D, "two confirmed high threats"),

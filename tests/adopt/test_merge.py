@@ -106,10 +106,17 @@ def edited(**fields):
 def test_a_broken_part_is_named_with_its_cause(folder, saved, damage, cause, at):
     text = damage(saved["bad"].decode())
     report = merged("api.json", write(folder, {"bad.json": text}) / "bad.json")
-    (finding,) = (one for one in report.findings if one.rule == "MTC-META-002")
+    (finding,) = (one for one in report.findings if one.rule == "MTC-INV-001")
     assert (report.passed, len(report.servers), finding.location.path) == (False, 2, "bad.json")
     assert cause in finding.message
     assert at is None or at in text.splitlines()[finding.location.line - 1]
+
+
+@pytest.mark.parametrize("format", ["terminal", "markdown", "html", "github", "sarif"])
+def test_a_missing_part_gets_its_own_advice_and_no_waiver(folder, format):
+    text = mcptrust(folder, "merge", "nowhere.json", "--format", format).stdout
+    assert "Scan that repository again" in text
+    assert not any(advice in text for advice in ("WHY THIS IS SAFE", ".mtcignore", "Exclude the file"))
 
 
 def test_a_folder_is_a_broken_part(folder):

@@ -59,12 +59,11 @@ def _news(report: Report, names: Mapping[str, str], findings: Findings) -> str:
 
 def _what_to_do(report: Report, page: Page, names: Mapping[str, str]) -> Iterator[Entry]:
     by_fix: dict[str, dict[tuple[str, str], list[str]]] = {}
-    for violation in report.violations:
-        if violation.fails:
-            subject = names.get(violation.subject or "", violation.subject)
-            claim = f"{prose(violation.message)} ({code(common.policy_name(violation))})"
-            places = by_fix.setdefault(violation.fix, {}).setdefault((code(subject) if subject else "", claim), [])
-            places.append(page.place(violation.location, line=False) if subject != violation.subject else "")
+    for violation in common.reasons(report):
+        subject = names.get(violation.subject or "", violation.subject)
+        claim = f"{prose(violation.message)} ({code(common.policy_name(violation))})"
+        places = by_fix.setdefault(violation.fix, {}).setdefault((code(subject) if subject else "", claim), [])
+        places.append(page.place(violation.location, line=False) if subject != violation.subject else "")
     steps: list[Entry] = []
     for fix, claims in by_fix.items():
         lines = [

@@ -84,7 +84,8 @@ def _describe(change: Change) -> str:
 
 def _launch(launch: Json) -> str:
     rest = {key: value for key, value in (launch or {}).items() if key not in ("transport", "type")}
-    words = [rest.pop("command", None), *rest.pop("args", ()), rest.pop("url", None)]
+    args = rest.pop("args") if isinstance(rest.get("args"), list) else ()
+    words = [rest.pop("command", None), *args, rest.pop("url", None)]
     line = " ".join(as_text(word) for word in words if word is not None)
     return " with ".join(code(text, 600) for text in (line, as_text(rest) if rest else "") if text)
 

@@ -78,14 +78,18 @@ class Findings:
         worst = groups[0][0]
         rule = catalogue.rule(worst.rule)
         title = f"{_MARKS.get(worst.severity, '⚪')} **{self._subject(worst) or 'File'}**"
-        waivers = ",\n".join(harden_json(common.waiver_for(group[0])) for group in groups[:_MAX_WAIVERS])
-        counts = " It counts once a reviewer approves this change." * self._new
-        how = f"{prose(rule.why)}\n\nIf this is safe, add it to the array in `.mtcignore`.{counts}\n\n"
-        more = folded("Why it matters, and how to waive it", [f"```json\n{waivers}\n```\n"], how)
+        more = self._how_to_waive(groups).text if common.can_waive(worst) else ""
         shown = self._steps(worst.related)
         opening = " · ".join(filter(None, [title, self._places(groups[0]), *shown]))
         bullets = [self._bullet(group[0], shown) for group in groups]
-        return Group(f"{opening}\n\n", bullets, f"\n**Fix:** {prose(rule.fix)}\n\n{more.text}")
+        return Group(f"{opening}\n\n", bullets, f"\n**Fix:** {prose(rule.fix)}\n\n{more}")
+
+    def _how_to_waive(self, groups: Sequence[Repeats]) -> Group:
+        waivers = ",\n".join(harden_json(common.waiver_for(group[0])) for group in groups[:_MAX_WAIVERS])
+        why = prose(catalogue.rule(groups[0][0].rule).why)
+        counts = " It counts once a reviewer approves this change." * self._new
+        how = f"{why}\n\nIf this is safe, add it to the array in `.mtcignore`.{counts}\n\n"
+        return folded("Why it matters, and how to waive it", [f"```json\n{waivers}\n```\n"], how)
 
     def _bullet(self, finding: Finding, shown: list[str]) -> str:
         """`shown` collects what this text's findings have quoted, so that nothing is quoted twice."""
