@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from urllib.parse import unquote, urlsplit
 
 
@@ -34,8 +35,19 @@ def path_matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     return lambda path: compiled.match(path) is not None
 
 
+def fixed_start(pattern: str) -> str | None:
+    """The file or folder that holds every path which the pattern matches, if there is one."""
+    pattern = _plain(pattern)
+    steps = pattern.removeprefix("./").lstrip("/").split("/") if "/" in pattern else []
+    return "/".join(takewhile(lambda step: "*" not in step and "?" not in step, steps)) or None
+
+
+def _plain(pattern: str) -> str:
+    return pattern.strip().replace("\\", "/").rstrip("/")
+
+
 def _path_expression(pattern: str) -> str:
-    pattern = pattern.strip().replace("\\", "/").rstrip("/")
+    pattern = _plain(pattern)
     anywhere = "" if "/" in pattern else "(?:.*/)?"
     wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
     pieces = re.split(r"(\*\*/?|\*|\?)", pattern.removeprefix("./").lstrip("/"))
@@ -59,6 +71,13 @@ def url_matches(pattern: str, url: str) -> bool:
         and name_matches(wanted[2] or "*", port)
         and any(name_matches(wanted[3].rstrip("/") or "*", form) for form in (path.rstrip("/"), path + "/"))
     )
+
+
+def host_of(url: str) -> str:
+    try:
+        return _url_parts(url)[1]
+    except ValueError:
+        return ""
 
 
 def _url_parts(url: str) -> tuple[str, str, str, str]:

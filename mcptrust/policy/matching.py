@@ -1,17 +1,20 @@
 """Which parts of a policy apply to a server."""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 
 from mcptrust.model.surface import Ecosystem, Package, Surface
-from mcptrust.policy.globs import name_matches, url_matches
+from mcptrust.policy.globs import host_of, name_matches, url_matches
 from mcptrust.policy.schema import Limits, Override, Policy
 
 
 def for_server(policy: Policy, surface: Surface) -> Override:
     """The policy's limits with every override for this server applied, later ones winning."""
     fields = {name: getattr(policy, name) for name in Limits.model_fields}
-    for pattern, override in policy.servers.items():
+    for pattern in _worth_trying(policy.servers, surface):
         if means(pattern, surface):
+            override = policy.servers[pattern]
             fields |= {name: getattr(override, name) for name in override.model_fields_set}
     return Override.model_construct(**fields)
 
@@ -34,7 +37,7 @@ def rejection(policy: Policy, surface: Surface) -> str | None:
 
 
 def denied(policy: Policy, surface: Surface) -> str | None:
-    for pattern in policy.deny_servers:
+    for pattern in _worth_trying(policy.deny_servers, surface):
         if _is_id(pattern, surface) or any(_is_part(pattern, part) for part in _parts(surface)):
             return f"it matches '{pattern}' in denyServers"
     return None
@@ -42,13 +45,46 @@ def denied(policy: Policy, surface: Surface) -> str | None:
 
 def not_allowed(policy: Policy, surface: Surface) -> str | None:
     """An entry passes by its id, or if all that it fetches and calls is allowed. A tool list starts nothing."""
-    allowed, launch = policy.allow_servers, surface.launch
-    if allowed is None or launch is None or any(_is_id(pattern, surface) for pattern in allowed):
+    allowed, launch = _worth_trying(policy.allow_servers or (), surface), surface.launch
+    if policy.allow_servers is None or launch is None or any(_is_id(pattern, surface) for pattern in allowed):
         return None
     if launch.doubt or not (launch.packages if launch.command else _parts(surface)):
         return "it names no package or URL for sure, and its id is not in allowServers"
     strangers = [str(part) for part in _parts(surface) if not any(_is_part(pattern, part) for pattern in allowed)]
     return f"{', '.join(strangers)} is not in allowServers" if strangers else None
+
+
+def key_of(pattern: str) -> str | None:
+    """One of the `keys_of` every server that the pattern names; None if a wildcard leaves that open."""
+    ecosystem, _, name = pattern.partition(":")
+    if _is_url(pattern) or _is_url(name):
+        key = None if "#" in pattern else host_of(pattern if _is_url(pattern) else name)
+    else:
+        key = pattern if "#" in pattern else _fold(name, ecosystem)
+    return key if key and "*" not in key else None
+
+
+def keys_of(surface: Surface) -> set[str]:
+    keys = {surface.id}
+    for part in _parts(surface):
+        keys |= {host_of(part)} if isinstance(part, str) else {host_of(part.name), *_spellings(part)}
+    return keys
+
+
+def _worth_trying(patterns: Iterable[str], surface: Surface) -> list[str]:
+    """In their order. A policy may have a line for each of thousands of servers."""
+    if not (listed := tuple(patterns)):
+        return []
+    places = _places_by_key(listed)
+    return [listed[place] for place in sorted(one for key in (None, *keys_of(surface)) for one in places.get(key, ()))]
+
+
+@lru_cache(maxsize=16)
+def _places_by_key(patterns: tuple[str, ...]) -> dict[str | None, list[int]]:
+    places: dict[str | None, list[int]] = {}
+    for place, pattern in enumerate(patterns):
+        places.setdefault(key_of(pattern), []).append(place)
+    return places
 
 
 def _parts(surface: Surface) -> list[Package | str]:
@@ -73,9 +109,13 @@ def _is_part(pattern: str, part: Package | str) -> bool:
         return False
     if _is_url(name):
         return url_matches(name, part.name)
-    forms = (part.name, f"{part.name}@{part.version}") if part.version else (part.name,)
-    return any(name_matches(_fold(name, part.ecosystem), _fold(form, part.ecosystem)) for form in forms)
+    return any(name_matches(_fold(name, ecosystem), spelling) for spelling in _spellings(part))
 
 
-def _fold(name: str, ecosystem: Ecosystem) -> str:
-    return re.sub(r"[-_.]+", "-", name.lower()) if ecosystem is Ecosystem.PYPI else name.lower()
+def _spellings(package: Package) -> list[str]:
+    forms = (package.name, f"{package.name}@{package.version}") if package.version else (package.name,)
+    return [_fold(form, package.ecosystem) for form in forms]
+
+
+def _fold(name: str, ecosystem: str) -> str:
+    return re.sub(r"[-_.]+", "-", name.lower()) if ecosystem == Ecosystem.PYPI else name.lower()

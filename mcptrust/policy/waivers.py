@@ -1,15 +1,16 @@
 """Reading `.mtcignore` and a policy's `suppress`, and matching waivers to findings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import accumulate, product
 
 from mcptrust.model.finding import Finding, Waiver
 from mcptrust.model.location import Location, Pointer
 from mcptrust.model.surface import Surface
-from mcptrust.policy.globs import name_matches, path_matcher
+from mcptrust.policy.globs import fixed_start, name_matches, path_matcher
 from mcptrust.policy.load import PolicyChain
-from mcptrust.policy.matching import means
+from mcptrust.policy.matching import key_of, keys_of, means
 from mcptrust.policy.schema import WaiverEntry
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse
 from mcptrust.text.secrets import redact_value
@@ -21,6 +22,9 @@ _FORM = (
     '[{"rule": "MTC-SUP-013", "path": "examples/**", "reason": "Samples that nobody starts"}]. '
     "To skip whole files, use `exclude` in mcptrust.yml"
 )
+
+_Key = tuple[str | None, ...]
+"""A fingerprint, a tool, a folder or file, and a server; None for any."""
 
 
 def read_waivers(path: str, content: bytes) -> tuple[Waiver, ...]:
@@ -54,9 +58,11 @@ class WaiverBook:
         self._current = [waiver for waiver in waivers if not waiver.expires or waiver.expires >= today]
         self._used: set[Waiver] = set()
         self._paths = {waiver.path: path_matcher([waiver.path]) for waiver in self._current if waiver.path}
-        self._by_fingerprint: dict[str | None, list[Waiver]] = {}
-        for waiver in self._current:
-            self._by_fingerprint.setdefault(waiver.fingerprint and waiver.fingerprint.lower(), []).append(waiver)
+        # Filed under what they fix, so that a finding is not tried against the waivers of every other server.
+        self._places: dict[_Key, list[int]] = {}
+        for place, waiver in enumerate(self._current):
+            for key in _keys_of_waiver(waiver):
+                self._places.setdefault(key, []).append(place)
 
     @property
     def unused(self) -> tuple[Waiver, ...]:
@@ -65,7 +71,8 @@ class WaiverBook:
     def apply(self, finding: Finding, surface: Surface | None) -> Finding:
         if not self._current:
             return finding
-        candidates = self._by_fingerprint.get(finding.fingerprint, []) + self._by_fingerprint.get(None, [])
+        places = {place for key in _keys_of_finding(finding, surface) for place in self._places.get(key, ())}
+        candidates = sorted((self._current[place] for place in sorted(places)), key=lambda one: not one.fingerprint)
         matching = [waiver for waiver in candidates if self._covers(waiver, finding, surface)]
         self._used.update(matching)
         return replace(finding, waiver=matching[0]) if matching else finding
@@ -81,3 +88,16 @@ class WaiverBook:
         return surface is not None and (
             waiver.server == surface.id or name_matches(waiver.server, surface.name) or means(waiver.server, surface)
         )
+
+
+def _keys_of_waiver(waiver: Waiver) -> Iterator[_Key]:
+    tool, server = (None if not name or "*" in name else name for name in (waiver.tool, waiver.server))
+    # The text can be an id or a name as it stands, and with a colon a package or URL too.
+    for name in (server, key_of(server)) if server and ":" in server else (server,):
+        yield waiver.fingerprint and waiver.fingerprint.lower(), tool, waiver.path and fixed_start(waiver.path), name
+
+
+def _keys_of_finding(finding: Finding, surface: Surface | None) -> Iterator[_Key]:
+    folders = accumulate(finding.location.path.split("/"), lambda parent, name: f"{parent}/{name}")
+    servers = (surface.name, *keys_of(surface)) if surface else ()
+    return product((None, finding.fingerprint), {None, finding.tool}, (None, *folders), (None, *servers))
