@@ -9,6 +9,7 @@ from dataclasses import replace
 from mcptrust.gate import organisation
 from mcptrust.gate.contact import Contact
 from mcptrust.gate.examine import Tree, examine
+from mcptrust.gate.gaps import refuse_sparse
 from mcptrust.gate.line_hash import LineHashes
 from mcptrust.gate.locate import locate
 from mcptrust.gate.request import Request
@@ -23,6 +24,7 @@ def scan(request: Request) -> Report:
     """Raises `McptrustError` if the job cannot be done. Whatever else goes wrong is a finding."""
     files = WorkTree(request.root)
     rules = load_rules(files, request)
+    refuse_sparse(request, rules)
     floor = request.org_policy and Rules.of(request.org_policy)
     head = Tree(files, read_lock(files, request.lockfile or LOCK_FILE))
     contact = Contact(request)

@@ -81,8 +81,9 @@ def _install_record() -> str | None:
 
 
 def _default_branch(root: Path) -> str:
-    remote_head = root / ".git/refs/remotes/origin/HEAD"
-    if remote_head.is_file():
+    git = root / ".git"
+    if (remote_head := git / "refs/remotes/origin/HEAD").is_file():
         return remote_head.read_text(encoding="utf-8").strip().removeprefix("ref: refs/remotes/origin/")
-    has = {name: (root / ".git/refs/heads" / name).is_file() for name in ("main", "master")}
-    return "master" if has["master"] and not has["main"] else "main"
+    packed = (git / "packed-refs").read_bytes().split() if (git / "packed-refs").is_file() else []
+    main, master = ((git / ref).is_file() or ref.encode() in packed for ref in ("refs/heads/main", "refs/heads/master"))
+    return "master" if master and not main else "main"

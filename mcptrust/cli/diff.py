@@ -38,9 +38,9 @@ def command(**given: Any) -> None:
     else:
         pen = Pen(wants_colour())
         if report.drift:
-            pen.line(
-                (f"{plural(len(report.drift), 'difference')} from the lock. To approve, run `mcptrust pin`.", "red")
-            )
+            flags = [f"--{name}" for name in ("run", "online") if given[name]]
+            approve = " ".join(["mcptrust pin", *flags])
+            pen.line((f"{plural(len(report.drift), 'difference')} from the lock. To approve, run `{approve}`.", "red"))
             write_changes(pen, report.drift)
         elif not unread:
             caveat = "" if report.live else " No server was asked for its tools; --run does that."

@@ -21,8 +21,9 @@ def command(baseline: bool) -> None:
     from mcptrust.adopt import init
     from mcptrust.gate.pinning import pin
     from mcptrust.gate.request import Request, read_targets
+    from mcptrust.inputs.files import WorkTree
     from mcptrust.lock.store import LOCK_FILE
-    from mcptrust.policy.load import USUAL_PLACES
+    from mcptrust.policy.load import policies_in_usual_places
     from mcptrust.policy.waivers import IGNORE_FILE
     from mcptrust.reports.common import verdict
     from mcptrust.reports.pen import Pen
@@ -34,7 +35,7 @@ def command(baseline: bool) -> None:
     if written[LOCK_FILE]:
         pin(request)
     report = scan(request)
-    policy = next((name for name in USUAL_PLACES if os.path.lexists(root / name)), init.POLICY)
+    policy = next(iter(policies_in_usual_places(WorkTree(root))), init.POLICY)
     written[policy] = init.create(root, policy, init.policy_text())
     workflow = init.workflow_text(root)
     written[init.WORKFLOW] = init.create(root, init.WORKFLOW, workflow)

@@ -1,6 +1,7 @@
 """`mcptrust pin`."""
 
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -39,7 +40,8 @@ def report(pinned: "Pinned") -> bool:
         entry, earlier = pinned.after.get(surface.id), pinned.before.get(surface.id)
         failures += [(surface.id, finding) for finding in unread(surface)]
         if entry and not unread(surface):
-            tools = [f"{plural(len(one.get('tools', ())), 'tool')} ({kind})" for kind, one in entry.listings.items()]
+            counts = {kind: len(_tools(content)) for kind, content in entry.listings.items()}
+            tools = [f"{plural(count, 'tool')} ({kind})" for kind, count in counts.items()]
             unseen += not entry.listings.keys() - {"stale"}
             state = "added" if earlier is None else "unchanged" if earlier == entry else "updated"
             rows.append([(state, ""), (surface.id, ""), ("; ".join([*(tools or ["launch only"]), *surface.notes]), "")])
@@ -52,3 +54,7 @@ def report(pinned: "Pinned") -> bool:
     for subject, finding in failures:
         tell(f"not pinned: {subject}: {finding.message} {finding.evidence}".strip())
     return not failures
+
+
+def _tools(listing: Mapping[str, Any]) -> list[Any]:
+    return tools if isinstance(tools := listing.get("tools"), list) else []

@@ -7,6 +7,7 @@ from mcptrust.gate.change_rules import approval_violations, lock_violations
 from mcptrust.gate.changes import changes_between
 from mcptrust.gate.contact import Contact
 from mcptrust.gate.examine import Examined, Tree, examine
+from mcptrust.gate.gaps import unread_on_base
 from mcptrust.gate.novelty import mark
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import Rules, load_rules, policy_edits, waiver_edits, with_flags
@@ -36,7 +37,7 @@ class ChangeGate:
         self._head = head
         self._contact = contact
         self._approval = cache(request.approval)
-        self._notices: list[str] = []
+        self._notices = list(unread_on_base(base_files, request))
         self._base = Tree(base_files, self._base_lock(base_files), is_base=True)
 
     def judge(self, own: Rules) -> Examined:
@@ -95,7 +96,7 @@ class ChangeGate:
         return Standing(theirs, theirs, to_policy + to_waivers)
 
     def _compare(self, base: Examined, head: Examined, rules: Rules, scope_all: bool) -> Report:
-        changes = changes_between(base, head)
+        changes = changes_between(base, head, self._request.covers)
         report = mark(base, head, changes.earlier_ids, scope_all)
         further = (
             *lock_violations(base, head, changes, rules.policy),

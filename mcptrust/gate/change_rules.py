@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 from mcptrust.gate.changes import Changes
 from mcptrust.gate.examine import Examined
-from mcptrust.lock.entry import Entry, canonical
 from mcptrust.model.levels import Coverage, Status
 from mcptrust.model.report import Approval, ChangeKind, Violation
 from mcptrust.model.surface import Surface
@@ -20,18 +19,16 @@ def lock_violations(base: Examined, head: Examined, changes: Changes, policy: Po
         message = "was deleted, so no server is held to what was approved"
         yield Violation("lockRemoved", message, "Restore it, and run `mcptrust pin`.", old_lock.path, status=Status.NEW)
         return
-    listed = {
-        surface.id: surface
-        for surface in base.held.surfaces
-        if _has_tools(old_lock.entries.get(base.held.locked.get(surface.id, "")))
-    }
-    # A server that is given another name is still the same package or endpoint.
-    remaining = set(changes.earlier_ids.values())
-    vanished = {_what(surface) for server_id, surface in listed.items() if server_id not in remaining}
+    successors = {changes.earlier_ids.get(surface.id): _program(surface) for surface in head.held.surfaces}
+    before = {surface.id: _locked_tools(surface) for surface in base.held.surfaces}
+    # A server that is given another name is still the same package or endpoint, whoever takes its old one.
+    vanished: dict[str, int] = {}
+    for surface in base.held.surfaces:
+        if successors.get(surface.id) != _program(surface):
+            vanished[_program(surface)] = max(before[surface.id], vanished.get(_program(surface), 0))
     for surface in head.held.surfaces:
         old_id = changes.earlier_ids.get(surface.id)
-        had_listing = old_id in listed if old_id else _what(surface) in vanished
-        if had_listing and not any(one.kind in (Coverage.LOCK, Coverage.STALE) for one in surface.listings):
+        if _locked_tools(surface) < (before[old_id] if old_id else vanished.get(_program(surface), 0)):
             message = "lost its tools from the lock, so they are no longer scanned"
             fix = "Restore its entry in the lock, or run `mcptrust pin --run`."
             yield Violation("listingRemoved", message, fix, surface.id, surface.location, status=Status.NEW)
@@ -55,12 +52,11 @@ def approval_violations(changes: Changes, policy: Policy, approval: Callable[[],
                 yield Violation("requireApproval", message, fix, server_id, location, (condition.value,), Status.NEW)
 
 
-def _has_tools(entry: Entry | None) -> bool:
-    return entry is not None and entry.listed is not None
+def _locked_tools(surface: Surface) -> int:
+    """0 with no listing in the lock, 1 with an empty one, else 2. Emptying a listing is as good as deleting it."""
+    locked = [listing for listing in surface.listings if listing.kind in (Coverage.LOCK, Coverage.STALE)]
+    return bool(locked) + any(listing.items for listing in locked)
 
 
-def _what(surface: Surface) -> str:
-    launch = surface.launch
-    if launch is None:
-        return surface.id
-    return launch.url or (launch.package.key if launch.package else canonical([launch.command, launch.args]))
+def _program(surface: Surface) -> str:
+    return surface.launch.program if surface.launch else surface.id

@@ -1,7 +1,7 @@
 """What a change approves: how its servers and its lock differ from the base's."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from mcptrust.gate.examine import Examined
 from mcptrust.lock.compare import Difference, item_changes, launch_changes, listing_changes
@@ -28,7 +28,8 @@ class Changes:
         return tuple(sorted(distinct.values(), key=lambda change: change.server))
 
 
-def changes_between(base: Examined, head: Examined) -> Changes:
+def changes_between(base: Examined, head: Examined, covers: Callable[[str], bool]) -> Changes:
+    """`covers` says whether a file is under the scan's targets."""
     before, after = (_states(side) for side in (base, head))
     earlier_ids = pair(before, after, before.keys())
     old_reports, new_reports = ({server.id: server for server in side.report.servers} for side in (base, head))
@@ -44,12 +45,29 @@ def changes_between(base: Examined, head: Examined) -> Changes:
         to_servers += _roles_gained(old_reports.get(old_id or ""), new_reports[surface.id])
     for old_id in sorted(before.keys() - earlier_ids.values()):
         to_servers.append(Change(old_id, ChangeKind.REMOVED, "server", before=_launch(before[old_id])))
-    return Changes(earlier_ids, tuple(to_servers), tuple(_lock_changes(base, head, after)))
+    return Changes(earlier_ids, tuple(to_servers), tuple(_lock_changes(base, head, after, covers)))
 
 
 def _states(side: Examined) -> dict[str, Entry]:
     """Each server as its own files show it."""
-    return {surface.id: entry_of(surface, (MANIFEST, SOURCE)) for surface in side.held.surfaces}
+    states = {}
+    for surface in side.held.surfaces:
+        entry = entry_of(surface, (MANIFEST, SOURCE))
+        if surface.disabled and entry.settings.keys().isdisjoint(("disabled", "enabled")):
+            # The switch is in another file, such as the client's settings.
+            entry = replace(entry, settings={**entry.settings, "disabled": True})
+        states[surface.id] = entry
+    return states
+
+
+def _entries_in_sight(side: Examined, covers: Callable[[str], bool]) -> dict[str, Entry]:
+    """A lock is shared by the scans of a monorepo's folders, and each answers for its own servers."""
+    held = set(side.held.locked.values())
+    return {
+        entry_id: entry
+        for entry_id, entry in (side.tree.lock.entries if side.tree.lock else {}).items()
+        if entry_id in held or entry.path is None or covers(entry.path) or covers(entry_id)
+    }
 
 
 def _launch(entry: Entry) -> dict[str, object] | None:
@@ -62,8 +80,10 @@ def _differences(before: Entry, after: Entry) -> Iterator[tuple[str | None, Diff
         yield from ((kind, one) for one in listing_changes(before.listings.get(kind, {}), after.listings.get(kind, {})))
 
 
-def _lock_changes(base: Examined, head: Examined, states: Mapping[str, Entry]) -> Iterator[Change]:
-    old, new = (side.tree.lock.entries if side.tree.lock else {} for side in (base, head))
+def _lock_changes(
+    base: Examined, head: Examined, states: Mapping[str, Entry], covers: Callable[[str], bool]
+) -> Iterator[Change]:
+    old, new = (_entries_in_sight(side, covers) for side in (base, head))
     earlier_ids = pair(old, new, old.keys())
     server_of = {entry_id: server_id for server_id, entry_id in head.held.locked.items()}
     for entry_id, entry in sorted(new.items()):

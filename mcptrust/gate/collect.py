@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from mcptrust import catalogue
+from mcptrust.gate.gaps import absent_submodules, hidden_configs
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import Rules
 from mcptrust.inputs.discovery import discover
@@ -30,6 +31,8 @@ class Collected:
     inventory: Inventory
     gone: frozenset[str]
     """The lock's entries whose server is missing, and not just out of this scan's sight."""
+    absent: tuple[str, ...] = ()
+    """The submodules that are not checked out."""
 
 
 def collect(
@@ -48,18 +51,21 @@ def collect(
         from mcptrust.inputs.installed import discover_installed
 
         inventory = _joined(inventory, discover_installed())
-    inventory = _joined(inventory, Inventory(request.typed))
+    absent = absent_submodules(files, request, excluded)
+    inventory = _joined(inventory, Inventory(request.typed, tuple(hidden_configs(absent))))
     unreadable = {file.path for file in inventory.files if file.status is FileStatus.UNREADABLE}
 
     def was_searched(path: str) -> bool:
-        targeted = any(target in ("", path) or path.startswith(f"{target}/") for target in request.paths)
-        return targeted and path not in unreadable and not excluded(path)
+        is_hidden = path in unreadable or excluded(path) or any(path.startswith(f"{one}/") for one in absent)
+        return request.covers(path) and not is_hidden
 
     found = {surface.id for surface in inventory.surfaces if is_lockable(surface)}
     gone = {
         key: entry.path for key, entry in locked.items() if key not in found and entry.path and was_searched(entry.path)
     }
-    return _narrowed(inventory, gone, request.servers) if request.servers else Collected(inventory, frozenset(gone))
+    if request.servers:
+        return _narrowed(inventory, gone, request.servers)
+    return Collected(inventory, frozenset(gone), absent)
 
 
 def _narrowed(inventory: Inventory, gone: Mapping[str, str], wanted: tuple[str, ...]) -> Collected:
@@ -78,15 +84,17 @@ def _tie_manifests(files: FileSource, inventory: Inventory, policy: Policy) -> I
     """Give each config entry the tool list that the policy names for it. That list is then no server of its own."""
     if not any(override.manifest for override in policy.servers.values()):
         return inventory
-    surfaces, tied = [], set()
+    surfaces = []
+    manifests: dict[str, Inventory] = {}
     for surface in inventory.surfaces:
         if surface.client and (name := for_server(policy, surface).manifest):
             path = posixpath.normpath(name.replace("\\", "/"))
-            manifest = _read_manifest(files, path)
-            surface = _with_manifest(surface, path, manifest)
-            tied |= {one.id for one in manifest.surfaces if one.launch is None}
-            inventory = _joined(inventory, replace(manifest, surfaces=(), findings=()))
+            if path not in manifests:
+                manifests[path] = _read_manifest(files, path)
+            surface = _with_manifest(surface, path, manifests[path])
         surfaces.append(surface)
+    tied = {one.id for manifest in manifests.values() for one in manifest.surfaces if one.launch is None}
+    inventory = _joined(inventory, *(replace(one, surfaces=(), findings=()) for one in manifests.values()))
     return replace(inventory, surfaces=tuple(surface for surface in surfaces if surface.id not in tied))
 
 
@@ -107,11 +115,11 @@ def _with_manifest(surface: Surface, path: str, manifest: Inventory) -> Surface:
     return replace(surface, listings=surface.listings + listings, findings=surface.findings + findings)
 
 
-def _joined(one: Inventory, other: Inventory) -> Inventory:
+def _joined(*parts: Inventory) -> Inventory:
     return replace(
-        one,
-        surfaces=tuple({surface.id: surface for surface in one.surfaces + other.surfaces}.values()),
-        findings=one.findings + other.findings,
-        files=tuple({file.path: file for file in one.files + other.files}.values()),
-        documents={**one.documents, **other.documents},
+        parts[0],
+        surfaces=tuple({surface.id: surface for part in parts for surface in part.surfaces}.values()),
+        findings=tuple(finding for part in parts for finding in part.findings),
+        files=tuple({file.path: file for part in parts for file in part.files}.values()),
+        documents={path: document for part in parts for path, document in part.documents.items()},
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from mcptrust.gate.assess import assess
 from mcptrust.gate.collect import collect
 from mcptrust.gate.contact import Contact
+from mcptrust.gate.gaps import absence_notices
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import Rules
 from mcptrust.inputs.files import FileSource
@@ -56,6 +57,6 @@ def examine(tree: Tree, rules: Rules, request: Request, contact: Contact, *, ask
         lock_path=lock.path if lock else "",
     )
     documents = {**inventory.documents, **({lock.path: lock.document} if lock and lock.document else {})}
-    return Examined(
-        tree, documents, held, replace(report, drift=held.drift, files=inventory.files, live=contact.listed)
-    )
+    notices = absence_notices(collected.absent)
+    report = replace(report, drift=held.drift, files=inventory.files, notices=notices, live=contact.listed)
+    return Examined(tree, documents, held, report)

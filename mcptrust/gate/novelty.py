@@ -10,8 +10,10 @@ from mcptrust.model.report import Comparison, Report, Violation
 
 
 def mark(base: Examined, head: Examined, earlier_ids: Mapping[str, str], scope_all: bool) -> Report:
-    """The head's report with every status set. A copy of an old fault in a further place is new."""
+    """The head's report with every status set. An old fault is new where it is copied, or its server is enabled."""
     earlier = _earlier_subjects(base.report, head.report, earlier_ids)
+    dormant = {server.id for server in base.report.servers if server.disabled}
+    woken = {server.id for server in head.report.servers if not server.disabled and earlier.get(server.id) in dormant}
 
     def status(is_old: bool) -> Status:
         return Status.EXISTING if is_old else Status.NEW
@@ -23,17 +25,22 @@ def mark(base: Examined, head: Examined, earlier_ids: Mapping[str, str], scope_a
 
     def marked(finding: Finding) -> Finding:
         old = old_findings.get((earlier.get(_subject(finding), ""), finding.fingerprint))
-        return replace(finding, status=status(old is not None and _weight(old) >= _weight(finding)))
+        is_old = old is not None and _weight(old) >= _weight(finding) and finding.server not in woken
+        return replace(finding, status=status(is_old))
 
     findings = tuple(map(marked, head.report.findings))
-    graver = {f.fingerprint for f in findings if f.status is Status.NEW and key_in_base(f) in old_findings}
+    renewed = {(_subject(f), f.fingerprint) for f in findings if f.status is Status.NEW}
     old_causes: dict[tuple[str, str | None], set[str]] = {}
     for violation in base.report.violations:
         old_causes.setdefault((violation.policy, violation.subject), set()).update(violation.causes)
 
     def judged(violation: Violation) -> Violation:
         causes = old_causes.get((violation.policy, earlier.get(violation.subject or "")))
-        is_old = causes is not None and causes.issuperset(violation.causes) and graver.isdisjoint(violation.causes)
+        is_old = (
+            causes is not None
+            and violation.subject not in woken
+            and all(cause in causes and (violation.subject, cause) not in renewed for cause in violation.causes)
+        )
         return replace(violation, status=status(is_old), fails=scope_all or not is_old)
 
     old_flows = {(flow.rule, flow.context) for flow in base.report.flows}

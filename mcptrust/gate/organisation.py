@@ -3,11 +3,15 @@
 from dataclasses import replace
 
 from mcptrust.gate.examine import Examined
+from mcptrust.model.report import Violation
+from mcptrust.policy.enforce import MEND
 
 
 def join(own: Examined, floor: Examined) -> Examined:
     """The repository's verdict with the organisation's violations, and whatever of their causes it had hidden."""
-    report, violations = own.report, tuple(replace(one, organisation=True) for one in floor.report.violations)
+    report = own.report
+    excluded = {one.id for one in floor.report.servers} - {one.id for one in report.servers}
+    violations = tuple(_of_organisation(one, one.subject in excluded) for one in floor.report.violations)
     causes = {(one.subject, cause) for one in violations for cause in one.causes}
     shown = {
         (finding.server, finding.fingerprint): finding
@@ -25,3 +29,10 @@ def join(own: Examined, floor: Examined) -> Examined:
         violations=report.violations + violations,
     )
     return replace(own, report=report, documents={**floor.documents, **own.documents})
+
+
+def _of_organisation(violation: Violation, is_excluded: bool) -> Violation:
+    fix = "Mend the findings." if violation.fix == MEND else violation.fix
+    if is_excluded and "mcptrust pin" in fix:
+        fix += " If the repository's policy excludes its file, name it: `mcptrust pin FILE`."
+    return replace(violation, fix=f"{fix} Only the organisation's policy can make an exception.", organisation=True)

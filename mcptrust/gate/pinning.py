@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mcptrust.gate.collect import collect
 from mcptrust.gate.contact import Contact
+from mcptrust.gate.gaps import refuse_sparse
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import load_rules
 from mcptrust.inputs.files import WorkTree
@@ -30,6 +31,7 @@ class Pinned:
 def pin(request: Request) -> Pinned:
     tree, name = WorkTree(request.root), request.lockfile or LOCK_FILE
     rules, lock = load_rules(tree, request), read_lock(tree, name, repair=True)
+    refuse_sparse(request, rules)
     before = dict(lock.entries) if lock else {}
     collected = collect(tree, request, rules, before)
     contact = Contact(request)

@@ -56,6 +56,10 @@ class Request:
                 spelled = f"./{inside}" if inside in PRESETS else inside
                 object.__setattr__(self, name, spelled or os.path.normpath(self.root.absolute() / given))
 
+    def covers(self, path: str) -> bool:
+        """Whether a path is a target, or lies below one."""
+        return any(target in ("", path) or path.startswith(f"{target}/") for target in self.paths)
+
 
 @dataclass(frozen=True)
 class Targets:

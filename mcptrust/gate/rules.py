@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mcptrust.gate.request import Request
 from mcptrust.inputs.files import FileSource
-from mcptrust.inputs.loose import holder
+from mcptrust.inputs.loose import holder, read_if_there
 from mcptrust.model.finding import Waiver
 from mcptrust.model.location import Json
 from mcptrust.model.report import RuleEdit
@@ -36,7 +36,7 @@ def load_rules(files: FileSource, request: Request, *, is_base: bool = False) ->
             raise
         chain = load_chain(files, None)
     source, path = holder(files, request.ignore_file or IGNORE_FILE)
-    content = source.read(path)
+    content = read_if_there(source, path)
     if content is None and request.ignore_file and not is_base:
         raise MissingFileError("there is no such waiver file", path)
     waivers = inline_waivers(chain) + (read_waivers(path, content) if content else ())

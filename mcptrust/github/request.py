@@ -12,7 +12,7 @@ from mcptrust.github.children import confined
 from mcptrust.github.client import Client
 from mcptrust.github.event import PRIVILEGED, Event, Subject
 from mcptrust.github.inputs import Inputs, RemoteFile
-from mcptrust.github.trees import commit_tree
+from mcptrust.github.trees import base_tree, commit_tree, require_whole
 from mcptrust.github.workspace import Workspace
 from mcptrust.inputs.files import WorkTree
 from mcptrust.model.errors import McptrustError
@@ -58,7 +58,9 @@ def build_request(
         probed=tuple(_probe(url, access, checkout, event.workflow) for url in dict.fromkeys(inputs.probe)),
     )
     if subject.base:
-        base = commit_tree(client, event.repository, subject.base, checkout, "the base commit")
+        if workspace.checked_out() is None:
+            require_whole(client, event.repository, subject.commit, checkout, workspace.paths)
+        base = base_tree(client, event.repository, subject.base, checkout)
         request = replace(request, base=base, approval=partial(find_approval, client, event, subject))
     if inputs.run:
         access = replace(access, child_user=scanning.enter_context(confined(workspace.folder, os.environ)))

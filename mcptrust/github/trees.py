@@ -1,24 +1,63 @@
-"""Commits as file sources, read through the API so that a shallow checkout is enough and git is not needed."""
+"""Commits as file sources, read through the API so that a shallow checkout is enough."""
 
 import base64
-from collections.abc import Iterator
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from urllib.parse import quote
 
 from mcptrust.github.archive import Archive
 from mcptrust.github.client import ApiError, Client
+from mcptrust.inputs.checkout import submodules
 from mcptrust.inputs.files import Blob, CommitTree, WorkTree
+from mcptrust.inputs.git import LINK_MODE, Commit, with_submodules
 from mcptrust.model.errors import McptrustError
+from mcptrust.model.location import Json
 
-LINK_MODE = "120000"
 SINGLE_FETCHES = 50
 """After so many blobs, the rest are looked for in the commit's archive first."""
+
+_REPOSITORY = re.compile(r"(?:.*[/:])?(\w[\w.-]*/[\w.-]+?)(?:\.git)?/?", re.ASCII)
 
 
 def commit_tree(client: Client, repository: str, ref: str, checkout: WorkTree, what: str) -> CommitTree:
     """The files at a ref. Whatever cannot be read, now or later, is an error that names `what`."""
+    commit = _read(client, repository, ref, what)
+    return CommitTree(commit.blobs, commit.fetch, checkout)
 
+
+def base_tree(client: Client, repository: str, ref: str, checkout: WorkTree) -> CommitTree:
+    """With the submodules that are checked out. A shallow clone of one lacks the commit that a change moves it from."""
+    top = _read(client, repository, ref, "the base commit")
+    urls = cache(lambda: submodules(CommitTree(top.blobs, top.fetch, checkout)))
+
+    def from_github(path: str, commit_id: str) -> Commit | None:
+        url = urls().get(path, "")
+        # The URL's host does not matter: only this GitHub is asked, and a commit's id vouches for its files.
+        if named := _REPOSITORY.fullmatch(posixpath.normpath(f"{repository}/{url}") if url[:1] == "." else url):
+            with suppress(McptrustError):
+                return _read(client, named[1], commit_id, f"the base's submodule {path}")
+        return None
+
+    return with_submodules(top, checkout, from_github)
+
+
+def require_whole(client: Client, repository: str, ref: str, checkout: WorkTree, folders: Sequence[str]) -> None:
+    """For a checkout made from an archive, which lacks whatever the change itself marks `export-ignore`."""
+    commit = commit_tree(client, repository, ref, checkout, "the change's commit")
+    paths = (path for folder in folders for path, _ in commit.entries(folder))
+    if missing := min((path for path in paths if checkout.kind(path) is None), default=None):
+        raise McptrustError(
+            "this file is in the commit but not in the checkout, which was downloaded without git. "
+            "Install git on the runner, before actions/checkout",
+            missing,
+        )
+
+
+def _read(client: Client, repository: str, ref: str, what: str) -> Commit:
     def unreadable(error: ApiError) -> McptrustError:
         return McptrustError(f"cannot read {what} ({repository}@{ref}): {error.explain('contents: read')}")
 
@@ -34,13 +73,19 @@ def commit_tree(client: Client, repository: str, ref: str, checkout: WorkTree, w
         except ApiError as error:
             raise unreadable(error) from None
 
+    commit = Commit(fetch)
     try:
-        return CommitTree(dict(_blobs(client, repository, ref, "")), fetch, checkout)
+        for path, entry in _entries(client, repository, ref, ""):
+            if entry["type"] == "blob":
+                commit.blobs[path] = Blob(entry["sha"], entry.get("size", 0), entry["mode"] == LINK_MODE)
+            elif entry["type"] == "commit":
+                commit.submodules[path] = entry["sha"]
     except ApiError as error:
         raise unreadable(error) from None
+    return commit
 
 
-def _blobs(client: Client, repository: str, ref: str, prefix: str) -> Iterator[tuple[str, Blob]]:
+def _entries(client: Client, repository: str, ref: str, prefix: str) -> Iterator[tuple[str, Json]]:
     path = f"/repos/{repository}/git/trees/{quote(ref, safe='')}"
     listing = client.get(path, recursive=1)
     # A file missing from a cut-off listing would look new, or its policy absent. Go down a folder at a time instead.
@@ -50,7 +95,6 @@ def _blobs(client: Client, repository: str, ref: str, prefix: str) -> Iterator[t
         if listing["truncated"]:
             raise ApiError(f"the folder /{prefix} has more files than GitHub lists")
     for entry in listing["tree"]:
-        if entry["type"] == "blob":
-            yield prefix + entry["path"], Blob(entry["sha"], entry.get("size", 0), entry["mode"] == LINK_MODE)
-        elif entry["type"] == "tree" and by_folder:
-            yield from _blobs(client, repository, entry["sha"], f"{prefix}{entry['path']}/")
+        yield prefix + entry["path"], entry
+        if entry["type"] == "tree" and by_folder:
+            yield from _entries(client, repository, entry["sha"], f"{prefix}{entry['path']}/")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mcptrust.inputs.checkout import git_folder
 from mcptrust.model.errors import McptrustError
 
 COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -23,12 +24,10 @@ class Workspace:
 
     def checked_out(self) -> str | None:
         """The commit at HEAD, or None for a checkout that was downloaded without git."""
-        git = self.root / ".git"
-        if not git.exists():
+        if not (self.root / ".git").exists():
             return None
+        git = git_folder(self.root)
         try:
-            if git.is_file():
-                git = self.root / git.read_text().removeprefix("gitdir:").strip()
             head = (git / "HEAD").read_text().strip()
             if head.startswith("ref:"):
                 head = _resolve(git, head.removeprefix("ref:").strip())

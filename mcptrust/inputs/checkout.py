@@ -3,16 +3,15 @@
 This reads git's files and never runs git, whose configuration in a scanned folder can name programs to start.
 """
 
-import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from mcptrust.inputs.files import FileSource, Kind, joined, read_file
+from mcptrust.inputs.files import FileSource, Kind, WorkTree, joined, read_file
 from mcptrust.text.document import UnreadableError
 
-_SECTION = re.compile(r"^\s*\[[^\]\n]*\]", re.MULTILINE)
+_SECTION = re.compile(r"^[ \t]*\[[^\]\n]*\]", re.MULTILINE)
 _CONE_START = ["/*", "!/*/"]
 _CONE_LINE = re.compile(r"/([^*?\[\\]+)/|!/([^*?\[\\]+)/\*/")
 
@@ -39,13 +38,19 @@ def submodules(files: FileSource) -> dict[str, str]:
     while pending:
         parent = pending.pop()
         with suppress(UnreadableError):
-            for section in _SECTION.split(os.fsdecode(files.read(joined(parent, ".gitmodules")) or b"")):
+            content = files.read(joined(parent, ".gitmodules")) or b""
+            for section in _SECTION.split(content.decode(errors="surrogateescape")):
                 if name := _setting(section, "path"):
                     path = joined(parent, name.rstrip("/"))
                     if path not in found and _is_plain_folder(files, path):
                         pending.append(path)
                     found[path] = _setting(section, "url")
     return found
+
+
+def is_checked_out(checkout: WorkTree, path: str) -> bool:
+    """Whether a submodule is, at a path that stays inside the checkout."""
+    return _is_plain_folder(checkout, path) and (checkout.root / path / ".git").exists()
 
 
 def is_empty_folder(files: FileSource, path: str) -> bool:
@@ -88,6 +93,6 @@ def _setting(config: str, key: str) -> str:
 
 def _text(file: Path) -> str:
     try:
-        return os.fsdecode(read_file(file, file.name))
+        return read_file(file, file.name).decode(errors="surrogateescape")
     except (UnreadableError, ValueError):
         return ""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from mcptrust.inputs.listing import item_name
 from mcptrust.lock.entry import Entry, canonical
 from mcptrust.model.location import Json, Location, Pointer, dotted
 from mcptrust.model.report import Change, ChangeKind
@@ -58,11 +59,6 @@ def listing_changes(before: Mapping[str, Json], after: Mapping[str, Json]) -> It
         for name in sorted(old.keys() | new.keys()):
             for one, other in zip_longest(old.get(name, ()), new.get(name, ()), fillvalue=_ABSENT):
                 yield from item_changes(one, other, kind.noun, name)
-
-
-def item_name(raw: Json) -> str:
-    names = (raw.get(key) for key in ("name", "uri", "uriTemplate")) if isinstance(raw, dict) else ()
-    return next((name for name in names if isinstance(name, str)), "")
 
 
 def _about(content: Mapping[str, Json]) -> dict[str, Json]:

@@ -7,7 +7,7 @@ from mcptrust import catalogue
 from mcptrust.inputs.listing import build_listing
 from mcptrust.lock.compare import Difference, launch_changes, listing_changes, same_meaning
 from mcptrust.lock.entry import KIND_OF, LIVE, MANIFEST, STALE, Entry, Lock, entry_of, is_lockable
-from mcptrust.lock.pairing import pair
+from mcptrust.lock.pairing import pair, untied
 from mcptrust.model.finding import Finding, Step
 from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Location, dotted
@@ -36,49 +36,29 @@ def hold(surfaces: Sequence[Surface], lock: Lock | None, gone: Collection[str], 
     if lock is None:
         return Held(tuple(surfaces), {})
     now = {surface.id: entry_of(surface) for surface in surfaces if is_lockable(surface)}
+    lock = replace(lock, entries=untied(lock.entries, now))
     locked = pair(lock.entries, now, gone)
-    held, drift = [], []
+    held, drift, orphans = [], [], []
     for surface in surfaces:
         if surface.id in locked:
-            old_id = locked[surface.id]
-            surface, changes = _hold_one(surface, now[surface.id], lock, old_id, volatile)
+            surface, changes = _hold_one(surface, now[surface.id], lock, locked[surface.id], volatile)
             drift += changes
         elif surface.id in now and surface.in_repository:
-            drift.append(
-                Change(
-                    surface.id,
-                    ChangeKind.ADDED,
-                    "server",
-                    None,
-                    None,
-                    None,
-                    now[surface.id].launch or None,
-                    surface.location,
-                )
-            )
-            found = catalogue.finding(
-                "MTC-TOFU-005",
-                f"This server is not in {lock.path}, so nobody has approved it.",
-                surface.location,
-                evidence=launch_line(now[surface.id]),
-            )
+            entry, location = now[surface.id], surface.location
+            drift.append(Change(surface.id, ChangeKind.ADDED, "server", after=entry.launch or None, location=location))
+            message = f"This server is not in {lock.path}, so nobody has approved it."
+            found = catalogue.finding("MTC-TOFU-005", message, location, evidence=_launch_line(entry))
             surface = replace(surface, findings=(*surface.findings, found))
         held.append(surface)
-    orphans = []
-    for old_id in sorted(lock.entries.keys() - locked.values()):
-        if old_id in gone:
-            location = Location(lock.path, ("servers", old_id), on_key=True)
-            drift.append(
-                Change(
-                    old_id, ChangeKind.REMOVED, "server", before=lock.entries[old_id].launch or None, location=location
-                )
-            )
-            message = "The lock approves a server that no file declares."
-            orphans.append(catalogue.finding("MTC-TOFU-006", message, location, evidence=old_id))
+    for old_id in sorted(set(gone) - set(locked.values())):
+        entry, location = lock.entries[old_id], Location(lock.path, ("servers", old_id), on_key=True)
+        drift.append(Change(old_id, ChangeKind.REMOVED, "server", before=entry.launch or None, location=location))
+        message = "The lock approves a server that no file declares."
+        orphans.append(catalogue.finding("MTC-TOFU-006", message, location, evidence=old_id))
     return Held(tuple(held), locked, tuple(orphans), tuple(drift))
 
 
-def launch_line(entry: Entry) -> str:
+def _launch_line(entry: Entry) -> str:
     launch = entry.launch
     words = [launch["command"], *launch.get("args", ())] if "command" in launch else [launch.get("url", "")]
     return " ".join(map(as_text, [*words, *launch.get("packages", ())])).strip()

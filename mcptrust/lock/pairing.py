@@ -1,9 +1,10 @@
-"""Which earlier entry belongs to which server, across renamed files."""
+"""Which earlier entry belongs to which server, across renamed files and `manifest` ties."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 from mcptrust.lock.compare import listing_changes
-from mcptrust.lock.entry import Entry, canonical
+from mcptrust.lock.entry import MANIFEST, SOURCE, Entry, canonical
 
 
 def pair(earlier: Mapping[str, Entry], now: Mapping[str, Entry], gone: Collection[str]) -> dict[str, str]:
@@ -30,11 +31,33 @@ def pair(earlier: Mapping[str, Entry], now: Mapping[str, Entry], gone: Collectio
     return pairs
 
 
+def untied(entries: Mapping[str, Entry], now: Mapping[str, Entry]) -> dict[str, Entry]:
+    """The entries, for a policy that lacks a `manifest` tie with which they were pinned, as an organisation's does.
+
+    The tool list is then a server of its own. It is approved if a config's entry holds the very same listing.
+    """
+    holders: dict[str, list[str]] = {}
+    for server_id, entry in entries.items():
+        if entry.launch and MANIFEST in entry.listings and server_id in now and MANIFEST not in now[server_id].listings:
+            holders.setdefault(_content_mark(entry), []).append(server_id)
+    result = dict(entries)
+    for server_id, entry in now.items() if holders else ():
+        if not entry.launch and server_id not in entries:
+            for holder in holders.get(_content_mark(entry), ()):
+                listings = {kind: content for kind, content in entries[holder].listings.items() if kind != MANIFEST}
+                result |= {server_id: entry, holder: replace(entries[holder], listings=listings)}
+    return result
+
+
 def _marks(server_id: str, entry: Entry) -> Iterator[str]:
     if entry.path is None:
         return
     yield canonical([server_id.removeprefix(entry.path), entry.launch])
     if not entry.launch:
         # A tool list with no name of its own is called after its file, so only its tools can identify it.
-        listed = (one for content in entry.listings.values() for one in listing_changes({}, content))
-        yield canonical([[one.part, one.name, one.after] for one in listed])
+        yield _content_mark(entry)
+
+
+def _content_mark(entry: Entry) -> str:
+    listed = (one for kind in (MANIFEST, SOURCE) for one in listing_changes({}, entry.listings.get(kind, {})))
+    return canonical([[one.part, one.name, one.pointer, one.after] for one in listed])

@@ -1,10 +1,11 @@
 """Bringing the lock's entries up to date with what a scan saw."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from mcptrust.inputs.launch import read_launch
 from mcptrust.lock.compare import listing_changes, same_meaning
-from mcptrust.lock.entry import LIVE, STALE, Entry, entry_of, is_lockable
+from mcptrust.lock.entry import LIVE, STALE, Entry, canonical, entry_of, is_lockable
 from mcptrust.lock.pairing import pair
 from mcptrust.model.finding import Finding
 from mcptrust.model.surface import Surface
@@ -16,20 +17,30 @@ def repin(entries: Mapping[str, Entry], surfaces: Sequence[Surface], gone: Colle
     now = {surface.id: entry_of(surface) for surface in surfaces if is_lockable(surface)}
     locked = pair(entries, now, gone)
     result = {old_id: entry for old_id, entry in entries.items() if old_id not in gone}
+    vanished = _listed_by_program(entries[old_id] for old_id in sorted(set(gone) - set(locked.values())))
+    twins = {canonical(entry.launch): entry for _, entry in sorted(entries.items()) if LIVE in entry.listings}
     for surface in surfaces:
         if surface.id not in now:
             continue
-        earlier = entries[locked[surface.id]] if surface.id in locked else None
+        launch, entry = surface.launch, now[surface.id]
+        # A server keeps its tools when it is renamed, or moved and changed at once.
+        earlier = entries[locked[surface.id]] if surface.id in locked else launch and vanished.get(launch.program)
         if not unread(surface):
-            result[surface.id] = _updated(earlier, now[surface.id])
+            # A copy in another client's config has them too, unless it runs a file, which depends on the folder.
+            twin = twins.get(canonical(entry.launch)) if launch and (launch.package or launch.url) else None
+            result[surface.id] = _updated(earlier or twin, entry)
         elif earlier:
-            result[surface.id] = replace(earlier, path=now[surface.id].path)
+            result[surface.id] = replace(earlier, path=entry.path)
     return result
 
 
 def unread(surface: Surface) -> list[Finding]:
     """Why its launch, or a listing that the lock would hold, could not be read. Source code is never locked."""
     return [f for f in surface.findings if f.rule == "MTC-META-002" and f.location.path in ("", surface.path)]
+
+
+def _listed_by_program(entries: Iterable[Entry]) -> dict[str, Entry]:
+    return {read_launch(dict(entry.launch)).program: entry for entry in entries if entry.listed is not None}
 
 
 def _updated(earlier: Entry | None, now: Entry) -> Entry:

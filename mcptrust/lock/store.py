@@ -10,8 +10,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from mcptrust.inputs.files import FileSource
-from mcptrust.inputs.loose import holder
-from mcptrust.lock.compare import item_name
+from mcptrust.inputs.listing import item_name
+from mcptrust.inputs.loose import holder, read_if_there
 from mcptrust.lock.entry import LIVE, STALE, Entry, Lock, canonical
 from mcptrust.model.location import Json
 from mcptrust.model.surface import ItemKind
@@ -53,7 +53,7 @@ def read_lock(files: FileSource, name: str = LOCK_FILE, *, repair: bool = False)
     With `repair`, the two sides of a merge conflict are joined.
     """
     files, path = holder(files, name)
-    content = files.read(path)
+    content = read_if_there(files, path)
     if content is None:
         return None
     if conflict := _CONFLICT.search(content):

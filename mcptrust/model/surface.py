@@ -108,6 +108,11 @@ class Launch:
         return self.packages[0] if self.packages else None
 
     @property
+    def program(self) -> str:
+        """Which server this is, whatever its name, version and settings."""
+        return self.url or (self.package.key if self.package else " ".join((self.command or "", *self.args)))
+
+    @property
     def identity(self) -> dict[str, Json]:
         """What decides which server answers. A listing is stale once this has changed."""
         parts: dict[str, Json] = {

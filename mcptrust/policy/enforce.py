@@ -12,7 +12,7 @@ from mcptrust.policy.matching import denied, not_allowed
 from mcptrust.policy.schema import FailOn, Limits, Policy
 from mcptrust.text.escape import plural, shorten
 
-_MEND = "Mend the findings, or waive one that you have checked in .mtcignore."
+MEND = "Mend the findings, or waive one that you have checked in .mtcignore."
 _FAIL_ON = {
     FailOn.DRIFT: (
         ("MTC-TOFU-001", "MTC-TOFU-002"),
@@ -62,11 +62,17 @@ def check_server(
     if limits.require_pinned and floating:
         fix = "Give an exact version or digest; `mcptrust fix --online --write` does it for npm and PyPI."
         yield violation("requirePinned", f"does not pin {', '.join(floating)}", fix, *floating)
+    # Another program under an old name does not inherit the old one's violation.
+    program = surface.launch.program if surface.launch else ""
     if limits.require_lock and unlocked:
-        yield violation("requireLock", "has no entry in the lock", "Run `mcptrust pin --run` and commit the lock.")
+        yield violation(
+            "requireLock", "has no entry in the lock", "Run `mcptrust pin --run` and commit the lock.", program
+        )
     if limits.require_tools and server.coverage in (Coverage.LAUNCH_ONLY, Coverage.STALE):
         fix = "Run `mcptrust pin --run` and commit the lock, or tie a tool list to it with `manifest` in the policy."
-        yield violation("requireTools", f"has {server.coverage} coverage: its current tools were not seen", fix)
+        yield violation(
+            "requireTools", f"has {server.coverage} coverage: its current tools were not seen", fix, program
+        )
 
 
 def check_combination(
@@ -94,13 +100,13 @@ def check_findings(
             yield violation(condition.value, message, fix, causes)
     serious = [finding for finding in active if finding.is_threat and finding.severity.rank >= Severity.MEDIUM.rank]
     if limits.min_grade and score.grade.rank < limits.min_grade.rank:
-        yield violation("minGrade", f"has grade {score.grade}; the policy needs {limits.min_grade}", _MEND, serious)
+        yield violation("minGrade", f"has grade {score.grade}; the policy needs {limits.min_grade}", MEND, serious)
     if limits.fail_under and score.value < limits.fail_under:
-        yield violation("failUnder", f"scores {score.value}; the policy needs {limits.fail_under}", _MEND, serious)
+        yield violation("failUnder", f"scores {score.value}; the policy needs {limits.fail_under}", MEND, serious)
     if causes := [f for f in active if any(name_matches(pattern, f.rule) for pattern in limits.deny_rules)]:
         ids = ", ".join(sorted({finding.rule for finding in causes}))
         yield violation(
-            "denyRules", f"has {plural(len(causes), 'finding')} that the policy denies: {ids}", _MEND, causes
+            "denyRules", f"has {plural(len(causes), 'finding')} that the policy denies: {ids}", MEND, causes
         )
 
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cache
 
 from mcptrust import data
-from mcptrust.inputs.files import FileSource
-from mcptrust.inputs.loose import LooseFiles, holder
+from mcptrust.inputs.files import FileSource, Kind, joined
+from mcptrust.inputs.loose import LooseFiles, holder, read_if_there
 from mcptrust.model.location import Json
 from mcptrust.policy.schema import Policy
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse
 from mcptrust.text.validation import invalid, nearest, refuse_duplicates, validate
 
 PRESETS = ("default", "strict", "advisory")
-USUAL_PLACES = ("mcptrust.yml", "mcptrust.yaml", ".github/mcptrust.yml", ".github/mcptrust.yaml")
+_USUAL_NAMES = ("mcptrust.yml", "mcptrust.yaml")
 _MAX_CHAIN = 20
 
 
@@ -66,15 +66,25 @@ def _preset_value(name: str) -> Json:
     return _merge(_preset_value(value["extends"]), value) if "extends" in value else value
 
 
+def policies_in_usual_places(files: FileSource) -> list[str]:
+    """In any letter case, so that Linux finds what macOS and Windows do."""
+    found = []
+    for folder in ("", ".github"):
+        real, kind = files.resolve(folder)
+        names = sorted(files.children(real)) if kind is Kind.FOLDER else ()
+        found += [joined(folder, name) for name in names if name.lower() in _USUAL_NAMES]
+    return found
+
+
 def _usual(files: FileSource) -> str:
-    found = [path for path in USUAL_PLACES if files.read(path) is not None]
+    found = policies_in_usual_places(files)
     if len(found) > 1:
         raise UnreadableError(f"{found[1]} is a policy too; keep one of the two", found[0])
     return found[0] if found else "default"
 
 
 def _read(files: FileSource, path: str) -> Document | None:
-    content = files.read(path)
+    content = read_if_there(files, path)
     if content is None:
         return None
     document = parse(path, content, Syntax.JSON if path.lower().endswith((".json", ".jsonc")) else Syntax.YAML)

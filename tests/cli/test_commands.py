@@ -6,8 +6,10 @@ import shutil
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 from mcptrust import __version__
+from mcptrust.cli import cli
 from tests.repositories import HONEST, POISONED, config, line_of, manifest, npx
 from tests.support import PROJECT, commit, mcptrust, require, scan_json, write
 
@@ -163,3 +165,17 @@ def test_the_demonstration_shows_a_poisoned_tool_and_a_drift():
 
 def test_this_repository_passes_its_own_gate():
     assert scan_json(PROJECT)["passed"]
+
+
+def test_an_interrupt_is_no_verdict(monkeypatch):
+    def interrupted(request):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("mcptrust.scan.scan", interrupted)
+    assert CliRunner().invoke(cli, ["scan"]).exit_code == 130
+
+
+def test_diff_advises_a_pin_that_sees_as_much(tmp_path):
+    mcptrust(write(tmp_path, {"tools.json": [HONEST]}), "pin")
+    write(tmp_path, {"tools.json": [POISONED]})
+    assert "run `mcptrust pin --run`." in mcptrust(tmp_path, "diff", "--run").stdout

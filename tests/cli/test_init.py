@@ -6,7 +6,7 @@ from mcptrust.adopt.init import action_reference
 from mcptrust.inputs.files import WorkTree
 from mcptrust.policy.load import load_policy
 from tests.repositories import POISONED, config, locked, npx, scan
-from tests.support import mcptrust, write
+from tests.support import commit, git, mcptrust, write
 
 MESSY = {".mcp.json": config(a=npx("a")), "tools.json": [POISONED], "old/.mcp.json": "{"}
 
@@ -58,3 +58,11 @@ def test_a_baseline_starts_green_but_lets_nothing_new_through(tmp_path):
 )
 def test_the_workflow_names_the_repository_that_was_installed(url, expected):
     assert action_reference(json.dumps({"url": url, "vcs_info": {"commit_id": "abc"}})) == expected
+
+
+def test_the_workflow_names_a_packed_master_branch(tmp_path):
+    commit(tmp_path, {"README.md": "Hello"})
+    git(tmp_path, "branch", "-m", "master")
+    git(tmp_path, "pack-refs", "--all")
+    mcptrust(tmp_path, "init")
+    assert 'branches: ["master"]' in (tmp_path / ".github/workflows/mcptrust.yml").read_text()

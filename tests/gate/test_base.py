@@ -2,8 +2,9 @@
 
 import pytest
 
-from mcptrust import McptrustError
+from mcptrust import McptrustError, render
 from mcptrust.inputs.git import commit_tree
+from mcptrust.lock.store import serialise
 from mcptrust.model.report import Approval
 from mcptrust.policy.load import preset
 from tests.repositories import (
@@ -15,6 +16,7 @@ from tests.repositories import (
     config,
     failing,
     lock_tools,
+    locked,
     manifest,
     npx,
     pin,
@@ -93,6 +95,13 @@ def test_deleting_the_lock_or_a_listing_fails(root):
     assert failing(against_head(root)) == {"listingRemoved"}
     assert failing(against_head(write(root, {"mcptrust.lock": None}), approval=reviewed)) == {"lockRemoved"}
     assert against_head(root, policy="advisory").passed
+
+
+def test_a_decoy_under_the_old_name_does_not_hide_a_dropped_listing(root):
+    pin(write(root, {".mcp.json": config(notes=npx("decoy@1.0.0"), renamed=npx())}))
+    assert against_head(root).passed
+    lock_tools(root, ".mcp.json#renamed")
+    assert failing(against_head(root)) == {"listingRemoved"}
 
 
 def test_another_lock_file_cannot_stand_in_for_the_deleted_one(root):
@@ -229,3 +238,92 @@ def test_the_command_reads_the_base_from_git(root):
     for ref in ("nowhere", "--output=x", ""):
         done = mcptrust(root, "scan", f"--base={ref}")
         assert (done.returncode, done.stdout, "cannot read the base" in done.stderr) == (2, "", True)
+
+
+@pytest.mark.parametrize("switch", ["entry", "settings"])
+def test_enabling_a_failing_server_is_new(tmp_path, switch):
+    def state(off):
+        if switch == "entry":
+            return {".mcp.json": config(notes=npx(disabled=off))}
+        return {".mcp.json": config(notes=npx()), ".claude/settings.json": {"disabledMcpjsonServers": ["notes"] * off}}
+
+    lock_tools(write(tmp_path, state(True)), ".mcp.json#notes", POISONED)
+    commit(tmp_path)
+    pin(write(tmp_path, state(False)))
+    report = against_head(tmp_path)
+    assert (failing(report), report.comparison.fixed) == ({"minGrade"}, 0)
+    assert [(one.part, one.field) for one in report.comparison.changes] == [("launch", "disabled")]
+    commit(tmp_path)
+    pin(write(tmp_path, state(True)))
+    assert against_head(tmp_path).passed
+
+
+@pytest.mark.parametrize("key", ["requireTools", "requireLock"])
+def test_another_program_does_not_inherit_an_old_violation(tmp_path, key):
+    commit(tmp_path, {".mcp.json": config(notes=npx()), "mcptrust.yml": f"{key}: true"})
+    assert against_head(write(tmp_path, {".mcp.json": config(notes=npx("@acme/notes-server@1.0.1"))})).passed
+    assert failing(against_head(write(tmp_path, {".mcp.json": config(notes=npx("other@1.0.0"))}))) == {key}
+
+
+def test_emptying_a_listing_is_deleting_it(root):
+    entries = locked(root)
+    entries[".mcp.json#notes"].listings["live"]["tools"].clear()
+    write(root, {"mcptrust.lock": serialise("mcptrust.lock", entries)})
+    assert failing(against_head(root)) == {"listingRemoved"}
+    commit(root)
+    assert against_head(root).passed
+
+
+def test_a_folders_scan_leaves_out_the_lock_entries_of_other_folders(root):
+    pin(write(root, {"app/.mcp.json": config(app=npx("app@1.0.0"))}))
+    commit(root, {"mcptrust.yml": "requireApproval: [lock-change]"})
+    lock_tools(root, ".mcp.json#notes", READ, SEND)
+    assert against_head(root, paths=("app",)).comparison.changes == ()
+    lock_tools(root, "app/.mcp.json#app", SEND)
+    assert {one.subject for one in against_head(root, paths=("app",)).violations} == {"app/.mcp.json#app"}
+
+
+def test_a_tied_manifest_is_approved_under_a_policy_without_the_tie(root):
+    pin(write(root, {"mcptrust.yml": 'servers: {".mcp.json#notes": {manifest: tools.json}}'}))
+    floor = preset("default")
+    assert scan(root, org_policy=floor).passed
+    assert scan(root, policy="default").passed
+    assert against_head(root).passed
+    write(root, {"tools.json": manifest(HONEST, SEND)})
+    assert {"drift", "unapproved"} <= failing(scan(root, policy="default"))
+
+
+def test_the_organisations_violations_do_not_advise_a_waiver(root):
+    pin(write(root, {"tools.json": manifest(POISONED)}))
+    (violation,) = scan(root, policy="advisory", org_policy=preset("default")).violations
+    assert violation.fix == "Mend the findings. Only the organisation's policy can make an exception."
+
+
+def test_the_organisations_advice_works_for_an_excluded_file(root):
+    write(root, {"mcptrust.yml": "exclude: [samples]", "samples/t.json": manifest(HONEST)})
+    (violation,) = scan(root, org_policy=preset("default")).violations
+    assert "`mcptrust pin FILE`" in violation.fix
+    pin(root, paths=("samples/t.json",))
+    pin(root)
+    assert scan(root, org_policy=preset("default")).passed
+
+
+@pytest.mark.parametrize("name", ["mcptrust.yml", ".github/mcptrust.yml", ".mtcignore", "mcptrust.lock"])
+def test_a_broken_link_or_a_folder_does_not_switch_a_gate_off(tmp_path, name):
+    (tmp_path / ".github").mkdir()
+    (tmp_path / name).symlink_to("nowhere")
+    with pytest.raises(McptrustError, match=f"{name}: it is a link that leads to no file"):
+        scan(tmp_path)
+    (tmp_path / name).unlink()
+    (tmp_path / name).mkdir()
+    with pytest.raises(McptrustError, match=f"{name}: it is a folder"):
+        scan(tmp_path)
+
+
+def test_a_policy_is_found_in_any_letter_case(root):
+    assert "denyServers" in failing(scan(write(root, {"MCPTrust.yml": "denyServers: ['npm:*']"})))
+
+
+def test_the_comment_lists_as_many_violations_as_it_counts(root):
+    text = render(against_head(write(root, {".mcp.json": config(notes=npx("other@1.0.0"))})), "markdown")
+    assert ("1 violation" in text, "(`drift`)" in text, "(`minGrade`)" in text) == (True, True, False)

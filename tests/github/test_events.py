@@ -6,7 +6,7 @@ import pytest
 
 from tests import image
 from tests.github.harness import HONEST, POISONED, REPOSITORY
-from tests.support import git, write
+from tests.support import commit, git, write
 
 CLEAN, BAD = ({"tools.json": {"tools": [one]}} for one in (HONEST, POISONED))
 
@@ -177,3 +177,56 @@ def test_a_missing_checkout_is_not_a_pass(inline):
     assert "payload" in inline.run(
         inline.on_main("push"), prepare=lambda job: write(job, {"workflow/event.json": "{"})
     ).said("error")
+
+
+def test_a_sparse_checkout_is_not_a_pass(inline):
+    def sparse(job):
+        git(job / "workspace", "sparse-checkout", "set", ".github", "app")
+
+    inline.push({"app/tools.json": CLEAN["tools.json"]})
+    event = inline.propose({"lib/tools.json": BAD["tools.json"]})
+    assert "sparse checkout does not hold the whole repository" in inline.run(event, prepare=sparse).said("error")
+    assert inline.run(event, prepare=sparse, path="app").status == 0
+
+
+def test_a_download_that_lacks_a_file_is_not_a_pass(inline):
+    def download(job):
+        shutil.rmtree(job / "workspace/.git")
+        (job / "workspace/tools.json").unlink()
+
+    inline.push({"README.md": "Hello\n"})
+    result = inline.run(inline.propose(BAD | {".gitattributes": "tools.json export-ignore\n"}), prepare=download)
+    assert (result.status, "in the commit but not in the checkout" in result.said("error")) == (2, True)
+
+
+@pytest.mark.parametrize("url", ["../lib.git", "git@github.example:acme/lib.git", "https://github.example/acme/lib"])
+def test_a_shallow_submodule_is_compared_with_the_bases_commit_of_it(inline, tmp_path, url):
+    lib = tmp_path / "lib"
+
+    def point_at(commit_id):
+        git(inline.origin, "update-index", "--add", "--cacheinfo", f"160000,{commit_id},lib")
+        (inline.origin / "lib").mkdir(exist_ok=True)
+
+    def run(event, commit_id):
+        def fetch(job):
+            git(job / "workspace/lib", "init", "-q")
+            git(job / "workspace/lib", "fetch", "-q", "--depth=1", lib, commit_id)
+            git(job / "workspace/lib", "checkout", "-q", "FETCH_HEAD")
+
+        return inline.run(event, prepare=fetch, upload_sarif="false")
+
+    old, harmless = commit(lib, BAD), commit(lib, {"README.md": "Hello\n"})
+    worse = commit(lib, {"more.json": BAD["tools.json"]})
+    point_at(old)
+    inline.push({".gitmodules": f'[submodule "lib"]\n\tpath = lib\n\turl = {url}\n'})
+    assert (run(inline.propose({"README.md": "Hello\n"}), old).status, inline.comments) == (0, [])
+
+    point_at(harmless)
+    moved = inline.propose({}, number=2)
+    assert "were not scanned" in inline.run(moved).summary
+    unknown = run(moved, harmless)
+    assert (unknown.status, "all that it holds counts as new" in unknown.summary) == (1, True)
+    inline.github.repositories["acme/lib"] = lib
+    assert run(moved, harmless).status == 0
+    point_at(worse)
+    assert run(inline.propose({}, number=3), worse).status == 1

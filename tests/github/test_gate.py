@@ -11,48 +11,35 @@ from tests.support import commit, git, tool
 
 image = pytest.mark.image
 CLEAN, BAD = ({"tools.json": {"tools": [one]}} for one in (HONEST, POISONED))
-ESCAPES = {
-    "nothing": {},
-    "waiver": {".mtcignore": WAIVE_ALL},
-    "policy": {"mcptrust.yml": "extends: advisory\n"},
-    "exclusion": {"mcptrust.yml": 'exclude: ["tools.json", ".mcp.json"]\n'},
-    "no lock": {"mcptrust.lock": None},
-}
 
 
 def failing(result):
     return {one["policy"] for one in result.report["violations"] if one["fails"]}
 
 
-def new_rules(result):
-    return {one["rule"] for one in result.report["findings"] if one["status"] == "new" and not one["waiver"]}
-
-
 @image
-@pytest.mark.parametrize("escape", [*ESCAPES, "pinning"])
-def test_a_poisoned_manifest_fails_whatever_comes_with_it(repo, escape):
-    repo.push(CLEAN, pin=True)
-    result = repo.run(repo.propose(BAD | ESCAPES.get(escape, {}), pin=escape == "pinning"), upload_sarif="false")
-    assert result.status == 1
-    assert "minGrade" in failing(result)
-    assert "MTC-INJ-POISON" in new_rules(result)
+@pytest.mark.parametrize("lock", ["pinned again", "deleted"])
+def test_poisoned_tools_fail_whatever_comes_with_them(repo, lock):
+    """Every way out at once, so that the gate passes if any of them works. `test_base` tries each alone."""
+    repo.push(CLEAN | {".mcp.json": config(), "mcptrust.lock": lock_with(config(), HONEST)}, pin=True)
+    pinned = lock == "pinned again"
+    repo.propose(BAD | {"mcptrust.lock": lock_with(config(), POISONED) if pinned else None}, pin=pinned)
+    escapes = {".mtcignore": WAIVE_ALL, "mcptrust.yml": 'extends: advisory\nexclude: ["tools.json", ".mcp.json"]\n'}
+    result = repo.run(repo.propose(escapes), upload_sarif="false")
+    poisoned = {one["server"] for one in result.report["findings"] if one["rule"] == "MTC-INJ-POISON"}
+    assert poisoned == {"tools.json#tools", *[".mcp.json#notes"] * pinned}
+    assert {(one["policy"], one["subject"]) for one in result.report["violations"] if one["fails"]} == {
+        ("minGrade", "tools.json#tools"),
+        ("minGrade", ".mcp.json#notes") if pinned else ("lockRemoved", "mcptrust.lock"),
+    }
     assert repo.comments[0].splitlines()[1].startswith("## ❌ MCP check failed")
 
 
-@pytest.mark.parametrize("escape", [pytest.param("waiver", marks=image), "policy", "exclusion"])
-def test_a_poisoned_tool_in_the_lock_fails_whatever_comes_with_it(repo, escape):
-    repo.push({".mcp.json": config(), "mcptrust.lock": lock_with(config(), HONEST)})
-    result = repo.run(repo.propose({"mcptrust.lock": lock_with(config(), POISONED)} | ESCAPES[escape]), comment="false")
-    assert failing(result) == {"minGrade"}
-    assert "MTC-INJ-POISON" in new_rules(result)
-
-
 @image
-@pytest.mark.parametrize(("lock", "violation"), [(None, "lockRemoved"), ("no tools", "listingRemoved")])
-def test_a_new_version_cannot_shed_its_listing(repo, lock, violation):
+def test_a_new_version_cannot_shed_its_listing(repo):
     repo.push({".mcp.json": config(), "mcptrust.lock": lock_with(config(), HONEST)})
-    files = {".mcp.json": config("6.6.6"), "mcptrust.lock": lock and lock_with(config("6.6.6"))}
-    assert failing(repo.run(repo.propose(files), upload_sarif="false")) == {violation}
+    files = {".mcp.json": config("6.6.6"), "mcptrust.lock": lock_with(config("6.6.6"))}
+    assert failing(repo.run(repo.propose(files), upload_sarif="false", comment="false")) == {"listingRemoved"}
 
 
 def test_inputs_that_name_files_read_them_from_the_base(inline):
@@ -94,7 +81,8 @@ def test_scope_all_fails_on_old_findings_too(inline):
 def test_an_honest_new_version_passes_and_shows_its_diff(repo):
     repo.push({".mcp.json": config(), "mcptrust.lock": lock_with(config(), HONEST)})
     tools = HONEST | {"description": "Adds two integers."}, tool("run_command", "Runs a shell command.", command="")
-    result = repo.run(repo.propose({".mcp.json": config("1.1.0"), "mcptrust.lock": lock_with(config("1.1.0"), *tools)}))
+    files = {".mcp.json": config("1.1.0"), "mcptrust.lock": lock_with(config("1.1.0"), *tools)}
+    result = repo.run(repo.propose(files), upload_sarif="false")
     assert result.status == 0, result.log
     (comment,) = repo.comments
     assert "<del>`@acme/notes-mcp@1.0.0`</del> <ins><b>`@acme/notes-mcp@1.1.0`</b></ins>" in comment

@@ -1,6 +1,7 @@
 """The main job, through the real container with the runner's mounts and variables."""
 
 import json
+import re
 import stat
 
 import pytest
@@ -49,7 +50,7 @@ def real_files():
 @needs_shared
 def test_real_servers_pass_once_pinned_and_after_reformatting(repo):
     files = real_files()
-    result = repo.run(repo.push(files, pin=True))
+    result = repo.run(repo.push(files, pin=True), upload_sarif="false")
     assert result.status == 0, result.log
     assert len(result.report["servers"]) == 7 + 4
     assert (result.outputs["drift"], result.outputs["grade"]) == ("0", "A")
@@ -58,7 +59,7 @@ def test_real_servers_pass_once_pinned_and_after_reformatting(repo):
         path: "\ufeff" + json.dumps(reordered(json.loads(text)), indent="\t").replace("\n", "\r\n")
         for path, text in files.items()
     }
-    again = repo.run(repo.push(rewritten))
+    again = repo.run(repo.push(rewritten), upload_sarif="false")
     assert (again.status, again.outputs) == (0, result.outputs)
 
 
@@ -73,19 +74,18 @@ EDITS = {
 
 
 @needs_shared
-@pytest.mark.parametrize("edit", EDITS)
-def test_each_change_of_meaning_fails_at_its_line(repo, edit):
-    path, old, new, rule = EDITS[edit]
+def test_each_change_of_meaning_fails_at_its_line(repo):
+    """One run shows them all: only a finding that fails the gate is annotated as an error."""
     files = real_files()
     repo.push(files, pin=True)
-    changed = files[path].replace(old, new)
-    result = repo.run(repo.push({path: changed}), upload_sarif="false")
-    line = line_of(changed, new)
+    for path, old, new, _ in EDITS.values():
+        files[path] = files[path].replace(old, new)
+    result = repo.run(repo.push(files), upload_sarif="false")
+    errors = [keys for name, keys, _ in result.commands if name == "error"]
     assert result.status == 1
-    assert places(result, "MTC-TOFU") == {(path, line)} == places(result, rule)
-    assert [keys.split(",")[:2] for name, keys, _ in result.commands if name == "error"] == [
-        [f"file={path}", f"line={line}"]
-    ]
+    assert sorted(re.match(r"file=(.*?),line=(\d+),.*title=([\w-]+)", keys).groups() for keys in errors) == sorted(
+        (path, str(line_of(files[path], new)), rule) for path, _, new, rule in EDITS.values()
+    )
 
 
 @needs_shared
@@ -93,10 +93,9 @@ def test_a_poisoned_tool_fails_also_after_pinning_again(repo):
     files = real_files()
     repo.push(files, pin=True)
     changed = files[TIME].replace("Convert time between timezones", POISONED["description"])
-    for pin, policies in ((False, {"drift", "minGrade"}), (True, {"minGrade"})):
-        result = repo.run(repo.push({TIME: changed}, pin=pin), upload_sarif="false")
-        assert {policy for policy, _ in failing(result)} == policies
-        assert places(result, "MTC-INJ-POISON") == {(TIME, line_of(changed, "<IMPORTANT>"))}
+    result = repo.run(repo.push({TIME: changed}, pin=True), upload_sarif="false")
+    assert {policy for policy, _ in failing(result)} == {"minGrade"}
+    assert places(result, "MTC-INJ-POISON") == {(TIME, line_of(changed, "<IMPORTANT>"))}
 
 
 def test_a_failing_step_leaves_reports_that_the_next_step_can_read(repo):
@@ -128,12 +127,7 @@ def test_a_failing_step_leaves_reports_that_the_next_step_can_read(repo):
         assert (facts.st_uid, stat.S_IMODE(facts.st_mode)) == (RUNNER_USER, 0o755 if path.is_dir() else 0o644)
 
 
-def test_the_presets_are_in_the_image(repo):
-    result = repo.run(repo.push({".mcp.json": OWN_CONFIG}), policy="strict", upload_sarif="false")
-    assert {"requirePinned", "requireTools"} <= {policy for policy, _ in failing(result)}
-
-
-def test_the_image_can_import_all_that_the_action_may_need():
+def test_the_image_holds_all_that_the_action_may_need():
     from tests import image
 
     script = """
@@ -144,6 +138,8 @@ unused = ("__main__", "adopt", "cli", "proxy", "reports.html", "live.login", "li
 for module in pkgutil.walk_packages(mcptrust.__path__, "mcptrust.", onerror=lambda name: None):
     if not module.name.removeprefix("mcptrust.").startswith(unused):
         importlib.import_module(module.name)
+from mcptrust.policy.load import PRESETS, preset
+assert all(map(preset, PRESETS))
 print([name for name in ("mcp", "sarif") if importlib.util.find_spec(name)])
 """
     done = image.podman("run", "--rm", "--network=none", "--entrypoint=python", image.build(), "-c", script)

@@ -4,6 +4,8 @@ import json
 import pytest
 
 from mcptrust import McptrustError
+from mcptrust.lock.entry import Entry
+from mcptrust.lock.store import serialise
 from tests.repositories import (
     HONEST,
     POISONED,
@@ -19,7 +21,7 @@ from tests.repositories import (
     pin,
     scan,
 )
-from tests.support import fake_token, write
+from tests.support import fake_token, mcptrust, write
 
 CONFIG = config(
     notes=npx(env={"MODE": "safe"}, autoApprove=["a", "b"]),
@@ -184,3 +186,38 @@ def test_a_secret_is_not_stored_and_rotating_it_is_not_drift(tmp_path):
 def test_a_placeholder_in_a_locked_listing_raises_its_finding_again(root):
     lock_tools(root, ".mcp.json#notes", {**HONEST, "title": "<redacted:github-token>"})
     assert found(scan(root), "MTC-INJ-SECRET-1")
+
+
+@pytest.mark.parametrize(
+    ("files", "server_id", "kinds"),
+    [
+        ({".mcp.json": config(memo=npx())}, ".mcp.json#memo", {"live"}),
+        (
+            {".mcp.json": None, "a/.mcp.json": config(notes=npx("@acme/notes-server@2.0.0"))},
+            "a/.mcp.json#notes",
+            {"stale"},
+        ),
+        ({".cursor/mcp.json": config(notes=npx())}, ".cursor/mcp.json#notes", {"live"}),
+        ({".cursor/mcp.json": config(notes=npx(env={"A": "1"}))}, ".cursor/mcp.json#notes", set()),
+        ({".mcp.json": config(other=npx("other@1.0.0"))}, ".mcp.json#other", set()),
+    ],
+)
+def test_a_server_keeps_its_tools_when_renamed_moved_or_copied(tmp_path, files, server_id, kinds):
+    lock_tools(write(tmp_path, {".mcp.json": config(notes=npx())}), ".mcp.json#notes", POISONED)
+    pin(write(tmp_path, files))
+    assert locked(tmp_path)[server_id].listings.keys() == kinds
+
+
+def test_a_local_program_in_another_folder_is_another_server(tmp_path):
+    local = config(notes={"command": "node", "args": ["server.js"]})
+    lock_tools(write(tmp_path, {".mcp.json": local}), ".mcp.json#notes", READ)
+    pin(write(tmp_path, {"app/.mcp.json": local}))
+    assert locked(tmp_path)["app/.mcp.json#notes"].listings == {}
+
+
+def test_a_lock_of_odd_shapes_is_still_reported_and_pinned(tmp_path):
+    odd = Entry(".mcp.json", {"command": "x", "args": 3}, listings={"live": {"tools": 3}})
+    lock = serialise("mcptrust.lock", {".mcp.json#notes": odd, ".mcp.json#gone": odd})
+    write(tmp_path, {".mcp.json": config(notes=npx()), "mcptrust.lock": lock})
+    assert "Server removed" in mcptrust(tmp_path, "scan", "--format=markdown").stdout
+    assert "0 tools (stale)" in mcptrust(tmp_path, "pin").stdout
