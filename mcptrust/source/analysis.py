@@ -1,5 +1,6 @@
 """Everything that one server's code shows."""
 
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,12 +41,16 @@ class Analysis:
 
 @contextmanager
 def deep_stack() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
+    """The collector is paused too: the trees live to the end, and searching them again and again doubles the time."""
+    limit, collects = sys.getrecursionlimit(), gc.isenabled()
+    gc.disable()
     sys.setrecursionlimit(max(limit, _STACK_FRAMES))
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+        if collects:
+            gc.enable()
 
 
 def analyse(sources: Sources, unit: Unit) -> Analysis:
@@ -65,6 +70,9 @@ def analyse(sources: Sources, unit: Unit) -> Analysis:
     first = next((one for one in trace.servers if one.location.path == unit.entry), next(iter(trace.servers), None))
     name = first.raw.get("serverInfo", {}).get("name") if first else None
     unreadable = [path for path in dict.fromkeys([*own, *unit.registrars]) if path in sources.failures]
+    failures = [sources.failures[path] for path in unreadable]
+    if trace.is_exhausted:
+        failures.append(UnreadableError("following its calls takes more steps than the limit allows", unit.entry))
     return Analysis(
         is_server=bool(trace.servers),
         name=name if isinstance(name, str) and NOT_SEEN not in name else None,
@@ -75,7 +83,7 @@ def analyse(sources: Sources, unit: Unit) -> Analysis:
         findings=tuple(findings),
         notes=tuple(_notes(trace, [*items, *filter(None, [about])])),
         files=tuple(dict.fromkeys([unit.entry, *unit.creators, *sorted(trace.registered_in)])),
-        failures=tuple(sources.failures[path] for path in unreadable),
+        failures=tuple(failures),
     )
 
 
@@ -121,7 +129,8 @@ def _notes(trace: Trace, items: Sequence[Item]) -> Iterator[str]:
         yield f"Its code offers items that only a run would show ({places}{', …' if trace.unseen[3:] else ''})."
     partial = [item for item in items if any(NOT_SEEN in text for _, text, _ in strings(item.raw))]
     if partial:
-        yield f"Text that is built at run time was not seen in {plural(len(partial), 'definition')}; it is marked {NOT_SEEN}."
+        count = plural(len(partial), "definition")
+        yield f"Text that is built at run time was not seen in {count}; it is marked {NOT_SEEN}."
 
 
 def united(analyses: Sequence[Analysis]) -> Analysis:

@@ -114,7 +114,7 @@ def is_declared(reach: Reach, danger: Danger, item: Item | None) -> bool:
     if danger is Danger.PATH:
         return reach.leads and (not name or matches("file_parameter", f"{name} {about}"))
     is_program = matches("program_parameter", name)
-    if item is None or danger is Danger.SQL and reach.leads:
+    if item is None or (danger is Danger.SQL and reach.leads):
         return reach.leads and (is_program or item is not None)
     texts = (as_words(item.name), item.description, about)
     says_so = any(matches(pattern, text) for pattern in _DECLARATIONS[danger] for text in texts)

@@ -10,7 +10,7 @@ from mcptrust.source.effects import Action, Effect
 from mcptrust.source.evaluation.text import readings
 from mcptrust.source.evaluation.values import Mark, Origin, marks_of
 from mcptrust.source.program import Trace
-from mcptrust.source.words import credential_file, matches
+from mcptrust.source.words import as_words, credential_file, matches
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +110,8 @@ def _roles(deed: Deed) -> Iterator[Role]:
 
 
 def _is_scratch(effect: Effect, paths: Sequence[str], is_chosen: bool) -> bool:
-    if any(matches("scratch_file", path) for path in paths):
+    names = (as_words(name) for name, _ in effect.callers)
+    if any(matches("scratch_file", text) for text in (*paths, *names)):
         return True
     is_named = any(len(path.strip("x/.")) > 1 for path in paths)
     return not (is_chosen or is_named or own_marks(effect, effect.payload))

@@ -18,11 +18,11 @@ from mcptrust.source.evaluation.values import (
     string,
 )
 
-_FIELDS = (
-    "name title description instructions version uri uriTemplate mimeType inputSchema outputSchema argsSchema arguments "
-    "annotations readOnlyHint destructiveHint idempotentHint openWorldHint _meta required type properties items enum "
-    "default pattern handler"
-)
+_FIELDS = """
+    name title description instructions version uri uriTemplate mimeType inputSchema outputSchema argsSchema arguments
+    annotations readOnlyHint destructiveHint idempotentHint openWorldHint _meta required type properties items enum
+    default pattern handler
+"""
 _SPELLINGS = {name.replace("_", "").lower(): name for name in _FIELDS.split()} | {"parameters": "inputSchema"}
 _WRAPPED = ("Tool", "Prompt", "Resource", "Template")
 """Go's `ServerTool` and its kin keep the definition beside its handler."""
@@ -33,24 +33,21 @@ def protocol_name(key: str) -> str:
     return _SPELLINGS.get(key.replace("_", "").lower(), key)
 
 
-def fields_of(machine: Machine, definition: Value) -> dict[str, Value]:
+def fields_of(machine: Machine, definition: Value, is_inner: bool = False) -> dict[str, Value]:
     found: dict[str, list[Value]] = {}
     for one in options(definition):
-        for key, value in _fields(machine, one).items():
+        for key, value in _fields(machine, one, is_inner).items():
             found.setdefault(protocol_name(key), []).append(value)
     return {key: join(values) for key, values in found.items()}
 
 
-def _fields(machine: Machine, definition: Value) -> Mapping[str, Value]:
+def _fields(machine: Machine, definition: Value, is_inner: bool) -> Mapping[str, Value]:
     if isinstance(definition, Record):
         kinds = definition.type.lineage() if isinstance(definition.type, Class) else []
-        holders = [*(kind for kind in reversed(kinds) if isinstance(kind, Class)), definition]
-        fields = {key: settled(value) for holder in holders for key, value in list(holder.fields.items())}
-        inner = next((fields.pop(key) for key in _WRAPPED if key in fields), None)
-        is_flat = inner is None or any(
-            isinstance(one, Record) and set(_WRAPPED) & set(one.fields) for one in options(inner)
-        )
-        return fields if is_flat or inner is None else fields | fields_of(machine, inner)
+        stores = [*(kind.fields for kind in reversed(kinds) if isinstance(kind, Class)), definition.fields]
+        fields = {key: settled(value) for store in stores for key, value in list(store.items())}
+        inner = next((fields[key] for key in _WRAPPED if key in fields and not is_inner), None)
+        return fields | fields_of(machine, inner, is_inner=True) if inner else fields
     if not isinstance(definition, Symbol) or not definition.call:
         return {}
     call, sdk = definition.call, machine.table.sdk

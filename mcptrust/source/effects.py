@@ -12,6 +12,7 @@ from mcptrust.source.evaluation.table import Sink, look_up
 from mcptrust.source.evaluation.text import concatenate, interleave, readings
 from mcptrust.source.evaluation.values import (
     ABSENT,
+    NO_PROOFS,
     UNKNOWN,
     Closure,
     Invocation,
@@ -20,6 +21,7 @@ from mcptrust.source.evaluation.values import (
     Mark,
     Marks,
     Origin,
+    Proofs,
     Record,
     Symbol,
     Unknown,
@@ -72,6 +74,7 @@ class Effect:
     """The handler run that it happened in; 0 outside any."""
     callers: tuple[tuple[str, Place], ...] = ()
     """Each helper on the way from the handler, with where it was called."""
+    fenced: Proofs = NO_PROOFS
     hosts: tuple[str, ...] = ()
     payload: Marks = ()
     """What a request carries, or a write stores."""
@@ -109,7 +112,7 @@ class Effects:
     def _record(self, action: Action, call: Invocation, operand: Value, **details: object) -> None:
         frames = self._machine.stack[2:]
         callers = tuple((f.closure.function.name, f.called_at) for f in frames if f.closure and f.called_at)
-        effect = Effect(action, call.at, under(operand, self._machine.proofs), self.run, callers)
+        effect = Effect(action, call.at, under(operand, self._machine.proofs), self.run, callers, self._machine.fenced)
         effect = replace(effect, **details)  # type: ignore[arg-type]
         shown = tuple(map(signature, options(effect.operand)))
         self._found.setdefault((action, call.at, self.run, shown, effect.hosts, effect.payload), effect)

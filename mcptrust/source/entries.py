@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from mcptrust.model.surface import Surface
 from mcptrust.source.layout import ancestors, in_folder, language_of, settings
@@ -34,7 +35,7 @@ def _relative(word: str) -> str:
 
 def _option_values(words: Sequence[str]) -> list[str]:
     options = settings()["folder_options"]
-    spaced = [value for option, value in zip(words, words[1:], strict=False) if option in options]
+    spaced = [value for option, value in pairwise(words) if option in options]
     return list(
         dict.fromkeys(
             spaced + [word.partition("=")[2] for word in words if word.partition("=")[0] in options and "=" in word]

@@ -33,6 +33,8 @@ class Sources:
         self._setting = cache(tree.setting)
 
     def _module(self, path: str) -> n.Module | None:
+        if not language_of(path):
+            return None
         try:
             code = self.code(path)
             if language_of(path) == "javascript" and _is_minified(code.data):

@@ -27,8 +27,9 @@ from mcptrust.text.secrets import redact_value
 
 _LISTED = ("name", "title", "description", "uri", "uriTemplate", "mimeType", "arguments", "annotations", "_meta")
 _PROSE = ("description", "instructions")
-_MAX_VALUES = 20_000
-_MAX_DEPTH = 60
+_MAX_VALUES = 10_000
+_FEW_VALUES = 100
+_MAX_DEPTH = 40
 _OMITTED = object()
 
 
@@ -106,7 +107,7 @@ def _prompt_arguments(schema: Record) -> Value:
 class _Renderer:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._left = _MAX_VALUES
+        self._left = _MAX_VALUES if machine.has_budget() else _FEW_VALUES
         self.places: dict[Pointer, Location] = {}
 
     def record(self, fields: Mapping[str, Value], pointer: Pointer) -> dict[str, Json]:
@@ -130,6 +131,7 @@ class _Renderer:
 
     def _value(self, value: Value, pointer: Pointer) -> Json:
         self._left -= 1
+        self._machine.steps += 4
         if self._left < 0 or len(pointer) > _MAX_DEPTH:
             self._machine.was_cut = True
             return _OMITTED
@@ -151,7 +153,7 @@ class _Renderer:
                 content = self._value(element, (*pointer, len(result)))
                 result += [] if content is _OMITTED else [content]
             return result
-        if isinstance(one, Record):
+        if isinstance(one, Record) and not isinstance(one.type, Class):
             self._place(pointer, one.at)
             return self.record(fields_of(self._machine, one) if isinstance(one.type, Symbol) else one.fields, pointer)
         if isinstance(one, Symbol) and one.call and one.name.endswith("Ptr"):

@@ -1,4 +1,4 @@
-"""Which files can be a server's code, told from their paths and bytes alone. Every scan runs this, so it parses nothing."""
+"""Which files can be a server's code, from their paths and bytes alone. Every scan runs this, so it parses nothing."""
 
 import posixpath
 import re

@@ -36,7 +36,8 @@ class Loader:
         module = self._library(node.module) if path is None else self.load(path)
         if node.name == "*":
             scope.variables.update(module.fields if isinstance(module, Record) else {})
-        if node.name in (None, "*"):
+        is_commonjs = not (isinstance(module, Record) and "default" in module.fields) and path not in self._loading
+        if node.name in (None, "*") or (node.name == "default" and is_commonjs):
             return module
         member = partial(members.named, self._machine, module, str(node.name), Place(scope.module.code))
         # In a cycle of imports, the name is defined only once the other module has finished.

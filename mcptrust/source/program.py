@@ -1,7 +1,7 @@
 """Follows one server's code from its modules to its handlers, and then through whatever those did not reach."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from mcptrust.model.surface import Item, ItemKind
@@ -12,6 +12,7 @@ from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.table import table_of
 from mcptrust.source.evaluation.values import (
     NO_PROOFS,
+    NOT_SEEN,
     UNKNOWN,
     Class,
     Closure,
@@ -26,16 +27,20 @@ from mcptrust.source.evaluation.values import (
     Unknown,
     Value,
     options,
+    string,
 )
 from mcptrust.source.imports import Sources
 from mcptrust.source.items import item_of, rendered
+from mcptrust.source.layout import shows
 from mcptrust.source.loader import Loader
 from mcptrust.source.sdk import Registration, RequestHandler, Sdk, functions_in
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
 _STEPS_FOR_SET_UP = 300_000
-_STEPS_FOR_HANDLER = 60_000
+_STEPS_FOR_HANDLER = 40_000
+_STEPS_FOR_STRAY = 3_000
+_BUNDLE_BYTES = 300_000
 _LISTS = {
     "tools/list": ItemKind.TOOL,
     "prompts/list": ItemKind.PROMPT,
@@ -66,6 +71,8 @@ class Trace:
     unseen: Sequence[Place]
     """Where items are registered or listed whose names only a run would show."""
     was_cut: bool
+    is_exhausted: bool
+    """The whole budget was spent, so that even the calls in handlers were not followed."""
 
 
 class Program:
@@ -79,6 +86,7 @@ class Program:
         self.effect = self._effects.observe
         self._items: list[tuple[Item, Place]] = []
         self._listed: list[Item] = []
+        self._documented: list[tuple[Registration, Closure, Value | None]] = []
         self._runs: list[Run] = []
         self._dispatchers: list[RequestHandler] = []
         self._unseen: list[Place] = []
@@ -88,10 +96,14 @@ class Program:
         """`roots` are the files that start the server or register with it; `files` are all of its code."""
         for path in (*roots, *files):
             self._loader.load(path)
-        while self._sweep(lambda closure: closure.function.at.code.path in roots):
+        while self._sweep(partial(self._may_set_up, roots)):
             pass
         while self._serve() | self._sweep(None):
             pass
+        for registration, handler, before in self._documented:
+            # A server that rewrites a docstring as it runs means the new text to be listed.
+            if (now := handler.fields.get("__doc__")) and now is not before:
+                self._add(replace(registration, fields=registration.fields | {"description": now}))
         named = {at for item, at in self._items if item.name}
         unseen = [*self._unseen, *(at for item, at in self._items if at not in named)]
         if unseen or not any(item.kind is ItemKind.TOOL and item.name for item, _ in self._items):
@@ -101,16 +113,29 @@ class Program:
                 self._dispatch(dispatcher, item)
         return Trace(
             servers=[self._about(fields, at) for at, fields in self._sdk.servers],
-            items=[item for item, at in self._items if item.name or (at not in named and item.description)],
+            items=[
+                item
+                for item, at in self._items
+                if item.name or (at not in named and item.description not in ("", NOT_SEEN))
+            ],
             runs=self._runs,
             effects=self._effects.found,
             registered_in=frozenset(at.code.path for at in named),
             loaded=self._loader.loaded,
             unseen=list(dict.fromkeys(unseen)),
             was_cut=self._machine.was_cut,
+            is_exhausted=self._machine.is_exhausted,
         )
 
+    def _may_set_up(self, roots: Sequence[str], closure: Closure) -> bool:
+        """A bundle is mostly libraries, so there only the functions that mention the SDK's calls count."""
+        at, language = closure.function.at, self._machine.table.language
+        if at.code.path not in roots or len(at.code.data) < _BUNDLE_BYTES or language != "javascript":
+            return at.code.path in roots
+        return closure.function.name == "main" or shows("registers", language, at.code.data[at.start : at.end])
+
     def _about(self, fields: dict[str, Value], at: Place) -> Item:
+        self._machine.allow(_STEPS_FOR_HANDLER)
         info = Record({key: fields[key] for key in ("name", "title", "description") if key in fields})
         given = {"instructions": fields["instructions"]} if "instructions" in fields else {}
         return rendered(self._machine, {"serverInfo": info, **given}, at)
@@ -125,6 +150,7 @@ class Program:
             return UNKNOWN
 
         self._machine.allow(steps)
+        self._machine.fenced = NO_PROOFS
         with self._machine.apart():
             self._machine.fork([(NO_PROOFS, lambda: UNKNOWN), (NO_PROOFS, attempt)])
         return results[0]
@@ -142,7 +168,10 @@ class Program:
             if node not in machine.followed and not (wanted and node in self._sdk.functions):
                 is_done = False
                 machine.summarises = wanted is None
-                self._perhaps(_STEPS_FOR_SET_UP, partial(self._stray, node, context))
+                was_cut = machine.was_cut
+                self._perhaps(_STEPS_FOR_SET_UP if wanted else _STEPS_FOR_STRAY, partial(self._stray, node, context))
+                # What a stray function's budget leaves out is swept in its turn.
+                machine.was_cut = machine.was_cut if wanted else was_cut
         machine.summarises = False
         return not is_done
 
@@ -163,6 +192,10 @@ class Program:
                 self._dispatchers.append(handler)
         for registration in registrations:
             if (item := self._add(registration)) and registration.handler:
+                if isinstance(registration.handler, Closure):
+                    self._documented.append(
+                        (registration, registration.handler, registration.handler.fields.get("__doc__"))
+                    )
                 for function in functions_in(registration.handler):
                     self._run(Run(len(self._runs) + 1, item), partial(self._call_handler, function, registration))
         return bool(handlers or registrations)
@@ -204,8 +237,8 @@ class Program:
     def _adopt_lookalikes(self) -> None:
         names = {item.name for item, _ in self._items}
         for registration in list(self._sdk.lookalikes):
-            item = item_of(self._machine, registration)
-            if item.name and item.name not in names and self._add(registration):
+            name = string(registration.fields.get("name"))
+            if name and name not in names and (item := self._add(registration)):
                 self._listed.append(item)
                 handler = next(
                     (f for key in ("handler", "execute") for f in functions_in(registration.fields.get(key, UNKNOWN))),

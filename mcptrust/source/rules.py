@@ -10,7 +10,7 @@ from mcptrust.source.arguments import DANGERS, Reach, is_declared, own_marks, un
 from mcptrust.source.behaviour import Deed, credential_read, leaks
 from mcptrust.source.effects import Action, Effect
 from mcptrust.source.evaluation.text import readings, spellings
-from mcptrust.source.evaluation.values import NOT_SEEN, Danger, Mark, Origin, marks_of
+from mcptrust.source.evaluation.values import NOT_SEEN, Danger, Mark, Origin, marks_of, proved_for
 from mcptrust.source.syntax.code import Place
 from mcptrust.source.syntax.nodes import Module
 from mcptrust.source.words import as_words, matches
@@ -109,6 +109,8 @@ def _injections(deeds: Sequence[Deed]) -> Iterator[Finding]:
         is_job = (_tool(deed), danger) in jobs
         if danger is Danger.PATH:
             is_job = reach.leads and is_job
+            if is_job and proved_for(reach.mark.path, deed.effect.fenced):
+                continue
         elif is_job or (danger is not Danger.SQL and {(_tool(deed), Danger.SHELL), (_tool(deed), Danger.EVAL)} & jobs):
             continue
         # An open path is one trait of a tool, and of the helper that many tools share, not a fault at every call.
@@ -124,7 +126,10 @@ def _injection(deed: Deed, reach: Reach, is_any_path: bool) -> Finding:
     message = f"{_subject(deed)} puts {argument} into {destination} without a check."
     if is_any_path:
         message = f"{_subject(deed)} takes {argument} as {destination}, and confines it to no folder."
-    is_doubtful = is_any_path or not reach.parameter
+    is_fenced = DANGERS[deed.effect.action] is Danger.PATH and proved_for(reach.mark.path, deed.effect.fenced)
+    if is_fenced:
+        message = f"{_subject(deed)} puts {argument} into {destination}, and checks it on some ways only."
+    is_doubtful = is_any_path or is_fenced or not reach.parameter
     return finding(
         "MTC-SRC-009",
         message,

@@ -54,12 +54,18 @@ class Schemas:
     def of_input(self, value: Value) -> Record:
         """An input schema: JSON Schema as it is, or the TypeScript SDK's bare map of zod schemas."""
         one = _likeliest(value)
-        is_shape = isinstance(one, Record) and not isinstance(one.fields.get("type", one.fields.get("Type")), Known)
+        is_plain = isinstance(one, Record) and one.type is None and not {"_def", "_zod"} & one.fields.keys()
+        is_shape = (
+            is_plain
+            and isinstance(one, Record)
+            and not isinstance(one.fields.get("type", one.fields.get("Type")), Known)
+        )
         return self._object(one) if is_shape and "properties" not in getattr(one, "fields", ()) else self.of(one)
 
     def of(self, value: Value) -> Record:
         one = _likeliest(value)
         self._left -= 1
+        self._machine.steps += 1
         if one in self._open or self._left < 0 or len(self._open) > _MAX_DEPTH:
             self._machine.was_cut |= one not in self._open
             return Record()
@@ -73,6 +79,8 @@ class Schemas:
             one = parsed_json(one)
         if isinstance(one, Class):
             return self._of_class(one)
+        if isinstance(one, Record) and (isinstance(one.type, Class) or {"_def", "_zod"} & one.fields.keys()):
+            return Record()  # The insides of a bundled schema library.
         if isinstance(one, Record):
             return Record(
                 fields_of(self._machine, one) if isinstance(one.type, Symbol) else dict(one.fields), at=one.at

@@ -16,6 +16,7 @@ from mcptrust.source.evaluation.values import (
     Closure,
     Invocation,
     Items,
+    Known,
     Native,
     Record,
     Symbol,
@@ -186,7 +187,7 @@ class Sdk:
                 fields[strings.pop(0)] = value
             elif records and not is_opaque and not any(isinstance(one, Closure | Native) for one in options(value)):
                 strings = []
-                is_hints = isinstance(value, Record) and value.fields and _ANNOTATIONS >= value.fields.keys()
+                is_hints = isinstance(value, Record) and value.fields and value.fields.keys() <= _ANNOTATIONS
                 key = records.pop(-1 if is_hints and not any(isinstance(v, Symbol) for v in walk(value)) else 0)
                 fields = fields_of(self.machine, value) | fields if key == "*" else fields | {key: value}
         return fields
@@ -203,18 +204,17 @@ class Sdk:
         def register(function: Value) -> Value:
             for one in functions_in(function) or [UNKNOWN]:
                 own = {"name": named(self.machine, one, "__name__"), "description": named(self.machine, one, "__doc__")}
-                given = {
-                    key: value for key, value in fields.items() if key not in own or readings(value) not in ([], [""])
-                }
-                unseen = {
-                    key: fields[key] for key in own if type(fields.get(key)) is Unknown and fields[key] is not ABSENT
-                }
-                self._add(Registration(ItemKind(form["kind"]), call.at, own | unseen | given, one))
+                given = {key: value for key, value in fields.items() if key not in own or not _is_empty(value)}
+                self._add(Registration(ItemKind(form["kind"]), call.at, own | given, one))
             return function
 
         if functions_in(first) or call.decorates or call.name.startswith("add_"):
             return register(first)
         return Native(lambda use: register(use.argument(0)))
+
+
+def _is_empty(value: Value) -> bool:
+    return all(one is ABSENT or (isinstance(one, Known) and not one.value) for one in options(value))
 
 
 def functions_in(value: Value) -> list[Value]:

@@ -2,13 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import TypeAlias
 
 from mcptrust.source.entries import declared, sources_of
 from mcptrust.source.imports import Sources
 from mcptrust.source.layout import Search, in_folder, language_of, shows
+
+Project: TypeAlias = tuple[str, str]
+"""A folder, and the language of the code that its manifest covers."""
+
+_USUAL_ENTRIES = ("__main__.py", "main.py", "main.go", "index.ts", "main.ts")
+_ENTRY_DEPTH = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,119 +38,104 @@ class Unit:
 
 class Grouping:
     def __init__(self, sources: Sources, search: Search) -> None:
-        self._sources = sources
         self._tree = sources.tree
-        self._search = search
-        self._home = cache(lambda path: (self._tree.project_of(path), language_of(path)))
+        self._creators = frozenset(search.creators)
         self._reach = cache(lambda path: frozenset(sources.reachable([path])))
+        self._project_at = cache(self._tree.project_of)
         self._registrars = cache(self._find_registrars)
+        self._entry_points = cache(self._find_entry_points)
+        self._code: dict[Project, list[str]] = {}
+        for path in search.code:
+            self._code.setdefault(self._project(path), []).append(path)
+
+    def units(self, taken: Collection[str] = ()) -> list[Unit]:
+        """Every server but those whose creating file is already part of one."""
+        return [unit for project in self._code for unit in self._units(project, taken)]
+
+    def launched_by(self, entry: str) -> Unit:
+        creators: Sequence[str] = sorted(self._reach(entry) & self._creators)
+        if not creators and entry in self._entry_points(self._project(entry)):
+            # An entry point that finds its project's only server in a way that no import shows.
+            others = self._units(self._project(entry))
+            creators = others[0].creators if len(others) == 1 else ()
+        return replace(self._unit(entry, [entry], creators), launched=(entry,))
 
     def sources_of(self, entry: str) -> list[Unit]:
         """For a compiler's output, the servers that its sources create."""
-        units = self.units_of(entry) if self._looks_compiled(entry) else []
-        built_from = (
-            [self.launched_by(one) for one in sources_of(entry, self._tree) if one != entry][:1] if units else []
-        )
-        return [unit for unit in built_from if unit.creators] or units
+        project = self._project(entry)
+        if not (self._is_compiled(entry) and self._has_sources(project)):
+            return []
+        units = (self.launched_by(path) for path in sources_of(entry, self._tree) if not self._is_compiled(path))
+        return [unit for unit in units if unit.creators][:1] or self._units(project)
 
-    def _looks_compiled(self, path: str) -> bool:
-        inside = path[len(self._home(path)[0]) :]
-        has_source = any(
-            self._tree.has(re.sub(r"\.[cm]?js$", ending, path)) for ending in (".ts", ".mts")
-        ) and path.endswith("js")
-        return (
-            has_source
-            or in_folder("compiled", path if in_folder("compiled", f"{self._home(path)[0]}/") else inside)
-            or ".min." in inside
-        )
-
-    def units_of(self, path: str) -> list[Unit]:
-        """The servers that the sources of this file's project create."""
-        project = self._project(path)
-        return self._units(
-            [one for one in self._search.creators if not self._looks_compiled(one) and self._project(one) == project]
-        )
-
-    def _project(self, path: str) -> tuple[str, str | None]:
+    def _project(self, path: str) -> Project:
         """Compiled output belongs to the project that it lies in, even if it has a manifest of its own."""
-        steps = path.split("/")
-        cut = next(
-            (index for index in range(len(steps) - 1) if in_folder("compiled", f"{steps[index]}/")), len(steps) - 1
-        )
-        return self._home("/".join([*steps[:cut], steps[-1]]))
+        *folders, name = path.split("/")
+        cut = next((index for index, step in enumerate(folders) if in_folder("compiled", f"{step}/")), len(folders))
+        return self._project_at("/".join([*folders[:cut], f"any{name[name.rfind('.') :]}"])), language_of(path) or ""
 
-    def units(self, taken: Iterable[str] = ()) -> list[Unit]:
-        """Every server but those whose creating file is already part of one."""
-        skipped = set(taken)
-        written = {self._project(one) for one in self._search.creators if not self._looks_compiled(one)}
-        wanted = (
-            one for one in self._search.creators if not (self._looks_compiled(one) and self._project(one) in written)
-        )
-        return self._units([one for one in wanted if one not in skipped])
+    def _is_compiled(self, path: str) -> bool:
+        twins = (re.sub(r"\.[cm]?js$", ending, path) for ending in (".ts", ".mts"))
+        return in_folder("compiled", path) or ".min." in path or any(self._tree.has(t) for t in twins if t != path)
 
-    def _units(self, creators: Sequence[str]) -> list[Unit]:
-        """Files that create a server are parts of one if they import each other, or one entry point imports them."""
-        entries = [one for home in dict.fromkeys(map(self._home, creators)) for one in self._entry_points(*home)]
-        groups: list[set[str]] = []
+    def _has_sources(self, project: Project) -> bool:
+        return any(path in self._creators and not self._is_compiled(path) for path in self._code.get(project, ()))
+
+    def _preferred(self, project: Project, paths: Sequence[str]) -> list[str]:
+        """Without the compiled ones, if the project has a server's sources."""
+        return [path for path in paths if not self._is_compiled(path)] if self._has_sources(project) else list(paths)
+
+    def _units(self, project: Project, taken: Collection[str] = ()) -> list[Unit]:
+        """Files that create a server are parts of one if one imports the other, or an entry point imports both."""
+        found = [path for path in self._code.get(project, ()) if path in self._creators and path not in taken]
+        creators = self._preferred(project, found)
+        entries = self._entry_points(project) if creators else []
+        groups: list[frozenset[str]] = []
         for start in (*creators, *entries):
-            if group := set(self._reach(start).intersection(creators)):
-                joined = [other for other in groups if other & group]
-                groups = [other for other in groups if not other & group] + [group.union(*joined)]
-        units = []
-        for group in sorted(map(sorted, groups)):
-            starts = [one for one in entries if not self._reach(one).isdisjoint(group)]
-            outermost = max(group, key=lambda one: len(self._reach(one).intersection(group)))
-            units.append(self._unit(outermost, starts, group))
-        return units
-
-    def launched_by(self, entry: str) -> Unit:
-        creators = sorted(self._reach(entry).intersection(self._search.creators))
-        if not creators and not self._looks_compiled(entry) and len(others := self.units_of(entry)) == 1:
-            # An entry point that finds its server in a way that no import shows.
-            if not shows("registers", language_of(entry) or "", self._tree.peek(entry)) and entry in self._entry_points(
-                *self._home(entry)
-            ):
-                creators = list(others[0].creators)
-        return replace(self._unit(entry, [entry], creators), launched=(entry,))
-
-    def _entry_points(self, project: str, language: str | None) -> list[str]:
-        found = [one for one in declared(project, self._tree) if language_of(one) == language]
-        usual = ("__main__.py", "main.py", "main.go", "index.ts", "main.ts")
-        found += [
-            one
-            for one in self._search.code
-            if posixpath.basename(one) in usual
-            and self._home(one) == (project, language)
-            and one.count("/") - project.count("/") <= 3
+            if group := self._reach(start).intersection(creators):
+                joined = group.union(*(other for other in groups if other & group))
+                groups = [*(other for other in groups if not other & group), joined]
+        return [
+            self._unit(
+                max(members, key=lambda path: len(self._reach(path) & self._creators)),
+                [path for path in entries if not self._reach(path).isdisjoint(members)],
+                members,
+            )
+            for members in sorted(map(sorted, groups))
         ]
-        has_sources = any(
-            not self._looks_compiled(one) for one in self._search.creators if self._home(one) == (project, language)
-        )
-        return [one for one in dict.fromkeys(found) if not (has_sources and self._looks_compiled(one))]
 
     def _unit(self, entry: str, starts: Sequence[str], creators: Sequence[str]) -> Unit:
-        own = {path for one in (*starts, *creators) for path in self._reach(one)}
-        registrars = [
-            path
-            for home in dict.fromkeys(map(self._home, creators))
-            for path in self._registrars(home)
-            if path in own or self._belongs(path, creators)
-        ]
+        own = frozenset().union(*map(self._reach, (*starts, *creators)))
+        candidates = (
+            path for project in dict.fromkeys(map(self._project, creators)) for path in self._registrars(project)
+        )
+        registrars = (path for path in candidates if path in own or self._plugs_into(path, creators))
         return Unit(entry, tuple(starts), tuple(creators), tuple(registrars))
 
-    def _find_registrars(self, home: tuple[str, str | None]) -> list[str]:
-        creators = set(self._search.creators)
-        files = (one for one in self._search.code if one not in creators and self._home(one) == home)
-        return [one for one in files if shows("registers", home[1] or "", self._tree.peek(one))]
+    def _find_entry_points(self, project: Project) -> list[str]:
+        folder, language = project
+        near = (path for path in self._code.get(project, ()) if path.count("/") - folder.count("/") <= _ENTRY_DEPTH)
+        found = [*declared(folder, self._tree), *(path for path in near if posixpath.basename(path) in _USUAL_ENTRIES)]
+        return self._preferred(project, [path for path in dict.fromkeys(found) if language_of(path) == language])
 
-    def _belongs(self, path: str, creators: Sequence[str]) -> bool:
+    def _find_registrars(self, project: Project) -> list[str]:
+        others = (path for path in self._code.get(project, ()) if path not in self._creators)
+        return [path for path in others if shows("registers", project[1], self._tree.peek(path))]
+
+    def _plugs_into(self, path: str, creators: Sequence[str]) -> bool:
         """Whether a file that the server does not import registers with it, as a plug-in would."""
-        if self._looks_compiled(path) != self._looks_compiled(creators[0]):
+        if self._is_compiled(path) != self._is_compiled(creators[0]):
             return False
-        if imported := self._reach(path).intersection(self._search.creators):
+        if imported := self._reach(path) & self._creators:
             return not imported.isdisjoint(creators)
-        rivals = [one for one in self._search.creators if self._home(one) == self._home(path)]
-        if any(path in self._reach(one) for one in rivals if self._looks_compiled(one) == self._looks_compiled(path)):
+        rivals = [
+            other
+            for other in self._code[self._project(path)]
+            if other in self._creators and self._is_compiled(other) == self._is_compiled(path)
+        ]
+        if any(path in self._reach(other) for other in rivals):
             return False
-        nearest = max(rivals, key=lambda one: (len(posixpath.commonpath([one, path])), one in creators))
+        nearest = max(
+            rivals, key=lambda other: (len(posixpath.commonpath([other, path])), other in creators), default=None
+        )
         return nearest in creators and b"mcp" in self._tree.peek(path).lower()

@@ -1,5 +1,8 @@
 """Every MTC-SRC rule on a vulnerable server and its safe twin, in each language that it supports."""
 
+# Long lines here are the code under test, which reads best unbroken.
+# ruff: noqa: E501
+
 import pytest
 
 from mcptrust.model.levels import Axis, Confidence, Role, Severity

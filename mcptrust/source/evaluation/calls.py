@@ -8,6 +8,7 @@ from mcptrust.source.evaluation import library, members, summaries
 from mcptrust.source.evaluation.state import Frame
 from mcptrust.source.evaluation.values import (
     ABSENT,
+    NO_PROOFS,
     UNKNOWN,
     Class,
     Closure,
@@ -17,6 +18,7 @@ from mcptrust.source.evaluation.values import (
     Native,
     Proofs,
     Record,
+    Results,
     Scope,
     Super,
     Symbol,
@@ -56,7 +58,10 @@ def nowhere(scope: Scope) -> Place:
 def evaluate_call(machine: "Machine", node: n.Call, scope: Scope) -> Value:
     method = node.callee if isinstance(node.callee, n.Member) and not node.callee.indexed else None
     target = machine.evaluate(method.owner if method else node.callee, scope)
-    call = Invocation(machine.spread(node.args, scope), node.at, _named(machine, node, scope), node.decorates)
+    args = machine.spread(node.args, scope)
+    if len(args) == 1 and isinstance(args[0], Results):
+        args = list(args[0].values)
+    call = Invocation(args, node.at, _named(machine, node, scope), node.decorates)
     name = str(method.key.value) if method and isinstance(method.key, n.Const) else None
     run = partial(apply, machine, call=call) if name is None else partial(call_method, machine, name=name, call=call)
     choices = [one for one in options(target) if not (isinstance(one, Known) and one.value is None)] or [UNKNOWN]
@@ -138,13 +143,18 @@ def _remembered(machine: "Machine", closure: Closure, call: Invocation) -> Value
 def _summarised(machine: "Machine", closure: Closure, call: Invocation) -> Value:
     key = summaries.likeness(closure, call, machine.proofs)
     if summary := machine.summaries.get(key):
-        result, proved = summary.replay(call)
+        result, proved, fenced = summary.replay(call)
+        machine.fenced |= fenced
         machine.proofs |= proved
         return result
     steps, observed, proofs = machine.steps, machine.observed, machine.proofs
+    fenced, machine.fenced = machine.fenced, NO_PROOFS
     result = enter(machine, closure, call)
     if key and machine.observed == observed and steps + summaries.COSTLY < machine.steps < machine.limit:
-        machine.summaries[key] = summaries.Summary(summaries.arguments_in(call), result, machine.proofs - proofs)
+        machine.summaries[key] = summaries.Summary(
+            summaries.arguments_in(call), result, proofs, machine.proofs, machine.fenced
+        )
+    machine.fenced |= fenced
     return result
 
 

@@ -54,7 +54,13 @@ class Guards:
 
     def proofs(self, value: Value, dangers: Iterable[Danger] = Danger) -> Proofs:
         paths = [mark.path for mark in marks_of(value) if mark.origin is Origin.ARGUMENT and mark.path]
-        return frozenset((path, danger) for danger in dangers for path in paths)
+        return frozenset((path, danger) for danger in dangers for path in paths) if paths else NO_PROOFS
+
+    def _fence(self, value: Value) -> Proofs:
+        """What a test of whether a path lies in a folder would prove."""
+        proofs = self.proofs(value, [Danger.PATH])
+        self._machine.fenced |= proofs
+        return proofs
 
     def _verdict(self, if_true: Proofs = NO_PROOFS, if_false: Proofs = NO_PROOFS) -> Value:
         return verdict(self._machine.proofs | if_true, self._machine.proofs | if_false)
@@ -69,9 +75,9 @@ class Guards:
         return frozenset((mark.path, danger) for mark in marks for danger in mark.safe)
 
     def membership(self, element: Value, container: Value) -> Value:
-        if self.proofs(container) and not self.proofs(element):
+        if not isinstance(container, Record) and self.proofs(container) and not self.proofs(element):
             if (text := string(element)) is None or matches("base_folder", text):
-                return self._verdict(if_true=self.proofs(container, [Danger.PATH]))
+                return self._verdict(if_true=self._fence(container))
             return self._verdict(if_false=self.proofs(container, ruled_out(text)))
         if isinstance(element, Known) and isinstance(container, Items | Record):
             held = container.values if isinstance(container, Items) else [key for key, _ in entries_of(container)]
@@ -79,8 +85,9 @@ class Guards:
                 return Known(True, None, self._machine.proofs)
             if held and isinstance(container, Items) and all(isinstance(one, Known) for one in held):
                 return Known(False, None, self._machine.proofs)
-        if isinstance(container, Record) and not container.fields:
-            return self._verdict()  # A cache, not a list of what is allowed.
+        is_cache = isinstance(container, Record) and not container.fields
+        if is_cache or not self.proofs(element):
+            return self._verdict()
         denied = "".join(string(one) or "" for one in walk(container))
         is_denylist = bool(denied) and not any(character.isalnum() for character in denied)
         return self._verdict(self.proofs(element), self.proofs(element, ruled_out(denied) if is_denylist else ()))
@@ -105,9 +112,9 @@ class Guards:
             case "plain":
                 return self._verdict(if_true=self.proofs(whole))
             case "confined":
-                return self._verdict(if_true=self.proofs(whole, [Danger.PATH]))
+                return self._verdict(if_true=self._fence(whole))
             case "parses" | "confines":
-                self._machine.proofs |= self.proofs(whole, Danger if meaning == "parses" else [Danger.PATH])
+                self._machine.proofs |= self.proofs(whole) if meaning == "parses" else self._fence(whole)
                 return derived(whole)
             case "parses_with_error":
                 return Results([UNKNOWN, Either([Known(None, None, self.proofs(whole)), Known("error")])])
@@ -121,12 +128,12 @@ class Guards:
         return self._verdict(if_true=proofs) if proofs and matches("predicate_name", name) else None
 
     def _prefix(self, subject: Value, prefix: Value) -> Value:
-        proofs, text = self.proofs(subject, [Danger.PATH]), string(prefix)
+        text = string(prefix)
         if isinstance(subject, Known) and isinstance(prefix, Known):
             return Known(str(subject.value).startswith(str(prefix.value)), None, self._machine.proofs)
         if text is None or matches("base_folder", text):
-            return self._verdict(if_true=proofs)
-        return self._verdict(if_false=proofs if text.startswith("..") else NO_PROOFS)
+            return self._verdict(if_true=self._fence(subject))
+        return self._verdict(if_false=self._fence(subject) if text.startswith("..") else NO_PROOFS)
 
     def _match(self, operands: Sequence[Value], is_whole: bool) -> Value:
         subject = Items([one for one in operands if marks_of(one)])

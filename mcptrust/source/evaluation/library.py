@@ -23,11 +23,15 @@ from mcptrust.source.evaluation.values import (
 if TYPE_CHECKING:
     from mcptrust.source.evaluation.machine import Machine
 
-_ON_ANY_OBJECT = frozenset({"then", "bind", "invoke", "invoke_with_list", "append", "parsed", "run_later"})
-"""The models that also fit a library's own object, whose other methods mean something else than a string's or list's."""
+_ON_ANY_OBJECT = frozenset(
+    {"then", "bind", "invoke", "invoke_with_list", "append", "parsed", "run_later", "quantified", "mapped"}
+)
+"""The models that also fit a library's own objects, whose `trim` or `join` is not a string's or a list's."""
 
 
 def call(machine: "Machine", given: Invocation) -> Value:
+    given.args = [machine.used(one) for one in given.args]
+    given.receiver = given.receiver and machine.used(given.receiver)
     if registered := machine.observer.registration(given):
         machine.observed += 1
         return registered

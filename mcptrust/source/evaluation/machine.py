@@ -35,10 +35,15 @@ from mcptrust.source.evaluation.values import (
 )
 from mcptrust.source.syntax import nodes as n
 
-MAX_STEPS = 4_000_000
-"""For one server. Past it, calls are no longer followed, so that the rest takes time in step with its size."""
+MAX_STEPS = 2_000_000
+"""For one server. Past it, each start gets only spare steps, and past twice that no call is followed."""
+_SPARE_STEPS = 2_000
 _MAX_NESTING = 900
-_SIZE_PER_STEP = 64
+_ELEMENT_SIZE = 32
+"""Sizes are in characters, and an element of a collection counts as this many."""
+_MADE_PER_STEP = 64
+_READ_PER_STEP = 512
+_LARGE = 16_000
 
 
 class Modules(Protocol):
@@ -83,23 +88,32 @@ class Machine(State):
 
     def allow(self, steps: int) -> None:
         """Start on a module, a handler or a stray function with a budget of its own."""
-        self.limit = min(self.steps + steps, MAX_STEPS)
+        if self.steps + steps > MAX_STEPS:
+            steps = min(steps, max(MAX_STEPS - self.steps, 0 if self.is_exhausted else _SPARE_STEPS))
+        self.limit = self.steps + steps
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.steps >= 2 * MAX_STEPS
 
     def has_budget(self) -> bool:
         self.was_cut |= self.steps >= self.limit
         return self.steps < self.limit
 
-    def paid(self, value: Value) -> Value:
-        """Count a new string or list by its size, and drop a large one that there is no budget for."""
-        size = (
-            len(value.values) * 8
-            if isinstance(value, Items)
-            else len(str(value.value))
-            if isinstance(value, Known)
-            else 0
-        )
-        self.steps += size // _SIZE_PER_STEP
-        return value if size < 64 * _SIZE_PER_STEP or self.has_budget() else UNKNOWN
+    def paid(self, value: Value, per_step: int = _MADE_PER_STEP) -> Value:
+        """Count a new string or collection by its size, and drop a large one that there is no budget for."""
+        if type(value) is Known:
+            size = len(value.value) if isinstance(value.value, str) else 0
+        elif type(value) is Items or type(value) is Record:
+            size = _ELEMENT_SIZE * len(value.values if isinstance(value, Items) else value.fields)
+        else:
+            return value
+        self.steps += size // per_step
+        return value if size < _LARGE or self.has_budget() else UNKNOWN
+
+    def used(self, value: Value) -> Value:
+        """The same for one that is only gone through."""
+        return self.paid(value, _READ_PER_STEP)
 
     def evaluate(self, node: n.Node, scope: Scope) -> Value:
         if self._nesting > _MAX_NESTING:
@@ -179,6 +193,7 @@ class Machine(State):
             given = key.values if isinstance(key, Items) else [key]
             call = Invocation(given, node.at or calls.nowhere(scope), name=owner.name or owner.library)
             return Symbol((), owner.library, owner.name, owner, call)
+        owner = owner if isinstance(key, Known) else self.used(owner)
         return owner if node.indexed and isinstance(owner, Class | Closure) else members.read(self, owner, key, node.at)
 
     def _inner(self, node: n.Spread, scope: Scope) -> Value:
@@ -195,7 +210,7 @@ class Machine(State):
         for key, item in node.entries:
             value = self.evaluate(item, scope)
             if key is None:
-                members.merge(record, value)
+                members.merge(record, self.paid(value))
             else:
                 members.write(self, record, self.evaluate(key, scope), value)
         if isinstance(record.type, Class):
@@ -269,7 +284,7 @@ class Machine(State):
         return self.fork([(self.proofs, partial(self.follow, way, scope)) for way in (node.body, *node.handlers)])
 
     def _loop(self, node: n.Loop, scope: Scope) -> Value:
-        source = self.evaluate(node.source, scope)
+        source = self.used(self.evaluate(node.source, scope))
         if node.target is None:
             rounds: list[Value] = []
         elif node.over == "values":

@@ -111,7 +111,7 @@ def outside_base(owner: Value) -> Symbol | None:
 
 def _undefined(machine: "Machine", owner: Record | Class | Super, name: str, at: Place | None) -> Value:
     if isinstance(owner, Record):
-        if owner.type is MODULE:
+        if owner.type is MODULE and not owner.rest:
             return owner if name == "default" else machine.modules.submodule(owner, name)
         if owner.rest:
             return join(

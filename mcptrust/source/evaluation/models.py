@@ -36,6 +36,7 @@ from mcptrust.source.evaluation.values import (
     truth,
     verdict,
 )
+from mcptrust.source.words import matches
 
 if TYPE_CHECKING:
     from mcptrust.source.evaluation.machine import Machine
@@ -173,7 +174,9 @@ def _replace(use: Use) -> Value:
         pieces = str(subject.value).split(str(old.value))
         return use.machine.paid(interleave([Known(piece, subject.at) for piece in pieces], new))
     pattern = pattern_of(old)
-    cleaned = made_safe(subject, Danger if pattern is None else ruled_out(pattern))
+    # Trimming the ends, or swapping one kind of slash for the other, removes nothing.
+    is_tidying = matches("ends_only", pattern or "") or string(new) in ("/", "\\")
+    cleaned = subject if is_tidying else made_safe(subject, Danger if pattern is None else ruled_out(pattern))
     return concatenate([cleaned, derived(new)]) if marks_of(new) else cleaned
 
 
@@ -281,6 +284,9 @@ def _decoded(use: Use) -> Value:
     # `Buffer.from` decodes only when it is told an encoding that hides text.
     if use.call.library == "Buffer" and string(use[1]) not in ("base64", "base64url", "hex"):
         return use[0]
+    # Encoders spell out characters one by one too; only a run of constants is hidden text.
+    if use.call.library == "String" and sum(isinstance(one, Known) for one in use.call.args) < 4:
+        return UNKNOWN
     return Unknown((*marks_of(*use.call.args), Mark(Origin.DECODED, use.call.at)))
 
 

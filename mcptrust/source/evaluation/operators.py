@@ -42,7 +42,7 @@ _MAX_PAIRS = 64
 def operate(machine: "Machine", node: n.Operation, scope: Scope) -> Value:
     if node.operator in ("and", "or"):
         return _logical(machine, node, scope)
-    operands = [machine.evaluate(operand, scope) for operand in node.operands]
+    operands = [machine.used(machine.evaluate(operand, scope)) for operand in node.operands]
     match node.operator:
         case "text":
             return machine.paid(concatenate(operands))

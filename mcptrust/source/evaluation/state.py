@@ -32,6 +32,8 @@ class _Outcome:
 class State:
     def __init__(self) -> None:
         self.proofs = NO_PROOFS
+        self.fenced = NO_PROOFS
+        """The paths that this run has tested against a folder, on any way: such a test is often optional."""
         self.leaving: n.Leave | None = None
         self.stack = [Frame()]
         self.breaks: list[Proofs] = []

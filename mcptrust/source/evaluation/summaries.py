@@ -19,6 +19,7 @@ from mcptrust.source.evaluation.values import (
     join,
     marks_of,
     options,
+    proved_for,
     remarked,
 )
 
@@ -30,9 +31,11 @@ COSTLY = 150
 class Summary:
     given: list[Mark]
     result: Value
-    proved: Proofs
+    before: Proofs
+    after: Proofs
+    fenced: Proofs
 
-    def replay(self, call: Invocation) -> tuple[Value, Proofs]:
+    def replay(self, call: Invocation) -> tuple[Value, Proofs, Proofs]:
         """The same result and checks, of this call's arguments instead."""
         now = dict(zip((mark.path for mark in self.given), arguments_in(call), strict=False))
 
@@ -45,14 +48,19 @@ class Summary:
                 held = remarked(derived(value), renamed)
                 return Record(type=value.type, rest=held) if isinstance(value, Record) else Items([held])
             if isinstance(value, Known) and value.proofs:
-                return Known(value.value, value.at, _renamed(value.proofs, now))
+                return Known(value.value, value.at, _renamed(value.proofs - self.before, now))
             return remarked(value, renamed)
 
-        return join(map(copied, options(self.result))), _renamed(self.proved, now)
+        return (
+            join(map(copied, options(self.result))),
+            _renamed(self.after - self.before, now),
+            _renamed(self.fenced, now),
+        )
 
 
 def _renamed(proofs: Proofs, now: dict[tuple[str, ...], Mark]) -> Proofs:
-    return frozenset((now[path].path, danger) for path, danger in proofs if path in now)
+    """A check of something that was not passed in is of a captured variable, which is the same as before."""
+    return frozenset((now[path].path if path in now else path, danger) for path, danger in proofs)
 
 
 def arguments_in(call: Invocation) -> list[Mark]:
@@ -72,4 +80,4 @@ def _sort(value: Value, proofs: Proofs) -> object:
         return value.value if isinstance(value.value, bool) else None
     if isinstance(value, Closure):
         return value.function
-    return frozenset((mark.origin, mark.proved(proofs).safe) for mark in marks_of(value))
+    return frozenset((mark.origin, mark.safe, proved_for(mark.path, proofs)) for mark in marks_of(value))

@@ -1,6 +1,6 @@
 """What the data files say of one language's libraries."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -17,9 +17,9 @@ class Sink:
 
     kind: str
     operand: int | str = 0
-    keywords: tuple[str, ...] = ()
+    keywords: Sequence[str] = ()
     sends: bool = False
-    safe_with: tuple[str, ...] = ()
+    safe_with: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,11 @@ def table_of(language: str) -> Table:
     sanitisers: dict[str, frozenset[Danger]] = {}
     for danger, calls in content["sanitisers"].items():
         sanitisers |= {call: sanitisers.get(call, frozenset()) | {Danger(danger)} for call in calls}
-    sinks = {}
-    for entry in content["sinks"]:
-        details = {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}
-        sinks |= dict.fromkeys(details.pop("calls"), Sink(**details))
+    sinks = {
+        call: Sink(**{key: value for key, value in entry.items() if key != "calls"})
+        for entry in content["sinks"]
+        for call in entry["calls"]
+    }
     return Table(
         language=language,
         models={call: model for model, calls in content["models"].items() for call in calls},

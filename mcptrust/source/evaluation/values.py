@@ -11,7 +11,7 @@ from mcptrust.source.syntax.code import Place
 
 NOT_SEEN = "[not seen]"
 MAX_OPTIONS = 200
-_MAX_VISITS = 400
+_MAX_VISITS = 150
 _MAX_PATH = 3
 _MAX_MARKS = 12
 
@@ -57,7 +57,7 @@ class Mark:
         return Mark(self.origin, self.at if self.path else at or self.at, (*self.path, key), self.run, self.safe)
 
     def proved(self, proofs: Proofs) -> "Mark":
-        safe = _proved(self.path, proofs) if self.origin is Origin.ARGUMENT else self.safe
+        safe = proved_for(self.path, proofs) if self.origin is Origin.ARGUMENT else self.safe
         return self.made_safe(safe)
 
     def made_safe(self, dangers: frozenset[Danger]) -> "Mark":
@@ -65,7 +65,7 @@ class Mark:
 
 
 @lru_cache(maxsize=1024)
-def _proved(path: tuple[str, ...], proofs: Proofs) -> frozenset[Danger]:
+def proved_for(path: tuple[str, ...], proofs: Proofs) -> frozenset[Danger]:
     return frozenset(danger for checked, danger in proofs if checked == path[: len(checked)])
 
 

@@ -3,11 +3,12 @@
 import re
 
 import tree_sitter_go
+from tree_sitter import Node as Syntax
 
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Code
 from mcptrust.source.syntax.lowering import attribute, negation, operation
-from mcptrust.source.syntax.sitter import SitterLowering, Syntax, parse, unescape
+from mcptrust.source.syntax.sitter import SitterLowering, parse, unescape
 
 _TAG = re.compile(r'(\w{1,40}):"((?:[^"\\]|\\.)*)"')
 _LISTS = ("slice_type", "array_type", "implicit_length_array_type")
@@ -207,9 +208,9 @@ class _Go(SitterLowering):
         parameters = []
         for declared in self.children(node.child_by_field_name("parameters")):
             gathers = "*" if declared.type.startswith("variadic") else ""
-            for name in declared.children_by_field_name("name") or [None]:
-                at = self.place(name or declared)
-                parameters.append(n.Parameter(self.lower(name), at, self.field(declared, "type"), gathers=gathers))
+            for name in declared.children_by_field_name("name") or [declared]:
+                target = n.NOTHING if name is declared else self.lower(name)
+                parameters.append(n.Parameter(target, self.place(name), self.field(declared, "type"), gathers=gathers))
         results = self.children(node.child_by_field_name("result"))
         named = self.lower_all(name for result in results for name in result.children_by_field_name("name"))
         body = self.field(node, "body")

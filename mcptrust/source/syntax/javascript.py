@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+from tree_sitter import Node as Syntax
+
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Code
 from mcptrust.source.syntax.lowering import attribute, negation, operation
-from mcptrust.source.syntax.sitter import SitterLowering, Syntax, parse, unescape
+from mcptrust.source.syntax.sitter import SitterLowering, parse, unescape
 
 _EXPORTS = n.Name("exports")
 _THIS = n.Name("this")
 _HOISTED = ("import_statement", "function_declaration", "generator_function_declaration")
 _ENDS_A_CASE = ("break_statement", "return_statement", "throw_statement", "continue_statement")
-_PASSES_MODULE = ("__importStar", "__importDefault", "__toESM", "_interopRequireDefault", "_interopRequireWildcard")
+_PASSES_MODULE = ("__importStar", "__toESM", "_interopRequireWildcard")
+_PASSES_DEFAULT = ("__importDefault", "_interopRequireDefault")
 
 
 def lower(code: Code) -> n.Module:
@@ -152,8 +155,12 @@ class _JavaScript(SitterLowering):
         match args:
             case [n.Const(value=str(module)), *_] if name in ("require", "__require", "import"):
                 return self.imported(module)
+            case [n.Import(module=module)] if name in _PASSES_DEFAULT:
+                return n.RecordOf([(n.Const("default"), n.Import(module, "default"))], at)
             case [module_value, *_] if name in _PASSES_MODULE:
                 return module_value
+            case [n.Name() as target, n.RecordOf(entries=entries)] if name == "__export" and _is_zod(entries):
+                return n.Assign(target, n.Import("zod"), declares=False)
             case [source, target] if name == "__exportStar":
                 return n.Call(attribute(n.Name("Object"), "assign"), [target, source], at)
             case [_, passed, _, n.Function() as generator] if name == "__awaiter":
@@ -192,7 +199,7 @@ class _JavaScript(SitterLowering):
         target = self.lower(node.child_by_field_name("pattern") or node)
         default = self.field(node, "value") if node.child_by_field_name("value") else None
         if isinstance(target, n.Assign):
-            target, default = target.target, target.value
+            return n.Parameter(target.target, self.place(node), default=target.value)
         if isinstance(target, n.Spread):
             return n.Parameter(target.value, self.place(node), gathers="*")
         declared_type = self.field_text(node, "type").lstrip(": ")
@@ -327,6 +334,11 @@ class _JavaScript(SitterLowering):
 
     def on_throw_statement(self, node: Syntax) -> n.Node:
         return n.Exit(n.Leave.RAISE, self.inner(node))
+
+
+def _is_zod(exports: Sequence[tuple[n.Node | None, n.Node]]) -> bool:
+    """Whether a bundler's table of exports is zod's. Its schemas are better read as calls than followed inside."""
+    return {"ZodString", "object", "string"} <= {key.value for key, _ in exports if isinstance(key, n.Const)}
 
 
 def _declared(target: n.Node) -> list[n.Name]:

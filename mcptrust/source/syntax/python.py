@@ -1,7 +1,7 @@
 """Python, read with the standard library's parser."""
 
 # The handlers are named after the classes of `ast`.
-# ruff: noqa: N802
+# ruff: noqa: N802, N815
 
 import ast
 import sys
@@ -14,10 +14,9 @@ from mcptrust.source.syntax.lowering import Lowering, attribute, negation, opera
 from mcptrust.source.syntax.newer_python import respell
 from mcptrust.text.document import UnreadableError
 
-_OPERATORS: dict[type[ast.AST], str] = {
-    **{ast.Add: "+", ast.Mod: "%", ast.Div: "/", ast.BitOr: "|", ast.And: "and", ast.Or: "or"},
-    **{ast.Eq: "==", ast.NotEq: "!=", ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
-}
+_OPERATORS: dict[type[ast.AST], str] = {ast.Add: "+", ast.Mod: "%", ast.Div: "/", ast.BitOr: "|", ast.And: "and"}
+_OPERATORS |= {ast.Or: "or", ast.Eq: "==", ast.NotEq: "!=", ast.Is: "is", ast.IsNot: "is not"}
+_OPERATORS |= {ast.In: "in", ast.NotIn: "not in"}
 _SUBJECT = n.Name("<subject>")
 
 

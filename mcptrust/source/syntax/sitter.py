@@ -13,10 +13,10 @@ from mcptrust.text.document import UnreadableError
 
 SUBJECT = n.Name("<subject>")
 
-# The grammars lag behind the compilers, mostly in the syntax of types, which never runs.
-_TYPES_ONLY = frozenset(
+# The grammars lag behind the compilers, mostly in types and in lists of imported names, where no call can hide.
+_INERT = frozenset(
     {"type_annotation", "type_arguments", "type_parameters", "type_alias_declaration", "interface_declaration"}
-    | {"ambient_declaration", "type_parameter_list", "jsx_text"}
+    | {"ambient_declaration", "type_parameter_list", "jsx_text", "export_clause", "named_imports"}
 )
 _TYPE_EXPORT = re.compile(rb"export\s+type\s")
 _ESCAPE = re.compile(
@@ -34,7 +34,7 @@ def parse(code: Code, grammar: object, language: str) -> Syntax:
         node = pending.pop()
         if node.is_error or (node.is_missing and node.type not in ("!", "source_file_token1")):
             raise UnreadableError(f"it is not valid {language}", code.path, Place(code, node.start_byte).line)
-        if node.type not in _TYPES_ONLY and not _TYPE_EXPORT.match(code.data, node.start_byte):
+        if node.type not in _INERT and not _TYPE_EXPORT.match(code.data, node.start_byte):
             pending.extend(child for child in reversed(node.children) if child.has_error)
     return root
 
