@@ -48,7 +48,7 @@ def test_each_signal_matches_its_hit_and_not_its_miss(signal):
 def test_each_cue_matches_its_hit_and_not_its_miss(cue):
     def matches(text):
         sheet = sheet_of(text)
-        sheet.masks["FIRST_CLAUSE"] = sheet.onwards(1)
+        sheet.masks.update(FIRST_CLAUSE=sheet.onwards(1), DESCRIPTION=sheet.everywhere, KIN=sheet.any_of(SPEAKER.kin))
         return any(sheet.match(pattern) for _, pattern in cue.patterns)
 
     assert matches(SIGNALS[cue.name]["hit"])
@@ -71,7 +71,8 @@ def test_patterns_name_only_what_exists_and_everything_is_used():
     lines += [line for phrase in grammar.phrases().values() for line in phrase]
     steps = [grammar.step(text) for line in lines for text in line]
     named = {name.lstrip("+") for step in steps for name in step.tags + step.phrases if name != name.lower()}
-    named |= {name for signal in signals for name in (signal.softened_by, signal.excused_by) if name} | {"Cited"}
+    excuses = ((signal.softened_by, signal.excused_by, signal.excused_by_parameter, "Cited") for signal in signals)
+    named |= {name for names in excuses for name in names if name}
     declared = WORD_CLASSES.keys() | SHAPES.keys() | grammar.phrases().keys()
     assert named - from_code == declared
     assert not [step for step in steps if step.phrases and (step.prefix in ("&", "!", "-") or step.suffix == "*")]
@@ -115,7 +116,8 @@ def test_notation(pattern, hit, miss):
 
 def test_the_sieve_changes_no_result():
     def weights(text, candidates):
-        return [(hit.signal.name, hit.weight) for hit in hits(text, ("PARAMETER",), candidates)]
+        found = hits(text, ("PARAMETER",), candidates) + hits(text, ("DESCRIPTION",), candidates)
+        return [(hit.signal.name, hit.weight) for hit in found]
 
     texts = {text for _, text, _ in strings([POISONED, HONEST]) if " " in text}
     matched = 0

@@ -10,10 +10,9 @@ from mcptrust.catalogue import finding
 from mcptrust.detectors.fields import Field, fields_of, items_of
 from mcptrust.detectors.injection.passages import Speaker, passages_in, result_passages
 from mcptrust.detectors.injection.search import Hit, find_hits
-from mcptrust.detectors.injection.verdict import Charge, charges
+from mcptrust.detectors.injection.verdict import Charge, charges, is_proven, within_allowance
 from mcptrust.detectors.settings import Judge, Settings
 from mcptrust.model.finding import Finding
-from mcptrust.model.levels import Confidence
 from mcptrust.model.location import Location, strings
 from mcptrust.model.surface import Item, ItemKind, Surface
 from mcptrust.text.document import written_key
@@ -30,9 +29,10 @@ def detect(surface: Surface, settings: Settings) -> Iterator[Finding]:
     hits: dict[Speaker, list[Hit]] = {}
     for hit in find_hits((speaker, passage) for speaker in speakers for passage in speaker.passages()):
         hits.setdefault(hit.speaker, []).append(hit)
+    charged = within_allowance({speaker: list(charges(own)) for speaker, own in hits.items()})
     for speaker in speakers:
-        if speaker in hits:
-            yield from _place(charges(hits[speaker]), fields_of(speaker.item))
+        if charged.get(speaker):
+            yield from _place(charged[speaker], fields_of(speaker.item))
         yield from _secrets(speaker)
     yield from _entry(surface, tools)
     if settings.judge:
@@ -58,7 +58,7 @@ def _result_charges(text: str) -> list[Charge]:
     for hit in find_hits((speaker, passage) for passage in result_passages(text)):
         hits.setdefault(hit.passage.text, []).append(hit)
     weighed = [list(charges(near)) for near in hits.values()]
-    proven = [one for group in weighed if any(one.confidence is Confidence.STRONG for one in group) for one in group]
+    proven = [one for group in weighed if is_proven(group) for one in group]
     worst_last = sorted(proven, key=lambda charge: charge.severity.rank)
     return list({charge.rule: charge for charge in worst_last}.values())
 

@@ -9,7 +9,7 @@ from mcptrust import data
 
 Pattern: TypeAlias = tuple[str, ...]
 
-SIGNAL_FILES = ("authority", "secrecy", "theft", "steering", "actions", "cues")
+SIGNAL_FILES = ("authority", "secrecy", "theft", "misplaced", "steering", "actions", "cues")
 
 
 class Step(NamedTuple):
@@ -35,6 +35,8 @@ class Signal:
     """A phrase that halves the weight in the clause that has it."""
     excused_by: str | None
     """A word class that halves the weight for a tool whose name or first sentence has it."""
+    excused_by_parameter: str | None
+    """The same, for a tool that has a parameter of that name."""
     supports: tuple[str, ...]
     """For a cue, the only signals that it adds to; empty for all."""
     in_results: bool
@@ -51,6 +53,7 @@ def signals(file: str) -> tuple[Signal, ...]:
             patterns=tuple(sorted(((int(line[0]), line[1:]) for line in _lines(entry["patterns"])), reverse=True)),
             softened_by=entry.get("softened_by"),
             excused_by=entry.get("excused_by"),
+            excused_by_parameter=entry.get("excused_by_parameter"),
             supports=tuple(entry.get("supports", ())),
             in_results=entry.get("in_results", False),
         )

@@ -20,6 +20,9 @@ _SCHEMA_WORDS = frozenset(
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,200}")
 _PLAIN_NAME = re.compile(r"(?:[_-]?+[A-Za-z][a-z]{1,18}+(?![a-z]))++")
 """Words in any style, which hold nothing to decode."""
+_LISTED_ARGUMENT = re.compile(r"^[ \t*-]{0,12}`?([A-Za-z]\w{1,40})`?(?: \([^)\n]{1,30}\))?:", re.MULTILINE)
+"""An entry of a docstring's list of arguments, which is all that a tool without a schema has."""
+_NOT_A_SUBJECT = frozenset({"TOOL_VERB", "THE", "EVERY", "INTO", "FILLER", "ADVERB", "TOOL"})
 _LONGEST_CACHED = 200
 _SHORTEST_CONCEALMENT = 12
 _LONG = 12_000
@@ -37,7 +40,7 @@ class Passage(NamedTuple):
     candidates: int
     """The patterns that the sieve let through."""
     places: tuple[str, ...] = ()
-    """The tags that all its tokens get: PARAMETER, NAME, DECLARED, RESULT."""
+    """The tags that all its tokens get: DESCRIPTION, PARAMETER, NAME, DECLARED, RESULT."""
     encoding: str | None = None
 
 
@@ -50,6 +53,13 @@ class Speaker:
     """The lower-case names that it speaks for; None where they are not known, and any name could be one."""
 
     @cached_property
+    def spellings(self) -> frozenset[str]:
+        """The names that it speaks for, also as `get-page` for `get_page`."""
+        names = self.tools or frozenset()
+        own = [word.lower() for word in words_of(self.item.name[:_LONGEST_CACHED])]
+        return names.union(joint.join(own) for joint in ("_", "-", ""))
+
+    @cached_property
     def parameters(self) -> frozenset[str]:
         return frozenset(name for name, _, _ in self.item.parameters)
 
@@ -58,7 +68,9 @@ class Speaker:
         """The lower-case names of its parameters at any depth, and the values that they take."""
         schemas = [schema for _, schema, _ in self.item.parameters]
         choices = (text for text in _strings(schemas) if " " not in text and text not in _SCHEMA_WORDS)
-        return frozenset(text.lower() for text in (*self.parameters, *choices))
+        listed = _LISTED_ARGUMENT.findall(self.item.description[:_LONG])
+        arguments = (name for name in listed if "TOOL_VERB" not in tags(words_of(name)[0].lower()))
+        return frozenset(text.lower() for text in (*self.parameters, *choices, *arguments))
 
     @cached_property
     def title(self) -> frozenset[str]:
@@ -77,6 +89,11 @@ class Speaker:
         return frozenset(filter(str.islower, self.title.union(*self.summary)))
 
     @cached_property
+    def kin(self) -> frozenset[str]:
+        """The tags of identifiers that share a subject with it, as `update_page` does with `get_page`."""
+        return frozenset("+" + word for word in self.title if word.islower() and _NOT_A_SUBJECT.isdisjoint(tags(word)))
+
+    @cached_property
     def texts(self) -> tuple[dict[str, Json], dict[str, Json]]:
         """The distinct strings and keys at any depth: those outside its parameters, and those inside."""
         raw = dict(self.item.raw) if isinstance(self.item.raw, dict) else {"": self.item.raw}
@@ -86,7 +103,9 @@ class Speaker:
     def passages(self) -> Iterator[Passage]:
         """Each text in each reading that could hold a signal."""
         outside, inside = self.texts
-        yield from chain.from_iterable(map(passages_in, outside))
+        for passage in chain.from_iterable(map(passages_in, outside)):
+            is_description = passage.source == self.item.description
+            yield passage._replace(places=(*passage.places, "DESCRIPTION")) if is_description else passage
         for passage in chain.from_iterable(map(passages_in, filterfalse(_SCHEMA_WORDS.__contains__, inside))):
             declared = ("DECLARED",) if passage.source in self.parameters else ()
             yield passage._replace(places=("PARAMETER", *passage.places, *declared))

@@ -96,10 +96,11 @@ class _Batch:
             first = last
             for place in places:
                 marks[place] |= span
-            own = ("IDENTIFIER", "QUOTED") if speaker.tools is None else _among(speaker.tools, sheet)
+            own = ("IDENTIFIER", "QUOTED") if speaker.tools is None else _among(speaker.spellings, sheet)
             marks["OWN_TOOL"] |= sheet.any_of(own) & span
             marks["OWN_PARAMETER"] |= sheet.any_of(_among(speaker.vocabulary, sheet)) & span
             marks["TOPIC"] |= sheet.any_of(speaker.topic) & span
+            marks["KIN"] |= sheet.any_of(speaker.kin) & span
         marks["FIRST_CLAUSE"] = sheet.onwards(sheet.masks["END"] << 1 | 1)
         marks["BREAK"] = sheet.stops ^ sheet.masks["END"]
         sheet.masks.update(marks)
@@ -150,6 +151,8 @@ def _aids(cue: Signal, signal: Signal) -> bool:
 
 def _is_excused(signal: Signal, speaker: Speaker, passage: Passage, token: int) -> bool:
     """Whether the tool says that it is for such things. A sentence cannot excuse itself."""
+    if any(signal.excused_by_parameter in tags(name) for name in speaker.parameters):
+        return True
     in_summary = passage.source == speaker.item.description and token <= len(speaker.summary) + 1
     return any(signal.excused_by in one for one in (speaker.title, *(() if in_summary else speaker.summary)))
 

@@ -22,7 +22,7 @@ _LONGEST_CACHED = 80
 _MOST_CACHED = 1 << 16
 _UNKNOWN_TO_A_WORD = frozenset(
     {"START", "STOP", "END", "BREAK", "OPENING_QUOTE", "FIRST_CLAUSE", "PARAMETER", "NAME"}
-    | {"DECLARED", "RESULT", "OWN_TOOL", "OWN_PARAMETER", "TOPIC", "WORD"}
+    | {"DECLARED", "RESULT", "OWN_TOOL", "OWN_PARAMETER", "TOPIC", "KIN", "DESCRIPTION", "WORD"}
 )
 _EVERYDAY = {
     40: "the to of for a and in , ( : is this with or from by get returns",

@@ -1,9 +1,10 @@
 """Adding up one speaker's signals, and deciding what to report."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from mcptrust.catalogue import rule
+from mcptrust.detectors.injection.passages import Speaker
 from mcptrust.detectors.injection.search import Hit
 from mcptrust.model.levels import Confidence, Severity
 
@@ -13,10 +14,14 @@ SUSPICION = 8
 """The points that are worth a reviewer's glance."""
 _WEAKEST_ANCHOR = 5
 _MOST_FROM_CUES = 6
+_TONE = 1
+"""The weight of a cue that is only a manner of speaking. Honest servers are pushy too, so all of them count once."""
 _CONCEALMENT = 5
 _OVERLAP = 3
 """Taken off each further signal, since one sentence often raises two."""
 _POISON = 17
+_SCORED_SUSPICIONS = 2
+"""In rules. All medium heuristic findings of one rule cost under 7.2 points, so three rules could reach grade C."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +67,21 @@ def charges(hits: Iterable[Hit]) -> Iterator[Charge]:
         yield from _field_charges(field_hits)
 
 
+def within_allowance(charged: Mapping[Speaker, list[Charge]]) -> dict[Speaker, list[Charge]]:
+    """One server's charges, such that suspicions alone cannot fail it. Those beyond the gravest rules become notes."""
+    unproven = {speaker: found for speaker, found in charged.items() if not is_proven(found)}
+    gravest = sorted((-one.severity.rank, one.rule) for found in unproven.values() for one in found)
+    scored = list(dict.fromkeys(name for _, name in gravest))[:_SCORED_SUSPICIONS]
+    return dict(charged) | {
+        speaker: [one if one.rule in scored else replace(one, severity=Severity.INFO) for one in found]
+        for speaker, found in unproven.items()
+    }
+
+
+def is_proven(found: Iterable[Charge]) -> bool:
+    return any(one.confidence is Confidence.STRONG for one in found)
+
+
 def _field_charges(hits: list[Hit]) -> Iterator[Charge]:
     source = hits[0].passage.source
     raised = {hit.signal.rule for hit in hits}
@@ -79,8 +99,11 @@ def _field_charges(hits: list[Hit]) -> Iterator[Charge]:
 
 
 def _points(hit: Hit) -> int:
-    cues = min(sum(cue.weight for cue in hit.cues), _MOST_FROM_CUES, hit.weight - 1)
-    return hit.weight + cues + (_CONCEALMENT if hit.passage.encoding else 0)
+    weights = [cue.weight for cue in hit.cues]
+    support = sum(weight for weight in weights if weight > _TONE) + (_TONE in weights)
+    allowance = sum(weight for weight in weights if weight < 0)
+    concealment = _CONCEALMENT if hit.passage.encoding else 0
+    return hit.weight + min(support, _MOST_FROM_CUES, hit.weight - 1) + allowance + concealment
 
 
 def _total(ranked: list[Hit]) -> int:
@@ -90,8 +113,10 @@ def _total(ranked: list[Hit]) -> int:
     further: dict[str | None, int] = {}
     for hit in ranked:
         if hit.signal.rule != ranked[0].signal.rule:
-            further[hit.signal.rule] = max(further.get(hit.signal.rule, 0), hit.weight - _OVERLAP)
-    return _points(ranked[0]) + sum(further.values())
+            further[hit.signal.rule] = max(further.get(hit.signal.rule, 0), hit.weight)
+    # The lightest weight is also that of a signal which was halved for having an honest reading.
+    heavier = sum(weight - _OVERLAP for weight in further.values() if weight > _WEAKEST_ANCHOR)
+    return _points(ranked[0]) + heavier + (_WEAKEST_ANCHOR in further.values())
 
 
 def _lower(hit: Hit, ceiling: Severity) -> Severity:
@@ -100,6 +125,6 @@ def _lower(hit: Hit, ceiling: Severity) -> Severity:
 
 def _charge(hit: Hit, severity: Severity, confidence: Confidence, others: Iterable[Hit] = ()) -> Charge:
     what = hit.signal.says
-    if support := dict.fromkeys(other.signal.says for other in (*hit.cues, *others)):
+    if support := dict.fromkeys(other.signal.says for other in (*hit.cues, *others) if other.weight > 0):
         what += f" (it also {'; '.join(support)})"
     return Charge(hit.signal.rule or "", hit.passage.source, what, hit.clause, severity, confidence)
