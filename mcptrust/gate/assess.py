@@ -16,7 +16,7 @@ from mcptrust.model.surface import Surface
 from mcptrust.policy import enforce
 from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_file, for_server
-from mcptrust.policy.schema import Limits, Policy
+from mcptrust.policy.schema import Limits
 from mcptrust.policy.waivers import WaiverBook
 from mcptrust.scoring.capability import capability
 from mcptrust.scoring.score import score
@@ -32,7 +32,10 @@ def assess(
     judge: Judge | None = None,
 ) -> Report:
     """The report, with symbolic locations and no base. `locked` are the servers that have an entry in the lock."""
-    settings = settings_of(rules.policy, judge)
+    policy = rules.policy
+    settings = Settings(
+        tuple(policy.protected_packages), policy.include_builtins, policy.invisible_char_threshold, judge
+    )
     members = [(surface, analyse_surface(surface, settings)) for surface in surfaces]
     groups: dict[str, list[tuple[Surface, Analysis]]] = {}
     for surface, analysis in members:
@@ -45,8 +48,11 @@ def assess(
     for finding in file_findings:
         of_files.setdefault(finding.location.path, []).append(finding)
     for context, analysis in shared.items():
+        # A server that is its own context answers for what it can do with the client's tools.
+        alone = None if groups[context][0][0].context else context
         for finding in analysis.findings:
-            (of_servers.setdefault(finding.server, []) if finding.server else of_files[context]).append(finding)
+            owner = finding.server or alone
+            (of_servers.setdefault(owner, []) if owner else of_files[context]).append(finding)
 
     verdict = _Verdict(rules)
     for surface, analysis in members:
@@ -105,10 +111,6 @@ class _Verdict:
         findings = [self._book.apply(finding, surface) for finding in _distinct(found, limits)]
         self._findings += findings
         return findings
-
-
-def settings_of(policy: Policy, judge: Judge | None = None) -> Settings:
-    return Settings(tuple(policy.protected_packages), policy.include_builtins, policy.invisible_char_threshold, judge)
 
 
 def _claim(finding: Finding, surface: Surface, lock_path: str) -> Finding:

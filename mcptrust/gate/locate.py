@@ -33,7 +33,7 @@ def locate(report: Report, documents: Mapping[str, Document]) -> Report:
     return replace(
         report,
         servers=tuple(replace(one, location=place(one.location)) for one in sorted(report.servers, key=lambda s: s.id)),
-        findings=tuple(sorted(findings, key=worst_first)),
+        findings=tuple(sorted(findings, key=_worst_first)),
         violations=tuple(sorted(violations, key=lambda one: (not one.fails, one.subject or ""))),
         drift=changes(report.drift),
         files=tuple(sorted(report.files, key=lambda file: file.path)),
@@ -41,7 +41,7 @@ def locate(report: Report, documents: Mapping[str, Document]) -> Report:
     )
 
 
-def worst_first(finding: Finding) -> tuple[bool, bool, int, int, str, int, str, str]:
+def _worst_first(finding: Finding) -> tuple[bool, bool, int, int, str, int, str, str]:
     return (
         finding.waiver is not None,
         finding.axis is Axis.CAPABILITY,

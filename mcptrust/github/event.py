@@ -140,13 +140,13 @@ def _pull_subject(event: Event, client: Client, pull: PullRequest, commit: str) 
     made_by_github = commit == event.sha and event.name not in PRIVILEGED
     if not made_by_github:
         made_by_github = commit in (pull.merge_commit, fetch_pull(client, event.repository, pull.number).merge_commit)
-    parents = parents_of(client, event.repository, commit) if made_by_github else []
+    parents = _parents_of(client, event.repository, commit) if made_by_github else []
     _require(parents[1:] == [pull.head], event, f"pull request {pull.number}", pull.head)
     # The payload's base can be older than the one that was merged in.
     return Subject(commit, parents[0], pull, f"refs/pull/{pull.number}/merge")
 
 
-def parents_of(client: Client, repository: str, commit: str) -> list[str]:
+def _parents_of(client: Client, repository: str, commit: str) -> list[str]:
     return [parent["sha"] for parent in client.get(f"/repos/{repository}/commits/{commit}", per_page=1)["parents"]]
 
 

@@ -88,23 +88,24 @@ def test_no_server_is_started_for_a_fork(inline):
     assert inline.github.uploads[0]["sarif"]["runs"][0]["automationDetails"]["id"] == "mcptrust/"
 
 
-@pytest.mark.image
-def test_probe_findings_stand_at_the_config_entry_or_else_at_the_workflow(repo):
+def test_probe_findings_stand_at_the_config_entry_or_else_at_the_workflow(inline, monkeypatch):
+    monkeypatch.setattr("mcptrust.probes.wire.INTERVAL", 0)
+
     def poisoned(request):
         return plain_mcp(request, POISONED["description"])
 
     with serve(plain_mcp) as named, serve(poisoned) as unnamed:
         workflow = f"name: MCP\njobs:\n  probe: |\n    {named.url}\n    {unnamed.url}\n"
-        repo.push({".mcp.json": {"mcpServers": {"ours": {"url": named.url}}}, ".github/workflows/mcp.yml": workflow})
-        result = repo.run(repo.propose({"README.md": "Hello\n"}), probe=f"{named.url}\n{unnamed.url}\n")
+        inline.push({".mcp.json": {"mcpServers": {"ours": {"url": named.url}}}, ".github/workflows/mcp.yml": workflow})
+        result = inline.run(inline.propose({"README.md": "Hello\n"}), probe=f"{named.url}\n{unnamed.url}\n")
     found = [one for one in result.report["findings"] if one["rule"].startswith("MTC-HTTP")]
     assert {(one["location"]["path"], one["location"]["line"], one["status"]) for one in found} == {
         (".mcp.json", 3, "new"),
         (".github/workflows/mcp.yml", 5, "new"),
     }
     assert {one["status"] for one in result.report["findings"] if one["rule"] == "MTC-INJ-POISON"} == {"new"}
-    assert "Endpoint checks" in repo.comments[0]
-    (run,) = repo.github.uploads[0]["sarif"]["runs"]
+    assert "Endpoint checks" in inline.comments[0]
+    (run,) = inline.github.uploads[0]["sarif"]["runs"]
     assert run["automationDetails"]["id"] == "mcptrust-probe/"
     assert all(one["partialFingerprints"]["primaryLocationLineHash"] for one in run["results"])
 
