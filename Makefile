@@ -23,8 +23,9 @@ lint: dev
 test: tools
 	$(BIN)/pytest -n auto --dist loadfile
 
-bench: dev
+bench: tools
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/proxy.py
 
 generate: dev  ## Rewrite the pages and schemas that come from the code
 	$(BIN)/python -m scripts.generate
