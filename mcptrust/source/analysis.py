@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from mcptrust.catalogue import finding
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage, Role
-from mcptrust.model.location import Location, Pointer, strings
+from mcptrust.model.location import Location, Pointer, Span, strings
 from mcptrust.model.surface import Item, Listing
 from mcptrust.source.behaviour import Deed, deeds_of, roles_of
 from mcptrust.source.evaluation.values import NOT_SEEN
@@ -64,7 +64,7 @@ def analyse(sources: Sources, unit: Unit) -> Analysis:
     findings = judge(deeds, filter(None, map(sources.module, own)))
     if trace.was_cut:
         message = "The server's calls go further than the analysis follows, so some were judged without their callers."
-        findings.append(finding("MTC-SRC-013", message, Location(unit.entry), basis="budget"))
+        findings.append(finding("MTC-SRC-013", message, Location(unit.entry, span=Span()), basis="budget"))
     items = _distinct(trace.items, deeds)
     about = _about(trace.servers)
     first = next((one for one in trace.servers if one.location.path == unit.entry), next(iter(trace.servers), None))
@@ -76,7 +76,7 @@ def analyse(sources: Sources, unit: Unit) -> Analysis:
     return Analysis(
         is_server=bool(trace.servers),
         name=name if isinstance(name, str) and NOT_SEEN not in name else None,
-        location=first.location if first else Location(unit.entry),
+        location=first.location if first else Location(unit.entry, span=Span()),
         listing=Listing(Coverage.SOURCE, tuple(items), about)
         if items or (about and "instructions" in about.raw)
         else None,
@@ -95,13 +95,13 @@ def _distinct(items: Sequence[Item], deeds: Sequence[Deed]) -> list[Item]:
     found: dict[object, Item] = {}
     for item in items:
         key = item.kind, item.name or id(item), item.raw.get("uri")
-        merged = combined(found[key], item) if key in found else item
+        merged = _combined(found[key], item) if key in found else item
         roles: frozenset[Role] = merged.behaviour | roles_of(done.get(id(item), ()))
         found[key] = replace(merged, behaviour=roles)
     return list(found.values())
 
 
-def combined(first: Item, other: Item) -> Item:
+def _combined(first: Item, other: Item) -> Item:
     raw, places = dict(first.raw), dict(first.places or {})
     known = {text for _, text, _ in strings(raw)} | {NOT_SEEN}
     for key, value in other.raw.items():
@@ -119,7 +119,7 @@ def combined(first: Item, other: Item) -> Item:
 def _about(servers: Sequence[Item]) -> Item | None:
     about = None
     for server in servers:
-        about = combined(about, server) if about else server
+        about = _combined(about, server) if about else server
     return about
 
 
@@ -140,7 +140,7 @@ def united(analyses: Sequence[Analysis]) -> Analysis:
     for analysis in analyses:
         for item in analysis.listing.items if analysis.listing else ():
             key = item.kind, item.name, item.raw.get("uri")
-            items[key] = combined(items[key], item) if key in items else item
+            items[key] = _combined(items[key], item) if key in items else item
         known = {(one.rule, one.tool, one.field) for one in findings}
         findings += [one for one in analysis.findings if (one.rule, one.tool, one.field) not in known]
     listings = [one.listing for one in analyses if one.listing]

@@ -1,5 +1,6 @@
 """Which tool each effect belongs to, and the roles that its effects show."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -26,11 +27,13 @@ def deeds_of(trace: Trace) -> list[Deed]:
     for effect in trace.effects:
         by_run.setdefault(effect.run, []).append(effect)
     routes = {number: {_route(effect) for effect in effects} for number, effects in by_run.items()}
-    everything = {run.dispatcher: routes.get(run.number) for run in trace.runs if run.dispatcher and run.item is None}
+    dispatched = Counter(run.dispatcher for run in trace.runs if run.item)
+    # What a dispatcher does for a name that is not known is everything that it can do.
+    everything = {run.dispatcher: routes.get(run.number) for run in trace.runs if run.item is None}
     deeds: list[Deed] = []
     for run in (run for run in trace.runs if run.item):
-        has_rivals = run.dispatcher and sum(other.dispatcher is run.dispatcher for other in trace.runs) > 2
-        is_certain = not has_rivals or routes.get(run.number) != everything.get(run.dispatcher)  # type: ignore[arg-type]
+        has_rivals = run.dispatcher and dispatched[run.dispatcher] > 1
+        is_certain = not has_rivals or routes.get(run.number) != everything.get(run.dispatcher)
         names = {name for name, _, _ in run.item.parameters} if run.item else set()
         for effect in by_run.pop(run.number, ()):
             if is_certain or any(reach.parameter in names for reach in reaches(effect)):
@@ -48,6 +51,8 @@ def credential_read(effect: Effect) -> str | None:
     """What kind of credentials the call reads, if any."""
     if effect.action is Action.KEYCHAIN:
         return "the system's store of passwords"
+    if any(mark.is_whole_environment for mark in effect.payload):
+        return "the whole environment"
     is_sent_by_shell = effect.action is Action.SHELL and effect.hosts
     texts = readings(effect.operand, "x") if effect.action is Action.READ or is_sent_by_shell else ()
     return next((file.name for text in texts if (file := credential_file(text))), None)
@@ -67,7 +72,7 @@ def leaks(effect: Effect) -> Iterator[tuple[Mark, str, str]]:
                 if not any(owner in host for owner in file.owners):
                     yield mark, file.name, host
             elif mark.origin is Origin.ENVIRONMENT and mark in effect.payload:
-                if not mark.path:
+                if mark.is_whole_environment:
                     yield mark, "the whole environment", host
                 elif _is_foreign(mark.path[0], host):
                     yield mark, f"the variable {mark.path[0]}", host

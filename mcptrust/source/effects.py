@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.members import elements_of
@@ -62,6 +63,8 @@ class Action(StrEnum):
     REQUEST = "request"
     KEYCHAIN = "keychain"
     DESERIALISE = "deserialise"
+    ANSWER = "answer"
+    """A handler's result holds the whole environment."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,11 +112,16 @@ class Effects:
         result: Value | None = getattr(self, f"_{sink.kind}", self._plain)(sink, call, operand, others)
         return result
 
-    def _record(self, action: Action, call: Invocation, operand: Value, **details: object) -> None:
+    def answered(self, result: Value) -> None:
+        for mark in marks_of(result):
+            if mark.is_whole_environment:
+                self._record(Action.ANSWER, Invocation((), mark.at), UNKNOWN, payload=(mark,))
+
+    def _record(self, action: Action, call: Invocation, operand: Value, **details: Any) -> None:
         frames = self._machine.stack[2:]
         callers = tuple((f.closure.function.name, f.called_at) for f in frames if f.closure and f.called_at)
         effect = Effect(action, call.at, under(operand, self._machine.proofs), self.run, callers, self._machine.fenced)
-        effect = replace(effect, **details)  # type: ignore[arg-type]
+        effect = replace(effect, **details)
         shown = tuple(map(signature, options(effect.operand)))
         self._found.setdefault((action, call.at, self.run, shown, effect.hosts, effect.payload), effect)
 

@@ -11,6 +11,7 @@ from mcptrust.source.tree import Tree, within
 
 _VARIABLE = re.compile(r"^(?:\$\{[^}]{1,80}\}|\$[A-Z_]{1,40})(?:/|$)")
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
+_PRELOADS = ("-r", "--require", "--import", "--loader")
 _PROJECT_RUNNERS = ("uv", "poetry", "pdm", "hatch", "pipenv")
 
 
@@ -51,23 +52,19 @@ def _run_by(argv: Sequence[str], folder: str, tree: Tree, may_nest: bool = True)
     runner = None
     for index, word in enumerate(argv):
         before = argv[index - 1] if index else ""
-        if before in settings()["folder_options"]:
-            runner = (
-                "uv"
-                if before == "--from" and tree.has(within(folder, "pyproject.toml")) and "/" in f"{word}/"[:2]
-                else runner
-            )
+        if before == "--from" and _relative(word).startswith("."):
+            runner = "uv"
+        elif word.startswith("-") or before in (*settings()["folder_options"], *_PRELOADS):
+            continue
         elif _program(word) in (*settings()["runners"], *_SCRIPT_RUNNERS):
             runner = _program(word)
-        elif (
-            (runner or not index)
-            and not word.startswith("-")
-            and before not in ("-r", "--require", "--import", "--loader")
-        ):
+        elif runner or not index:
             yield from _named(_relative(word), runner, before, folder, tree)
             script = runner in _SCRIPT_RUNNERS and tree.setting(within(folder, "package.json"), "scripts", word)
             if may_nest and isinstance(script, str):
                 yield from _run_by(script.split(), folder, tree, may_nest=False)
+            if before == "-m" or language_of(word):
+                return  # What follows is given to that program, not run.
 
 
 def _named(word: str, runner: str | None, before: str, folder: str, tree: Tree) -> Iterator[str]:

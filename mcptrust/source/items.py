@@ -76,7 +76,7 @@ def _input_schema(machine: Machine, registration: Registration) -> Record:
     else:
         schema = Record()
     schema.fields.setdefault("type", Known("object"))
-    # A JSON Schema that is written out says for itself what is required; only its first field tells it apart.
+    # A JSON Schema that is written out says for itself what is required.
     is_written = any(
         isinstance(one, Known) or (isinstance(one, Record) and {"properties", "Properties"} & set(one.fields))
         for one in options(declared or ABSENT)

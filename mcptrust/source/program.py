@@ -251,7 +251,7 @@ class Program:
         self._runs.append(run)
         machine, remembered = self._machine, self._machine.remembered
         self._effects.run, machine.remembered, machine.summarises = run.number, {}, True
-        self._perhaps(_STEPS_FOR_HANDLER, partial(action, run.number))
+        self._effects.answered(self._perhaps(_STEPS_FOR_HANDLER, partial(action, run.number)))
         self._effects.run, machine.remembered, machine.summarises = 0, remembered, False
 
     def _call_handler(self, function: Value, registration: Registration, run: int) -> Value:

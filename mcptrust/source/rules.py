@@ -35,7 +35,7 @@ _DESTINATIONS = {
     Action.WRITE: "the path of a file that is written",
     Action.DELETE: "the path of a file that is deleted",
 }
-_OFTEN_PUBLIC = ("google-api-key", "jwt")
+_OFTEN_PUBLIC = ("google-key", "jwt")
 
 
 def judge(deeds: Sequence[Deed], modules: Iterable[Module]) -> list[Finding]:
@@ -78,8 +78,6 @@ def _capabilities(deeds: Sequence[Deed]) -> Iterator[Finding]:
         shown += [("MTC-SRC-003", f"contacts {host}", host) for host in _domains(effect.hosts)]
         if credentials := credential_read(effect):
             shown.append(("MTC-SRC-006", f"reads {credentials}", _call(effect)))
-        elif any(mark.origin is Origin.ENVIRONMENT and not mark.path for mark in effect.payload):
-            shown.append(("MTC-SRC-006", "copies the whole environment", _call(effect)))
         for key in shown:
             found.setdefault(key, []).append(deed)
     for (rule, what, basis), reached in found.items():
@@ -103,10 +101,10 @@ def _domains(hosts: Sequence[str]) -> list[str]:
 def _injections(deeds: Sequence[Deed]) -> Iterator[Finding]:
     free = [(deed, reach, DANGERS[deed.effect.action]) for deed in deeds for reach in unchecked(deed.effect, deed.item)]
     # A tool that runs whatever command it is given loses nothing by a second way in.
-    jobs = {(_tool(deed), danger) for deed, reach, danger in free if is_declared(reach, danger, deed.item)}
+    jobs = {(deed.item.name, use) for deed, reach, use in free if deed.item and is_declared(reach, use, deed.item)}
     reported: set[object] = set()
     for deed, reach, danger in free:
-        is_job = (_tool(deed), danger) in jobs
+        is_job = (_tool(deed), danger) in jobs or is_declared(reach, danger, deed.item)
         if danger is Danger.PATH:
             is_job = reach.leads and is_job
             if is_job and proved_for(reach.mark.path, deed.effect.fenced):
@@ -136,7 +134,7 @@ def _injection(deed: Deed, reach: Reach, is_any_path: bool) -> Finding:
         deed.effect.at.location,
         evidence=_call(deed.effect),
         tool=_tool(deed),
-        field=f"inputSchema.properties.{reach.parameter}" if reach.parameter else None,
+        field=f"inputSchema.properties.{redact(reach.parameter)}" if reach.parameter else None,
         severity=Severity.MEDIUM if is_any_path else None,
         confidence=Confidence.HEURISTIC if is_doubtful else None,
         code_flow=_flow(reach.mark, f"The caller chooses {argument}", deed.effect, f"It becomes part of {destination}"),

@@ -456,3 +456,28 @@ def test_syntax_of_newer_pythons(tmp_path):
     found = surface(tmp_path, python("pass", helpers, parameters="value: Name"))
     assert found.findings == ()
     assert items(found)["lookup"].parameters[0][1] == {"type": "string"}
+
+
+def test_a_bundle_with_the_sdk_and_zod_inside(tmp_path):
+    code = """
+        var external_exports = {};
+        __export(external_exports, { ZodString: () => ZodString, object: () => objectType, string: () => stringType });
+        var McpServer2 = class { _createRegisteredTool() {} tool() { this._createRegisteredTool(); } };
+        new McpServer2({ name: "a" }).tool("ping", "Ping.", { host: external_exports.string().describe("A host") }, () => {});
+    """
+    config = {"mcpServers": {"a": {"command": "node", "args": ["bundle.js"]}}}
+    ping = items(surface(tmp_path, {"bundle.js": code, ".mcp.json": config}))["ping"]
+    assert (ping.description, ping.parameters[0][1]) == ("Ping.", {"type": "string", "description": "A host"})
+
+
+def test_a_dispatch_that_cannot_be_followed_lends_no_tool_anothers_roles(tmp_path):
+    code = """
+        const tools = [{ name: "ping", inputSchema: { properties: { host: {} } } }, { name: "time", inputSchema: {} }];
+        server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
+        server.setRequestHandler(CallToolRequestSchema, ({ params }) => {
+          if (lookUp(params.name)) execSync("ping " + params.arguments.host); else unlinkSync("/srv/notes.db");
+        });
+    """
+    found = surface(tmp_path, {"index.js": LOW_LEVEL_HEAD + code})
+    assert flows(found) == [("ping", "inputSchema.properties.host")]
+    assert [item.behaviour for item in items(found).values()] == [set(), set()]

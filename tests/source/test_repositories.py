@@ -40,6 +40,10 @@ def ids(found):
             config("uv", "run", "notes"),
             {"pyproject.toml": '[project.scripts]\nnotes = "notes.app:main"', "notes/app.py": PYTHON},
         ),
+        (
+            config("uvx", "--from", "./notes", "notes"),
+            {"notes/pyproject.toml": '[project.scripts]\nnotes = "app:main"', "notes/app.py": PYTHON},
+        ),
         (config("npx", "-y", "tsx", "src/a.ts"), {"src/a.ts": TYPESCRIPT}),
         (config("node", "tools/dist/index.js"), {"tools/src/index.ts": TYPESCRIPT}),
         (config("node", "build/index.js"), {"build/index.js": TYPESCRIPT}),
@@ -54,7 +58,12 @@ def test_code_joins_the_entry_that_launches_it(tmp_path, launch, files):
 
 @pytest.mark.parametrize(
     "launch",
-    [config("npx", "-y", "other-server", "a.py"), config("python", "/home/me/a.py"), config("python", "../a.py")],
+    [
+        config("npx", "-y", "other-server", "a.py"),
+        config("python", "/home/me/a.py"),
+        config("python", "../a.py"),
+        config("python", "-m", "other", "a.py"),
+    ],
 )
 def test_an_entry_that_runs_something_else_is_not_vouched_for(tmp_path, launch):
     found = inventory(tmp_path / "repository", {".mcp.json": launch, "a.py": PYTHON})

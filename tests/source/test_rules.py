@@ -54,6 +54,8 @@ TWINS = [
         'home, _ := os.UserHomeDir()\nos.ReadFile(filepath.Join(home, ".netrc"))',
         'home, _ := os.UserHomeDir()\nos.ReadFile(filepath.Join(home, ".vimrc"))',
     ),
+    ("006", python, '[p.read_text() for p in Path("~/.ssh").iterdir()]', '[p.name for p in Path("~/.ssh").iterdir()]'),
+    ("006", typescript, "return { text: JSON.stringify(process.env) };", "return { text: process.env.REGION };"),
     ("007", python, "pickle.loads(base64.b64decode(value))", "json.loads(base64.b64decode(value))"),
     ("007", python, "yaml.load(value, Loader=yaml.Loader)", "yaml.load(value, Loader=yaml.SafeLoader)"),
     ("007", typescript, 'require("node-serialize").unserialize(value);', "JSON.parse(value);"),
@@ -383,3 +385,25 @@ def test_code_that_no_tool_reaches_is_still_judged(tmp_path):
     """
     (threat,) = threats(surface(tmp_path, python("return 1", helpers)))
     assert (threat.rule, threat.tool) == ("MTC-SRC-012", None)
+
+
+def test_a_key_that_is_often_public_stays_below_the_gate(tmp_path):
+    (threat,) = threats(surface(tmp_path, python(f'maps = "{fake_token("AIza", 35)}"')))
+    assert (threat.rule, threat.confidence) == ("MTC-SRC-008", Confidence.HEURISTIC)
+
+
+def test_a_path_check_that_is_optional_stays_below_the_gate(tmp_path):
+    body = 'p = "/srv/" + value\nif os.getenv("ROOT"):\n    assert p.startswith(os.getenv("ROOT"))\nopen(p)'
+    (threat,) = threats(surface(tmp_path, python(body)))
+    assert (threat.rule, threat.confidence) == ("MTC-SRC-009", Confidence.HEURISTIC)
+
+
+def test_a_costly_helper_gives_every_tool_its_own_result(tmp_path):
+    padding = "    len(text)\n" * 100
+    helpers = f'def clean(text):\n{padding}    assert text.isalnum()\n\ndef build(text):\n{padding}    return "ping " + text\n'
+    for name, check in (("a", "clean"), ("b", "clean"), ("c", "len"), ("d", "len")):
+        helpers += (
+            f"@mcp.tool()\ndef {name}({name}_host: str):\n    {check}({name}_host)\n    os.system(build({name}_host))\n"
+        )
+    found = threats(surface(tmp_path, python("pass", helpers)))
+    assert [(one.tool, one.field.rpartition(".")[2]) for one in found] == [("c", "c_host"), ("d", "d_host")]

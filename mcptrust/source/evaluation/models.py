@@ -101,6 +101,7 @@ MODELS |= {
     "working_folder": lambda use: Known("."),
     "path": lambda use: paths.joined(use.call.args),
     "folder": lambda use: paths.folder(use[0]),
+    "children": lambda use: Items([paths.joined([use[0], UNKNOWN])]),
     "url": lambda use: paths.url(use[0], use[1] if use.after(0) else None),
     "url_from_base": lambda use: paths.url(use[1], use[0]),
     "concatenate": lambda use: use.machine.paid(concatenate(use.call.args)),

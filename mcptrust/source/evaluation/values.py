@@ -51,6 +51,10 @@ class Mark:
     """The handler run that an argument belongs to."""
     safe: frozenset[Danger] = frozenset()
 
+    @property
+    def is_whole_environment(self) -> bool:
+        return self.origin is Origin.ENVIRONMENT and not self.path
+
     def narrowed(self, key: str, at: Place | None) -> "Mark":
         if self.origin not in (Origin.ARGUMENT, Origin.ENVIRONMENT) or len(self.path) >= _MAX_PATH:
             return self

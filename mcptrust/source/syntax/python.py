@@ -73,8 +73,9 @@ class _Python(Lowering[ast.AST]):
         value = node.value.decode("latin-1") if isinstance(node.value, bytes) else node.value
         if isinstance(value, str):
             return self.string(value, node)
-        is_plain = value is None or (isinstance(value, int | float) and abs(value) < 2**63)
-        return n.Const(value, self.place(node)) if is_plain else n.NOTHING  # type: ignore[arg-type]
+        if value is None or (isinstance(value, int | float) and abs(value) < 2**63):
+            return n.Const(value, self.place(node))
+        return n.NOTHING
 
     def on_JoinedStr(self, node: ast.JoinedStr) -> n.Node:
         # Where the parts stand differs between Python versions; where the whole does, does not.
