@@ -407,3 +407,10 @@ def test_a_costly_helper_gives_every_tool_its_own_result(tmp_path):
         )
     found = threats(surface(tmp_path, python("pass", helpers)))
     assert [(one.tool, one.field.rpartition(".")[2]) for one in found] == [("c", "c_host"), ("d", "d_host")]
+
+
+def test_only_a_run_of_constant_character_codes_is_hidden_text(tmp_path):
+    hidden = typescript("eval(String.fromCharCode(49, 43, 49, 59));")
+    generated = typescript("new Function(String.fromCharCode(97 + next()) + template());")
+    assert "004" in rules(surface(tmp_path / "hidden", hidden))
+    assert rules(surface(tmp_path / "generated", generated)) == ["001"]
