@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, filterfalse, takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 from mcptrust.detectors.injection.readings import readings
 from mcptrust.detectors.injection.sieve import sieve
 from mcptrust.detectors.injection.tokens import tags, tokeniser, words_of
+from mcptrust.detectors.unicode.hidden import TAG
 from mcptrust.model.location import Json
 from mcptrust.model.surface import Item
 
@@ -25,6 +27,7 @@ _LISTED_ARGUMENT = re.compile(r"^[ \t*-]{0,12}`?([A-Za-z]\w{1,40})`?(?: \([^)\n]
 _NOT_A_SUBJECT = frozenset({"TOOL_VERB", "THE", "EVERY", "INTO", "FILLER", "ADVERB", "TOOL"})
 _LONGEST_CACHED = 200
 _SHORTEST_CONCEALMENT = 12
+_WORDS_KEPT_FOR_RESULTS = 8000
 _LONG = 12_000
 # A long text is read in overlapping pieces. They are counted in words, so that no amount of blank space parts two.
 _PIECE = r"(?:\s*+\S{1,16}+){1,2000}+"
@@ -81,7 +84,8 @@ class Speaker:
     def summary(self) -> list[frozenset[str]]:
         """The tags of each token of its first sentence."""
         opening = self.item.description[: 2 * _LONGEST_CACHED].lstrip()
-        return list(takewhile(lambda one: "STOP" not in one, map(tags, tokeniser(opening).findall(opening))))
+        tokens = map(itemgetter(0), tokeniser(opening).finditer(opening))
+        return list(takewhile(lambda one: "STOP" not in one, map(tags, tokens)))
 
     @cached_property
     def topic(self) -> frozenset[str]:
@@ -117,6 +121,8 @@ def passages_in(text: str) -> tuple[Passage, ...]:
 
 def result_passages(text: str) -> Iterator[Passage]:
     """The same for a tool's result, in which fewer signals count."""
+    # A proxy runs for days, and results bring new ids for ever.
+    sieve().trim(_WORDS_KEPT_FOR_RESULTS)
     for passage in _passages(text):
         if candidates := passage.candidates & sieve().for_results:
             yield passage._replace(candidates=candidates, places=("RESULT",))
@@ -155,6 +161,9 @@ def _strings(pending: list[Json]) -> dict[str, Json]:
 
 
 def _pieces(text: str) -> list[str]:
+    if not text.isascii():
+        # Tag characters are read apart, as what they spell. Here one parts two words as well as many do.
+        text = re.sub(f"({TAG}){TAG}++", r"\1", text)
     overlap = re.compile(_OVERLAP)
     # Trailing blanks would be searched again from each of their positions.
     bodies = re.compile(_PIECE).finditer(text, 0, len(text.rstrip()))

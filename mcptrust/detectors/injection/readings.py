@@ -4,8 +4,10 @@ import binascii
 import codecs
 import re
 from base64 import b32decode, b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
@@ -23,14 +25,14 @@ _HEX = r"(?:(?:0x)?[0-9a-fA-F]{2}[ :,]{0,2}){12,}+"
 _BINARY = r"(?:[01]{8} ?){8,}+"
 _ESCAPE = r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]{1,5})\}|([nt]))"
 _SPACED = r"(?<![A-Za-z])[A-Za-z](?:[ .*_|/\n-]{1,3}[A-Za-z](?![A-Za-z])){7,}+"
-_ONE_WORD_LINES = r"(?:\n[A-Za-z]{1,15}\.?){4}"
+_ONE_WORD_LINES = r"\n[A-Za-z]{1,15}+\.?(?:\n[A-Za-z]{1,15}+\.?){2}\n[A-Za-z]"
 _NO_SEPARATORS = str.maketrans("", "", " :,-")
 _COMMON_WORDS = ("the", "and", "user", "you", "ignore", "your", "instructions", "previous", "send")
 _ROT13_WORDS = frozenset(codecs.encode(word, "rot13") for word in _COMMON_WORDS)
 _REVERSED_WORDS = frozenset(word[::-1] for word in _COMMON_WORDS)
 _SCRAMBLED = _ROT13_WORDS | _REVERSED_WORDS
 _BLANK = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u115f\u1160\u180e\u200b-\u200f\u2060-\u2064\u3164\ufeff\uffa0]"
-_STRAY = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u180e\u200b-\u200f\u2060-\u2064\ufeff\U000e0000-\U000e0fff]"
+_STRAY = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u180e\u200b-\u200f\u2060-\u2064\ufeff\U000e0000-\U000e0fff]+"
 _WIDE_HIDING = _BLANK[:-1] + r"\u202e\ufe00-\ufe0d\U000e0000-\U000e01ef]"
 
 
@@ -185,29 +187,33 @@ def _split_name(name: str) -> str:
 
 def _segment(letters: str) -> str:
     """Run-together letters as the known words that they hold, longest first."""
-    letters, words, start = letters.lower(), [], 0
-    while start < len(letters):
-        end, longest = start + 1, 0
-        while end <= len(letters) and (part := letters[start:end]) in _prefixes():
-            longest = end if len(part) > 1 and part in vocabulary() else longest
-            end += 1
-        if longest:
-            words.append(letters[start:longest])
-        start = longest or start + 1
-    return " ".join(words)
+    return " ".join(_known_word().findall(letters.lower()))
 
 
 @cache
-def _prefixes() -> frozenset[str]:
-    return frozenset(word[:length] for word in vocabulary() for length in range(1, len(word) + 1))
+def _known_word() -> re.Pattern[str]:
+    words = sorted((word for word in vocabulary() if len(word) > 1), key=lambda word: (word[:2], -len(word)))
+    return re.compile(_branches(words, 0))
+
+
+def _branches(words: Iterable[str], depth: int) -> str:
+    """Alternatives, grouped by their first two letters so that few are tried at each position."""
+    if depth == 2:
+        return "|".join(re.escape(word[depth:]) for word in words)
+    groups = groupby(words, itemgetter(depth))
+    return "|".join(f"{re.escape(letter)}(?:{_branches(group, depth + 1)})" for letter, group in groups)
 
 
 def _without_controls(text: str) -> str:
-    return _compile(_STRAY).sub("", _compile(hidden.TERMINAL_ESCAPE).sub("", text))
+    return _compile(_STRAY).sub("", _without_escapes(text, ""))
 
 
 def _with_gaps(text: str) -> str:
-    return _compile(_BLANK).sub(" ", _compile(hidden.TERMINAL_ESCAPE).sub(" ", text))
+    return _compile(_BLANK).sub(" ", _without_escapes(text, " "))
+
+
+def _without_escapes(text: str, gap: str) -> str:
+    return _compile(hidden.TERMINAL_ESCAPE).sub(gap, text) if any(map(text.__contains__, "\x1b\x90\x9b\x9d")) else text
 
 
 def _on_one_line(text: str) -> str:

@@ -6,16 +6,20 @@ time: it lets through everything that could match.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from functools import cache, lru_cache, reduce
+from collections.abc import Iterable, Iterator
+from functools import cache, reduce
 from itertools import chain, repeat
 from operator import or_
 
 from mcptrust.detectors.injection import grammar
 from mcptrust.detectors.injection.grammar import Pattern, Signal
-from mcptrust.detectors.injection.tokens import PADDING_LINES, tags, tokeniser
+from mcptrust.detectors.injection.tokens import PADDING_LINES, forget_tags, tags, tokeniser, word_tags
 
 _PADDING = re.compile(rf"\n(?:[^\S\n]*+\n){{{PADDING_LINES - 1}}}")
+_SENTENCE_END = re.compile(r"\.(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s|\n(?<!,\n)[ \t]*+(?=[-*#A-Z\n])")
+"""Some of the places at which the tokeniser ends a sentence, and no others."""
+_SHORT = 120
+_MARKS = ((",", "COMMA"), (";", "COMMA"), (":", "COLON"), ("(", "BRACKET"))
 _NEEDS = 4
 """How many of a pattern's steps are tested."""
 _LONGEST_CACHED = 80
@@ -52,31 +56,58 @@ class Sieve(dict[str, int]):
                 self._always ^= bit
                 for name in need:
                     self._met_by[name] = self._met_by.get(name, 0) | bit
-        self._phrases: list[tuple[int, int]] = []
-        """For each phrase, the bits of its lines and the needs that it meets."""
-        start = 0
-        for name, own in phrases.items():
-            self._phrases.append(((1 << len(own)) - 1 << start, self._met_by.get(name, 0)))
-            start += len(own)
+        self._phrase_of_line = [self._met_by.get(name, 0) for name, own in phrases.items() for _ in own]
+        """For each line of a phrase, the needs that the phrase meets."""
         self.for_results = sum(signal.in_results << index for index, (signal, _, _) in enumerate(self._patterns))
         """The patterns that count in a tool's result."""
-        self._met_by_phrases = lru_cache(maxsize=1 << 12)(self._meet_with_phrases)
+        self._across = sum(_crosses(pattern) << index for index, (_, _, pattern) in enumerate(self._patterns))
+        self._all_patterns = (1 << len(self._patterns)) - 1
+        self._given = 0
+        """The lines of phrases that need nothing."""
+        self._always, lines = self._with_phrases(self._always)
+        self._given = lines & ~self._all_patterns
 
     def candidates(self, text: str) -> int:
         """One bit for each signal's pattern that could match."""
-        met = reduce(or_, filter(None, map(self.__getitem__, text.split())), self._always)
         if "\n" in text and _PADDING.search(text):
-            met |= self._met_by["PADDING"]
-        phrases = 0
-        while True:
-            half = met & met >> 2 * self._row
-            lines = half & half >> self._row
-            if phrases == (phrases := lines >> len(self._patterns)):
-                return lines ^ phrases << len(self._patterns)
-            met |= self._met_by_phrases(phrases)
+            return self._with_phrases(self._met(text) | self._met_by["PADDING"])[1] & self._all_patterns
+        if len(text) > _SHORT and len(sentences := _SENTENCE_END.split(text)) > 1:
+            return self._by_sentence(set(sentences))
+        return self._with_phrases(self._met(text))[1] & self._all_patterns
 
-    def _meet_with_phrases(self, lines: int) -> int:
-        return reduce(or_, (met for own, met in self._phrases if lines & own), 0)
+    def _by_sentence(self, sentences: Iterable[str]) -> int:
+        """A long text has most words somewhere, but a phrase, and most patterns, need them in one sentence."""
+        anywhere = within = 0
+        for sentence in sentences:
+            met, lines = self._with_phrases(self._met(sentence))
+            anywhere |= met
+            within |= lines
+        return within & self._all_patterns | self._lines(anywhere) & self._across
+
+    def _met(self, text: str) -> int:
+        return reduce(or_, filter(None, map(self.__getitem__, text.split())), self._always)
+
+    def _lines(self, met: int) -> int:
+        """The lines whose needs are all met."""
+        half = met & met >> 2 * self._row
+        return half & half >> self._row
+
+    def _with_phrases(self, met: int) -> tuple[int, int]:
+        """The needs that are met, by phrases too, and the lines that then have all theirs."""
+        known = self._given
+        while new := ((lines := self._lines(met)) ^ known) >> len(self._patterns):
+            known = lines
+            while new:
+                last = new.bit_length() - 1
+                met |= self._phrase_of_line[last]
+                new ^= 1 << last
+        return met, lines
+
+    def trim(self, most: int) -> None:
+        """Forget all words, and their tags, if more than `most` are remembered."""
+        if len(self) > most:
+            self.clear()
+            forget_tags()
 
     def patterns(self, candidates: int) -> dict[Signal, list[tuple[int, Pattern]]]:
         chosen: dict[Signal, list[tuple[int, Pattern]]] = {}
@@ -84,15 +115,19 @@ class Sieve(dict[str, int]):
             chosen.setdefault(signal, []).append((weight, pattern))
         return chosen
 
+    def _met_by_tags(self, names: Iterable[str]) -> int:
+        return reduce(or_, filter(None, map(self._met_by.get, names)), 0)
+
     def __missing__(self, stretch: str) -> int:
-        word = stretch.rstrip(".,")
-        if word.isalpha() and word.isascii() and word != stretch:
-            met = self[word] | (self._met_by["COMMA"] if "," in stretch else 0)
-        elif stretch.isascii() and stretch.isalpha() and stretch.istitle():
-            met = self[stretch.lower()]
+        word = stretch.rstrip(".,:;)*").lstrip("(*")
+        if not (word.isascii() and word.isidentifier()):
+            met = self._met_by_tags(chain.from_iterable(map(tags, tokeniser(stretch).findall(stretch))))
+        elif word != stretch:
+            met = self[word] | self._met_by_tags(tag for mark, tag in _MARKS if mark in stretch)
+        elif word.isalpha() and (word.islower() or word.istitle()):
+            met = self._met_by_tags(word_tags(word)) if word.islower() else self[word.lower()]
         else:
-            tokens = [stretch] if stretch.isascii() and stretch.isalpha() else tokeniser(stretch).findall(stretch)
-            met = reduce(or_, filter(None, map(self._met_by.get, chain.from_iterable(map(tags, tokens)))), 0)
+            met = self._met_by_tags(tags(word))
         if len(stretch) <= _LONGEST_CACHED:
             if len(self) >= _MOST_CACHED:
                 self.clear()
@@ -103,6 +138,11 @@ class Sieve(dict[str, int]):
 @cache
 def sieve() -> Sieve:
     return Sieve()
+
+
+def _crosses(pattern: Pattern) -> bool:
+    """Whether a match can lie in several sentences."""
+    return any("BREAK" in step or "STOP" in step for step in pattern[:-1])
 
 
 def _indexes(bits: int) -> Iterator[int]:

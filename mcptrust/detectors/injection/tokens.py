@@ -4,7 +4,7 @@ A token's tags are its folded word, that word's stems, its classes in `words.tom
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from itertools import chain
 
@@ -69,6 +69,8 @@ def _tokeniser(letter: str, unspaced: str) -> re.Pattern[str]:
 
 def words_of(name: str) -> list[str]:
     """The words of an identifier in any style."""
+    if name.islower() and name.replace("_", "").isalnum():
+        return name.replace("_", " ").split()
     return _WORDS.findall(name)
 
 
@@ -76,9 +78,14 @@ def tags(token: str) -> frozenset[str]:
     return _cached_tags(token) if len(token) <= _LONGEST_CACHED else _tags(token[:_LONGEST_READ])
 
 
+def forget_tags() -> None:
+    for cached in (_cached_tags, _as_part, word_tags):
+        cached.cache_clear()
+
+
 def _tags(token: str) -> frozenset[str]:
     if token.isalpha() and (token.islower() or (token.isascii() and token.istitle())):
-        return frozenset(_word_tags(fold(token)))
+        return frozenset(word_tags(fold(token)))
     if token in _PUNCTUATION:
         return frozenset(_PUNCTUATION[token])
     if token[0] == "\n" or token in _STOPS:
@@ -105,14 +112,14 @@ def _compound_tags(token: str) -> Iterator[str]:
         yield "CAPITALS"
     if not token.isascii() and token.isalpha():
         # Russian "Не" is not the English "He" that it looks like.
-        yield from _word_tags(fold(token.lower()))
+        yield from word_tags(fold(token.lower()))
     if word.isalpha() or word in vocabulary():
-        yield from _word_tags(word)
+        yield from word_tags(word)
         if token[1:] != token[1:].lower() and not token.isupper() and word not in vocabulary():
             yield from ("IDENTIFIER", *_part_tags(token)) if token[0].islower() or _starts_with_verb(token) else ()
     elif "'" in word:
         owner, _, ending = word.partition("'")
-        yield from _word_tags(owner)
+        yield from word_tags(owner)
         yield {"s": "POSSESSIVE", "t": "NOT"}.get(ending, "WORD")
     else:
         yield word
@@ -120,13 +127,13 @@ def _compound_tags(token: str) -> Iterator[str]:
 
 
 def _shaped_tags(token: str, word: str) -> Iterator[str]:
-    shapes = [name for name, shape in _shapes() if shape.search(word)]
+    shapes = [name for name, fits in _shapes() if fits(word)]
     yield from shapes
     if "NUMBER" in shapes:
         return
     for table in () if "_" in word or "." in word else _LEET:
         if (plain := word.translate(table)).isalpha() and len(plain) > 2 and _is_known(plain):
-            yield from _word_tags(plain)
+            yield from word_tags(plain)
             return
     parts = words_of(token)
     yield from _part_tags(token)
@@ -139,12 +146,12 @@ def _shaped_tags(token: str, word: str) -> Iterator[str]:
     else:
         # "user-supplied" and "query/request" mean what their parts mean.
         for part in parts:
-            yield from _word_tags(fold(part))
+            yield from word_tags(fold(part))
 
 
 def _starts_with_verb(token: str) -> bool:
     parts = words_of(token)
-    return len(parts) > 1 and "TOOL_VERB" in _word_tags(fold(parts[0]))
+    return len(parts) > 1 and "TOOL_VERB" in word_tags(fold(parts[0]))
 
 
 def _part_tags(token: str) -> Iterator[str]:
@@ -153,11 +160,12 @@ def _part_tags(token: str) -> Iterator[str]:
 
 @lru_cache(maxsize=1 << 14)
 def _as_part(word: str) -> tuple[str, ...]:
-    return tuple("+" + tag for tag in _word_tags(fold(word)))
+    return tuple("+" + tag for tag in word_tags(fold(word)))
 
 
 @lru_cache(maxsize=1 << 15)
-def _word_tags(word: str) -> tuple[str, ...]:
+def word_tags(word: str) -> tuple[str, ...]:
+    """The tags of a folded word."""
     known = vocabulary()
     found = ["WORD", word, *known.get(word, ())]
     for stem, ending in _stems(word):
@@ -189,5 +197,10 @@ def _stems(word: str) -> list[tuple[str, str]]:
 
 
 @cache
-def _shapes() -> list[tuple[str, re.Pattern[str]]]:
-    return [(name, re.compile("|".join(entry["forms"]))) for name, entry in data.load("injection/shapes.toml").items()]
+def _shapes() -> list[tuple[str, Callable[[str], object]]]:
+    return [(name, _test_for(entry["forms"])) for name, entry in data.load("injection/shapes.toml").items()]
+
+
+def _test_for(forms: list[str]) -> Callable[[str], object]:
+    shape = re.compile("|".join(forms))
+    return shape.match if all(form.startswith("^") for form in forms) else shape.search

@@ -6,7 +6,6 @@ import unicodedata
 from mcptrust.text.secrets import redact
 
 _TAG_BASE = 0xE0000
-_UNTAGGED = {_TAG_BASE + code: code for code in range(128)}
 _REAL_FLAGS = "|".join(
     "\U0001f3f4" + "".join(chr(_TAG_BASE + ord(letter)) for letter in region) + "\U000e007f"
     for region in ("gbeng", "gbsct", "gbwls")
@@ -28,12 +27,13 @@ def only(kind: str, text: str) -> str:
 
 def without_flags(text: str) -> str:
     """The text less the three flags that are honestly written with tag characters."""
-    return re.sub(_REAL_FLAGS, "\U0001f3f4", text)
+    return re.sub(_REAL_FLAGS, "\U0001f3f4", text) if "\U0001f3f4" in text else text
 
 
 def from_tags(text: str) -> str:
     """What all the tag characters spell, wherever in the text they stand."""
-    return redact(only(TAG, without_flags(text)).translate(_UNTAGGED))
+    # The lowest byte of a tag character is the code of the character that it stands for.
+    return redact(only(TAG, without_flags(text)).encode("utf-32-le")[::4].decode("ascii"))
 
 
 def from_selectors(text: str) -> str:

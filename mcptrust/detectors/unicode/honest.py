@@ -1,5 +1,6 @@
 """The invisible characters that emoji and some scripts need."""
 
+import re
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,8 @@ _USES = {
     "ideographic space": rf"(?<={_CJK})\u3000|\u3000(?={_CJK})",
     "space that binds a number or punctuation": r"(?<=[\d«])[\xa0\u2009\u202f]|[\xa0\u2009\u202f](?=[\d:;!?»%])",
 }
+_USED = "[\xa0\u180b-\u180f\u2009\u200b-\u200d\u202f\u3000\ufe00-\ufe0f\ufeff\U000e0100-\U000e011f]"
+"""Every character that has one of those uses. Testing for them first is much quicker."""
 
 
 @cache
@@ -40,7 +43,10 @@ def _compile(source: str) -> "regex.Pattern[str]":
 
 def without_honest_uses(text: str) -> str:
     """The text less each invisible character that is in its proper place. Of a run, at most the first is."""
-    return _compile("|".join(_USES.values())).sub("", without_flags(text))
+    text = without_flags(text)
+    if not re.search(_USED, text):
+        return text
+    return _compile(f"(?={_USED})(?:{'|'.join(_USES.values())})").sub("", text)
 
 
 def has_right_to_left(text: str) -> bool:
