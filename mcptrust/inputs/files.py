@@ -19,6 +19,8 @@ MAX_LINKS = 40
 NOT_A_FILE = "it is a FIFO, socket or device, not a file"
 
 _CHUNK_BYTES = 4 * 1024 * 1024
+_SMALL_BYTES = 64 * 1024
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 class Kind(Enum):
@@ -88,7 +90,7 @@ class FileSource(ABC):
 
     @abstractmethod
     def content(self, path: str) -> bytes:
-        """Raises `TooLargeError` for a file over the size limit."""
+        """Of a path whose kind is `FILE`. Raises `TooLargeError` for a file over the size limit."""
 
     @abstractmethod
     def chunks(self, path: str) -> Iterable[bytes]:
@@ -160,6 +162,17 @@ class WorkTree(FileSource):
         return kinds.get(stat.S_IFMT(mode), Kind.OTHER)
 
     def content(self, path: str) -> bytes:
+        """A large repository is mostly small files, and these need neither a `stat` nor a file object."""
+        try:
+            descriptor = os.open(self._prefix + path, _OPEN_FLAGS)
+            try:
+                start = os.read(descriptor, _SMALL_BYTES)
+                if not os.read(descriptor, 1):
+                    return start
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise _refused(error, path) from None
         return read_file(self._prefix + path, path)
 
     def chunks(self, path: str) -> Iterator[bytes]:
@@ -217,6 +230,7 @@ class CommitTree(FileSource):
         self._fetch = fetch
         self._checkout = checkout
         self._links: dict[str, str] = {}
+        self._unlinked: dict[str, bool] = {}
 
     def children(self, folder: str) -> Mapping[str, Kind]:
         return self._folders.get(folder, {})
@@ -260,9 +274,14 @@ class CommitTree(FileSource):
     def _checkout_with(self, path: str, kind: Kind) -> WorkTree | None:
         folder = path.rpartition("/")[0]
         with suppress(UnreadableError):
-            if self._checkout and self._checkout.resolve(folder)[0] == folder and self._checkout.kind(path) is kind:
+            if self._checkout and self._is_unlinked(self._checkout, folder) and self._checkout.kind(path) is kind:
                 return self._checkout
         return None
+
+    def _is_unlinked(self, checkout: WorkTree, folder: str) -> bool:
+        if folder not in self._unlinked:
+            self._unlinked[folder] = checkout.resolve(folder)[0] == folder
+        return self._unlinked[folder]
 
     @cached_property
     def _folders(self) -> dict[str, dict[str, Kind]]:

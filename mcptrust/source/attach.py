@@ -5,10 +5,10 @@ Every scan comes through here. Without a server's code it reads some bytes, and 
 
 from collections.abc import Callable
 
-from mcptrust.inputs.files import FileSource
+from mcptrust.inputs.files import FileSource, TooLargeError
 from mcptrust.inputs.inventory import Inventory
 from mcptrust.source.entries import launched
-from mcptrust.source.layout import search
+from mcptrust.source.layout import has_marker, search
 from mcptrust.source.tree import repository
 from mcptrust.text.document import UnreadableError
 
@@ -19,6 +19,9 @@ def attach_sources(
     def content(path: str) -> bytes:
         try:
             return files.content(path)
+        except TooLargeError:
+            # Enough to tell that it is a server, which is then reported as not analysed.
+            return b"\n".join(chunk for chunk in files.chunks(path) if has_marker(path, chunk))
         except UnreadableError:
             return b""
 

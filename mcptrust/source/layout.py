@@ -11,8 +11,6 @@ from typing import Any
 from mcptrust import data
 
 LANGUAGES = ("python", "javascript", "go")
-SEARCH_LIMIT = 10_000
-"""How many code files are searched for an SDK's import. In a larger repository, the likeliest are."""
 
 
 def settings() -> Any:
@@ -34,14 +32,20 @@ def _marker(language: str, name: str) -> re.Pattern[bytes]:
 
 
 def shows(marker: str, language: str, content: bytes) -> bool:
-    if b"\0" in content[:4]:
+    if 0 in content[:4]:
         content = content.replace(b"\0", b"").lstrip(b"\xff\xfe")  # UTF-16, near enough for ASCII markers.
-    if marker == "imports" and b"mcp" not in content and b"modelcontextprotocol" not in content:
-        return False
     return bool(_marker(language, marker).search(content.removeprefix(b"\xef\xbb\xbf")))
 
 
-def creates_server(language: str, content: bytes) -> bool:
+def has_marker(path: str, content: bytes) -> bool:
+    return any(shows(marker, language_of(path) or "", content) for marker in ("imports", "creates"))
+
+
+def creates_server(path: str, content: bytes) -> bool:
+    """Every code file of a repository comes through here, and nearly all leave at the first test."""
+    if b"mcp" not in content and b"modelcontextprotocol" not in content and 0 not in content[:4]:
+        return False
+    language = language_of(path) or ""
     return shows("imports", language, content) and shows("creates", language, content)
 
 
@@ -55,8 +59,8 @@ def in_folder(kind: str, path: str) -> bool:
     return not set(settings()[kind]).isdisjoint(path.lower().split("/")[:-1])
 
 
-def is_test(path: str) -> bool:
-    return in_folder("tests", path) or bool(_test_file().match(posixpath.basename(path)))
+def _is_named_as_test(path: str) -> bool:
+    return bool(_test_file().match(posixpath.basename(path)))
 
 
 def ancestors(path: str) -> list[str]:
@@ -67,46 +71,28 @@ def ancestors(path: str) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    code: Sequence[str]
-    """The code files outside tests and vendored folders, as far as the limit allows."""
+    files: Sequence[str]
+    """The code files outside vendored folders and those for tests."""
     creators: Sequence[str]
-    """Those that seem to create a server."""
+    """Those that seem to create a server, and are not named as tests."""
+
+    @property
+    def code(self) -> list[str]:
+        return sorted(path for path in self.files if not _is_named_as_test(path))
 
 
 def search(paths: Iterable[str], read: Callable[[str], bytes]) -> Search:
+    @cache
+    def counts(folder: str) -> bool:
+        return not (in_folder("tests", folder) or in_folder("vendored", folder))
+
     suffixes = tuple(_suffixes())
-    manifest_names = {name for language in LANGUAGES for name in settings()[language]["manifests"]}
-    folders: dict[str, list[str]] = {}
-    manifests = []
-    for path in paths:
-        folder, _, name = path.rpartition("/")
-        if name in manifest_names:
-            manifests.append(path)
-        if name.endswith(suffixes):
-            folders.setdefault(folder, []).append(path)
-    kept = {
-        f: held for f, held in folders.items() if not (in_folder("tests", f"{f}/") or in_folder("vendored", f"{f}/"))
-    }
-    found = [path for held in kept.values() for path in held]
-    if len(found) > SEARCH_LIMIT:
-        found = _likeliest(kept, {posixpath.dirname(path) for path in manifests if names_sdk(read(path))})
-    code = sorted(path for path in found if not _test_file().match(path.rpartition("/")[2]))
-    return Search(code, [path for path in code if creates_server(language_of(path) or "", read(path))])
+    files = [path for path in paths if path.endswith(suffixes) and counts(path[: path.rfind("/") + 1])]
+    creators = (path for path in files if creates_server(path, read(path)))
+    return Search(files, sorted(path for path in creators if not _is_named_as_test(path)))
 
 
 def names_sdk(manifest: bytes) -> bool:
     return bool(
         re.search(rb"modelcontextprotocol|mark3labs/mcp-go|fastmcp|(?:^|[\"'])mcp(?![\w-])", manifest, re.MULTILINE)
     )
-
-
-def _likeliest(folders: dict[str, list[str]], projects: set[str]) -> list[str]:
-    """Files that are named like a server, then those of projects that depend on an SDK, then those of small folders."""
-
-    def rank(folder: str) -> tuple[bool, bool, int, str]:
-        return "mcp" not in folder.lower(), projects.isdisjoint(ancestors(f"{folder}/")), len(folders[folder]), folder
-
-    ordered = [path for folder in sorted(folders, key=rank) for path in sorted(folders[folder])]
-    hint = re.compile("mcp|server", re.IGNORECASE).search
-    named = [path for path in ordered if hint(path, path.rfind("/") + 1)]
-    return list(dict.fromkeys([*named[:SEARCH_LIMIT], *ordered[:SEARCH_LIMIT]]))[:SEARCH_LIMIT]

@@ -9,6 +9,7 @@ import pytest
 from mcptrust import data
 from mcptrust.model.levels import Coverage
 from mcptrust.source import layout
+from mcptrust.text.limits import MAX_FILE_BYTES
 from tests.source.support import go, inventory, items, python, surface, typescript
 from tests.support import PROJECT, commit, mcptrust, scan_json, write
 
@@ -220,15 +221,16 @@ def test_a_repository_with_no_server_code_imports_no_parser(tmp_path):
     assert loaded == {f"mcptrust.source.{name}" for name in ("attach", "entries", "layout", "tree")}
 
 
-def test_a_very_large_repository_is_searched_where_servers_are_likeliest(monkeypatch):
-    monkeypatch.setattr(layout, "SEARCH_LIMIT", 100)
-    crowd = {f"big/{folder}/{name}.py": b"" for folder in range(20) for name in range(50)}
-    servers = ["big/19/server.py", "big/9/mcp/a.py", "scripts/weather.py", "z/9.py"]
-    files = crowd | {f"z/{name}.py": b"" for name in range(60)} | {"z/pyproject.toml": b'["mcp>=1"]'}
-    files |= dict.fromkeys(servers, PYTHON.encode())
-    read = []
-    assert layout.search(files, lambda path: read.append(path) or files[path]).creators == servers
-    assert len(read) == 101
+def test_every_code_file_of_a_very_large_repository_is_searched():
+    files = {f"mcp/{folder}/server{name}.py": b"" for folder in range(200) for name in range(100)}
+    files["z/z.py"] = PYTHON.encode()
+    assert layout.search(files, files.__getitem__).creators == ["z/z.py"]
+
+
+@pytest.mark.parametrize("size", [100_000, MAX_FILE_BYTES])
+def test_padding_does_not_hide_a_server(tmp_path, size):
+    found = surface(tmp_path, {"z.py": "#" * size + "\n" + PYTHON})
+    assert list(items(found)) or [one.rule for one in found.findings] == ["MTC-META-002"]
 
 
 @pytest.mark.parametrize("language", layout.LANGUAGES)
@@ -236,5 +238,5 @@ def test_the_markers_tell_servers_from_clients(language):
     entry = data.load("source/layout.toml")[language]
     for marker in ("imports", "creates", "registers"):
         assert layout.shows(marker, language, entry["hit"].encode())
-    assert not layout.creates_server(language, entry["miss"].encode())
+    assert not layout.creates_server(entry["suffixes"][0], entry["miss"].encode())
     assert not layout.shows("registers", language, entry["miss"].encode())
