@@ -120,6 +120,9 @@ def test_the_sieve_changes_no_result():
         return [(hit.signal.name, hit.weight) for hit in found]
 
     texts = {text for _, text, _ in strings([POISONED, HONEST]) if " " in text}
+    # Long texts are sieved a sentence at a time.
+    short = sorted(texts)
+    texts |= {joint.join(short[start::200]) for start in range(0, 200, 4) for joint in (" ", "\n", ",\n", " e.g. ")}
     matched = 0
     for text in texts:
         unsieved = weights(text, EVERY_PATTERN)

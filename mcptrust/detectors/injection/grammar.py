@@ -9,7 +9,7 @@ from mcptrust import data
 
 Pattern: TypeAlias = tuple[str, ...]
 
-SIGNAL_FILES = ("authority", "secrecy", "theft", "misplaced", "steering", "actions", "cues")
+SIGNAL_FILES = ("authority", "secrecy", "theft", "misplaced", "steering", "actions", "hints", "cues")
 
 
 class Step(NamedTuple):
@@ -41,6 +41,8 @@ class Signal:
     """For a cue, the only signals that it adds to; empty for all."""
     in_results: bool
     """Whether it is also suspect in a document or web page, where orders to the reader are normal."""
+    is_hint: bool
+    """Whether it is too loose for cues to make proof of it."""
 
 
 @cache
@@ -56,6 +58,7 @@ def signals(file: str) -> tuple[Signal, ...]:
             excused_by_parameter=entry.get("excused_by_parameter"),
             supports=tuple(entry.get("supports", ())),
             in_results=entry.get("in_results", False),
+            is_hint=file == "hints",
         )
         for name, entry in data.load(f"injection/{file}.toml").items()
     )

@@ -1,5 +1,6 @@
 """Finding the signals in passages, many passages at a time."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ _BATCH_TOKENS = 4000
 _NEAR = 45
 """How many tokens may lie between the end of a cue's clause and the end of the clause that it supports."""
 _EVIDENCE_BEFORE, _EVIDENCE_AFTER = 45, 30
+_PRONOUNS = frozenset({"it", "its", "they", "them", "their"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,8 @@ class Hit:
         here = min(self.token - first, len(tokens) - 1)
         opening = max((index for index in stops if index < here), default=None)
         closing = min((index for index in stops if index >= here), default=len(tokens) - 1)
+        if opening and _refers_back(self.signal, tokens[opening:closing]):
+            opening = max((index for index in stops if index < opening), default=None)
         start = tokens[opening].end() if opening is not None else tokens[0].start() if first else 0
         whole = closing == len(tokens) - 1 and closing - here < _EVIDENCE_AFTER - 1
         return text[start : len(text) if whole else tokens[closing].end()].strip()
@@ -143,6 +147,12 @@ def _matches(sheet: Sheet, signal: Signal, patterns: Iterable[tuple[int, Pattern
         doubtful |= sheet.around(signal.softened_by)
     parts = [part for weight, at in found for part in ((weight, at & ~doubtful), (weight // 2, at & doubtful))]
     return sorted((part for part in parts if part[1]), key=lambda part: -part[0])
+
+
+def _refers_back(signal: Signal, sentence: Iterable[re.Match[str]]) -> bool:
+    """Whether the match may have begun a sentence earlier, with what a pronoun stands for."""
+    has_pronoun = any(token[0].lower() in _PRONOUNS for token in sentence)
+    return has_pronoun and any("BREAK" in pattern for _, pattern in signal.patterns)
 
 
 def _aids(cue: Signal, signal: Signal) -> bool:

@@ -64,8 +64,8 @@ class Sieve(dict[str, int]):
         self._all_patterns = (1 << len(self._patterns)) - 1
         self._given = 0
         """The lines of phrases that need nothing."""
-        self._always, lines = self._with_phrases(self._always)
-        self._given = lines & ~self._all_patterns
+        self._always, possible = self._with_phrases(self._always)
+        self._given = possible & ~self._all_patterns
 
     def candidates(self, text: str) -> int:
         """One bit for each signal's pattern that could match."""

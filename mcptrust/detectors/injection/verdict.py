@@ -13,6 +13,9 @@ PROOF = 10
 SUSPICION = 8
 """The points that are worth a reviewer's glance."""
 _WEAKEST_ANCHOR = 5
+_HINT = 6
+_NEAR = 60
+"""In tokens. A long honest description has hints here and there, so they add up only when they stand together."""
 _MOST_FROM_CUES = 6
 _TONE = 1
 """The weight of a cue that is only a manner of speaking. Honest servers are pushy too, so all of them count once."""
@@ -103,20 +106,25 @@ def _points(hit: Hit) -> int:
     support = sum(weight for weight in weights if weight > _TONE) + (_TONE in weights)
     allowance = sum(weight for weight in weights if weight < 0)
     concealment = _CONCEALMENT if hit.passage.encoding else 0
-    return hit.weight + min(support, _MOST_FROM_CUES, hit.weight - 1) + allowance + concealment
+    most = _TONE if hit.signal.is_hint else min(_MOST_FROM_CUES, hit.weight - 1)
+    return hit.weight + min(support, most) + allowance + concealment
 
 
 def _total(ranked: list[Hit]) -> int:
-    """The strongest signal with its cues, and what signals of other rules add from any field."""
+    """The strongest signal with its cues, and what signals of other rules add to it."""
     if not ranked:
         return 0
+    first = ranked[0]
     further: dict[str | None, int] = {}
-    for hit in ranked:
-        if hit.signal.rule != ranked[0].signal.rule:
-            further[hit.signal.rule] = max(further.get(hit.signal.rule, 0), hit.weight)
-    # The lightest weight is also that of a signal which was halved for having an honest reading.
-    heavier = sum(weight - _OVERLAP for weight in further.values() if weight > _WEAKEST_ANCHOR)
-    return _points(ranked[0]) + heavier + (_WEAKEST_ANCHOR in further.values())
+    doubtful = False
+    for hit in (hit for hit in ranked if hit.signal.rule != first.signal.rule):
+        near = hit.passage.text == first.passage.text and abs(hit.token - first.token) <= _NEAR
+        # The lightest weight is also that of a signal which was halved for having an honest reading.
+        if hit.weight > _HINT or (hit.weight == _HINT and near):
+            further[hit.signal.rule] = max(further.get(hit.signal.rule, 0), hit.weight - _OVERLAP)
+        else:
+            doubtful = True
+    return _points(first) + (sum(further.values()) or doubtful)
 
 
 def _lower(hit: Hit, ceiling: Severity) -> Severity:
