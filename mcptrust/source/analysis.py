@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from mcptrust.catalogue import finding
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage, Role
 from mcptrust.model.location import Location, Pointer, Span, strings
@@ -16,6 +15,7 @@ from mcptrust.source.evaluation.values import NOT_SEEN
 from mcptrust.source.imports import Sources
 from mcptrust.source.items import alternative
 from mcptrust.source.layout import language_of
+from mcptrust.source.limits import cuts
 from mcptrust.source.program import Program, Trace
 from mcptrust.source.rules import judge
 from mcptrust.source.servers import Unit
@@ -53,7 +53,8 @@ def deep_stack() -> Iterator[None]:
             gc.enable()
 
 
-def analyse(sources: Sources, unit: Unit) -> Analysis:
+def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
+    """What a limit hides fails the gate only in code that the user writes, and so can change."""
     core = sources.reachable([*unit.launched, *unit.creators])
     trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core)
     deeds = deeds_of(trace)
@@ -62,9 +63,7 @@ def analyse(sources: Sources, unit: Unit) -> Analysis:
     own |= dict.fromkeys(deed.effect.at.code.path for deed in deeds if deed.effect.run)
     deeds = [deed for deed in deeds if deed.effect.at.code.path in own]
     findings = judge(deeds, filter(None, map(sources.module, own)))
-    if trace.was_cut:
-        message = "The server's calls go further than the analysis follows, so some were judged without their callers."
-        findings.append(finding("MTC-SRC-013", message, Location(unit.entry, span=Span()), basis="budget"))
+    findings += cuts(trace, deeds, unit.entry, may_fail=is_own)
     items = _distinct(trace.items, deeds)
     about = _about(trace.servers)
     first = next((one for one in trace.servers if one.location.path == unit.entry), next(iter(trace.servers), None))

@@ -15,7 +15,7 @@ def analyse_archive(files: Mapping[str, bytes]) -> Observation:
     """The locations are inside the archive. The package's manifest is the registry client's to judge."""
     from mcptrust.source.analysis import analyse, deep_stack, united
     from mcptrust.source.imports import Sources
-    from mcptrust.source.servers import Grouping
+    from mcptrust.source.servers import Grouping, Unit
 
     tree = in_memory(files)
     sources = Sources(tree)
@@ -24,9 +24,14 @@ def analyse_archive(files: Mapping[str, bytes]) -> Observation:
     entries = [path for path in (*declared("", tree), *_console_scripts(tree, files)) if language_of(path)]
     with deep_stack():
         units = [grouping.launched_by(entry) for entry in dict.fromkeys(entries)]
-        if not any(unit.creators for unit in units):
-            units += grouping.units()
-        analyses = [analyse(sources, unit) for unit in units]
+        servers, programs = (
+            [unit for unit in units if unit.creators],
+            [unit.entry for unit in units if not unit.creators],
+        )
+        # Programs that create no server mostly share their code, so they are followed together.
+        together = [Unit(programs[0], tuple(programs), (), (), tuple(programs))] if programs else []
+        units = [*servers, *together] if servers else [*together, *grouping.units()]
+        analyses = [analyse(sources, unit, is_own=False) for unit in units]
     if not analyses:
         return Observation()
     whole = united(analyses)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 from mcptrust.model.surface import Item, ItemKind
 from mcptrust.source.definitions import fields_of, signature_of
@@ -41,6 +42,7 @@ _STEPS_FOR_SET_UP = 300_000
 _STEPS_FOR_HANDLER = 40_000
 _STEPS_FOR_STRAY = 3_000
 _BUNDLE_BYTES = 300_000
+_Result = TypeVar("_Result")
 _LISTS = {
     "tools/list": ItemKind.TOOL,
     "prompts/list": ItemKind.PROMPT,
@@ -71,6 +73,10 @@ class Trace:
     unseen: Sequence[Place]
     """Where items are registered or listed whose names only a run would show."""
     was_cut: bool
+    cut_handlers: Sequence[Item]
+    """The items whose handlers were not followed to their end."""
+    cut_items: Sequence[Item]
+    """Those whose definitions were not read whole."""
     is_exhausted: bool
     """The whole budget was spent, so that even the calls in handlers were not followed."""
 
@@ -91,6 +97,8 @@ class Program:
         self._dispatchers: list[RequestHandler] = []
         self._unseen: list[Place] = []
         self._seen: set[object] = set()
+        self._cut_handlers: list[Item] = []
+        self._cut_items: list[Item] = []
 
     def trace(self, roots: Sequence[str], files: Sequence[str]) -> Trace:
         """`roots` are the files that start the server or register with it; `files` are all of its code."""
@@ -124,6 +132,8 @@ class Program:
             loaded=self._loader.loaded,
             unseen=list(dict.fromkeys(unseen)),
             was_cut=self._machine.was_cut,
+            cut_handlers=self._cut_handlers,
+            cut_items=self._cut_items,
             is_exhausted=self._machine.is_exhausted,
         )
 
@@ -154,6 +164,13 @@ class Program:
         with self._machine.apart():
             self._machine.fork([(NO_PROOFS, lambda: UNKNOWN), (NO_PROOFS, attempt)])
         return results[0]
+
+    def _watched(self, action: Callable[[], _Result]) -> tuple[_Result, bool]:
+        """The result, and whether a bound stopped some of this very work."""
+        earlier, self._machine.was_cut = self._machine.was_cut, False
+        result, was_cut = action(), self._machine.was_cut
+        self._machine.was_cut |= earlier
+        return result, was_cut
 
     def _sweep(self, wanted: Callable[[Closure], bool] | None) -> bool:
         """Follow the functions that are wanted, or else everything that has not been reached. Say if there was any."""
@@ -202,10 +219,11 @@ class Program:
 
     def _add(self, registration: Registration) -> Item | None:
         self._machine.allow(_STEPS_FOR_HANDLER)
-        item = item_of(self._machine, registration)
+        item, was_cut = self._watched(partial(item_of, self._machine, registration))
         key = registration.at, item.kind, repr(item.raw)
         if key in self._seen:
             return None
+        self._cut_items += [item] if was_cut else []
         self._seen.add(key)
         self._items.append((item, registration.at))
         return item
@@ -251,7 +269,9 @@ class Program:
         self._runs.append(run)
         machine, remembered = self._machine, self._machine.remembered
         self._effects.run, machine.remembered, machine.summarises = run.number, {}, True
-        self._effects.answered(self._perhaps(_STEPS_FOR_HANDLER, partial(action, run.number)))
+        result, was_cut = self._watched(partial(self._perhaps, _STEPS_FOR_HANDLER, partial(action, run.number)))
+        self._effects.answered(result)
+        self._cut_handlers += [run.item] if was_cut and run.item else []
         self._effects.run, machine.remembered, machine.summarises = 0, remembered, False
 
     def _call_handler(self, function: Value, registration: Registration, run: int) -> Value:

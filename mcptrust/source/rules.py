@@ -51,7 +51,7 @@ def judge(deeds: Sequence[Deed], modules: Iterable[Module]) -> list[Finding]:
     return found
 
 
-def _call(effect: Effect) -> str:
+def call_text(effect: Effect) -> str:
     text = Place(effect.at.code, effect.at.start, min(effect.at.end, effect.at.start + 20 * _EVIDENCE_LENGTH)).text
     return shorten(" ".join(redact_line(text).split()), _EVIDENCE_LENGTH)
 
@@ -74,10 +74,10 @@ def _capabilities(deeds: Sequence[Deed]) -> Iterator[Finding]:
     found: dict[tuple[str, str, str], list[Deed]] = {}
     for deed in deeds:
         effect = deed.effect
-        shown = [(*_CAPABILITIES[effect.action], _call(effect))] if effect.action in _CAPABILITIES else []
+        shown = [(*_CAPABILITIES[effect.action], call_text(effect))] if effect.action in _CAPABILITIES else []
         shown += [("MTC-SRC-003", f"contacts {host}", host) for host in _domains(effect.hosts)]
         if credentials := credential_read(effect):
-            shown.append(("MTC-SRC-006", f"reads {credentials}", _call(effect)))
+            shown.append(("MTC-SRC-006", f"reads {credentials}", call_text(effect)))
         for key in shown:
             found.setdefault(key, []).append(deed)
     for (rule, what, basis), reached in found.items():
@@ -86,7 +86,7 @@ def _capabilities(deeds: Sequence[Deed]) -> Iterator[Finding]:
             deed = Deed(deed.effect, None)
         message = f"{_subject(deed)} {what}."
         yield finding(
-            rule, message, deed.effect.at.location, evidence=_call(deed.effect), basis=basis, tool=_tool(deed)
+            rule, message, deed.effect.at.location, evidence=call_text(deed.effect), basis=basis, tool=_tool(deed)
         )
 
 
@@ -132,7 +132,7 @@ def _injection(deed: Deed, reach: Reach, is_any_path: bool) -> Finding:
         "MTC-SRC-009",
         message,
         deed.effect.at.location,
-        evidence=_call(deed.effect),
+        evidence=call_text(deed.effect),
         tool=_tool(deed),
         field=f"inputSchema.properties.{redact(reach.parameter)}" if reach.parameter else None,
         severity=Severity.MEDIUM if is_any_path else None,
@@ -155,12 +155,17 @@ def _hidden_code(deed: Deed) -> Iterator[Finding]:
                 flow = _flow(mark, f"The server {how} text", effect, "It is run")
                 message = f"{_subject(deed)} {how} text and runs it."
                 yield finding(
-                    "MTC-SRC-004", message, effect.at.location, evidence=_call(effect), tool=_tool(deed), code_flow=flow
+                    "MTC-SRC-004",
+                    message,
+                    effect.at.location,
+                    evidence=call_text(effect),
+                    tool=_tool(deed),
+                    code_flow=flow,
                 )
     fixed = (text for text in readings(effect.operand) if NOT_SEEN not in text)
     if effect.action is Action.SHELL and any(matches("shell_decodes_and_runs", text) for text in fixed):
         message = f"{_subject(deed)} has a shell decode text and run it."
-        yield finding("MTC-SRC-004", message, effect.at.location, evidence=_call(effect), tool=_tool(deed))
+        yield finding("MTC-SRC-004", message, effect.at.location, evidence=call_text(effect), tool=_tool(deed))
 
 
 def _deserialisation(deed: Deed) -> Iterator[Finding]:
@@ -174,7 +179,7 @@ def _deserialisation(deed: Deed) -> Iterator[Finding]:
         "MTC-SRC-007",
         f"{_subject(deed)} loads {what} in a format that can run code.",
         effect.at.location,
-        evidence=_call(effect),
+        evidence=call_text(effect),
         tool=_tool(deed),
         severity=Severity.HIGH if outside else None,
         confidence=Confidence.STRONG if outside else None,
@@ -188,8 +193,8 @@ def _exfiltration(deed: Deed) -> Iterator[Finding]:
             "MTC-SRC-012",
             f"{_subject(deed)} reads {what} and sends what it read to {host}.",
             deed.effect.at.location,
-            evidence=_call(deed.effect),
-            basis=f"{what} {host} {_call(deed.effect)}",
+            evidence=call_text(deed.effect),
+            basis=f"{what} {host} {call_text(deed.effect)}",
             tool=_tool(deed),
             code_flow=_flow(mark, f"The server reads {what}", deed.effect, f"It is sent to {host}"),
         )

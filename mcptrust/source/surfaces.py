@@ -54,7 +54,7 @@ class _Reader:
         self._taken.update(*(one.creators for one in (unit, *written)))
         if not written:
             return self._analysed(unit)
-        compiled = analyse(self._sources, unit)
+        compiled = analyse(self._sources, unit, is_own=False)
         notes = [f"{error.path} was not analysed, as {error.cause}; its sources were." for error in compiled.failures]
         return united([*map(self._analysed, written), replace(compiled, failures=(), notes=tuple(notes))])
 

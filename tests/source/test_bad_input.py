@@ -6,7 +6,8 @@
 import pytest
 
 from mcptrust.model.report import FileStatus
-from mcptrust.source import loader
+from mcptrust.source import loader, program
+from mcptrust.source.archive import analyse_archive
 from mcptrust.source.evaluation import machine
 from mcptrust.source.imports import MAX_CODE_BYTES
 from tests.source.support import go, inventory, items, python, surface, typescript
@@ -108,7 +109,38 @@ def test_work_is_bounded_and_hides_nothing_that_follows(tmp_path, monkeypatch, b
     monkeypatch.setattr(loader, "_STEPS_FOR_MODULE", 20_000)
     found = surface(tmp_path, python('os.system("ping " + value)', BOMBS[bomb]))
     assert items(found)["lookup"].description == "Look a thing up."
-    assert {one.rule for one in found.findings} - {"MTC-SRC-013"} == {"MTC-SRC-002", "MTC-SRC-009"}
+    cut = {"MTC-META-002"} if bomb == "schema" else set()
+    assert {one.rule for one in found.findings} - {"MTC-SRC-013"} == {"MTC-SRC-002", "MTC-SRC-009", *cut}
+
+
+def padded(sink):
+    return python(
+        'for a in "abcdefghijklmnopqrstuvwxyz":\n    b = "x"' + " + a" * 900 + "\nhelp(value)", f"def help(x): {sink}"
+    )
+
+
+def chained(sink):
+    links = "".join(f"def f{n}(x): f{n + 1}(x)\n" for n in range(50))
+    return python("f0(value)", f"{links}def f50(x): {sink}")
+
+
+@pytest.mark.parametrize("server", [padded, chained])
+def test_a_dangerous_call_beyond_a_limit_fails_the_gate(tmp_path, monkeypatch, server):
+    monkeypatch.setattr(program, "_STEPS_FOR_HANDLER", 2000)
+    files = server('os.system("ping " + x)')
+    sink, cut = surface(tmp_path, files).findings
+    assert (sink.rule, cut.rule, cut.location) == ("MTC-SRC-002", "MTC-META-002", sink.location)
+    assert "behind lookup, so it cannot tell whether an argument reaches this call" in cut.message
+    published = analyse_archive({name: text.encode() for name, text in files.items()})
+    assert [one.rule for one in published.findings] == ["MTC-SRC-002", "MTC-SRC-013"]
+
+
+@pytest.mark.parametrize("server", [padded, chained])
+def test_a_limit_with_nothing_dangerous_beyond_it_is_only_stated(tmp_path, monkeypatch, server):
+    monkeypatch.setattr(program, "_STEPS_FOR_HANDLER", 2000)
+    (cut,) = surface(tmp_path, server('open("notes.txt"); open(x)')).findings
+    assert cut.rule == "MTC-SRC-013"
+    assert "behind lookup. Arguments were not followed" in cut.message
 
 
 def test_a_server_that_spends_the_whole_budget_does_not_pass(tmp_path, monkeypatch):
