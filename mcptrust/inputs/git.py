@@ -35,7 +35,8 @@ def with_submodules(
 
     A submodule's commit is looked for in the checkout, then `elsewhere`. One that is not found has no files.
     """
-    blobs, holders = dict(top.blobs), {}
+    blobs = dict(top.blobs)
+    holders: dict[str, Commit] = {}
     pending = list(top.submodules.items())
     clones = [path for path in (submodules(checkout) if pending else ()) if is_checked_out(checkout, path)]
     while pending and clones:
