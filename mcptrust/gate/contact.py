@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from mcptrust.gate.request import Request
 from mcptrust.lock.entry import canonical
+from mcptrust.model.levels import Coverage
 from mcptrust.model.surface import Observation, Surface
 from mcptrust.policy.matching import rejection
 from mcptrust.policy.schema import Policy
+from mcptrust.source.notes import after_live_listing
 
 
 class Contact:
@@ -81,7 +83,7 @@ def _launch_key(surface: Surface) -> str:
 
 
 def _joined(surface: Surface, seen: Observation) -> Surface:
-    return replace(
+    joined = replace(
         surface,
         listings=surface.listings + seen.listings,
         findings=surface.findings + seen.findings,
@@ -89,3 +91,4 @@ def _joined(surface: Surface, seen: Observation) -> Surface:
         checks=surface.checks + seen.checks,
         notes=surface.notes + seen.notes,
     )
+    return replace(joined, notes=after_live_listing(joined.notes)) if joined.coverage is Coverage.LIVE else joined

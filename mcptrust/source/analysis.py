@@ -16,6 +16,7 @@ from mcptrust.source.imports import Sources
 from mcptrust.source.items import alternative
 from mcptrust.source.layout import language_of
 from mcptrust.source.limits import cuts
+from mcptrust.source.notes import UNSEEN_ITEMS, UNSEEN_TEXT
 from mcptrust.source.program import Program, Trace
 from mcptrust.source.rules import judge
 from mcptrust.source.servers import Unit
@@ -125,11 +126,11 @@ def _about(servers: Sequence[Item]) -> Item | None:
 def _notes(trace: Trace, items: Sequence[Item]) -> Iterator[str]:
     if trace.unseen:
         places = ", ".join(f"{at.code.path}:{at.line}" for at in trace.unseen[:3])
-        yield f"Its code offers items that only a run would show ({places}{', …' if trace.unseen[3:] else ''})."
+        yield f"{UNSEEN_ITEMS} ({places}{', …' if trace.unseen[3:] else ''})."
     partial = [item for item in items if any(NOT_SEEN in text for _, text, _ in strings(item.raw))]
     if partial:
         count = plural(len(partial), "definition")
-        yield f"Text that is built at run time was not seen in {count}; it is marked {NOT_SEEN}."
+        yield f"{UNSEEN_TEXT} in {count}; it is marked {NOT_SEEN}."
 
 
 def united(analyses: Sequence[Analysis]) -> Analysis:

@@ -74,6 +74,12 @@ def unchecked(effect: Effect, item: Item | None) -> list[Reach]:
     return [one for path, one in found.items() if not _is_closed(schema_of(item, path))]
 
 
+def unenforced(effect: Effect, item: Item | None) -> list[Reach]:
+    """The arguments that only their schema keeps harmless, where nothing was seen to apply that schema."""
+    reached = () if effect.schema_holds else unchecked(effect, None)
+    return [one for one in reached if _is_closed(schema_of(item, one.mark.path))]
+
+
 def schema_of(item: Item | None, path: Sequence[str]) -> Json:
     """The schema of the deepest declared property on the path."""
     schema = item.raw.get("inputSchema") if item else None

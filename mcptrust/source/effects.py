@@ -78,6 +78,7 @@ class Effect:
     callers: tuple[tuple[str, Place], ...] = ()
     """Each helper on the way from the handler, with where it was called."""
     fenced: Proofs = NO_PROOFS
+    schema_holds: bool = True
     hosts: tuple[str, ...] = ()
     payload: Marks = ()
     """What a request carries, or a write stores."""
@@ -121,7 +122,7 @@ class Effects:
         frames = self._machine.stack[2:]
         callers = tuple((f.closure.function.name, f.called_at) for f in frames if f.closure and f.called_at)
         effect = Effect(action, call.at, under(operand, self._machine.proofs), self.run, callers, self._machine.fenced)
-        effect = replace(effect, **details)
+        effect = replace(effect, schema_holds=self._machine.schema_holds, **details)
         shown = tuple(map(signature, options(effect.operand)))
         self._found.setdefault((action, call.at, self.run, shown, effect.hosts, effect.payload), effect)
 

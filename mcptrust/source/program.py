@@ -269,6 +269,7 @@ class Program:
         self._runs.append(run)
         machine, remembered = self._machine, self._machine.remembered
         self._effects.run, machine.remembered, machine.summarises = run.number, {}, True
+        machine.schema_holds = run.dispatcher is None or machine.table.sdk.get("validates_dispatch", True)
         result, was_cut = self._watched(partial(self._perhaps, _STEPS_FOR_HANDLER, partial(action, run.number)))
         self._effects.answered(result)
         self._cut_handlers += [run.item] if was_cut and run.item else []

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from mcptrust.catalogue import finding
 from mcptrust.model.finding import Finding, Step
 from mcptrust.model.levels import Confidence, Severity
-from mcptrust.source.arguments import DANGERS, Reach, is_declared, own_marks, unchecked
+from mcptrust.source.arguments import DANGERS, Reach, is_declared, own_marks, unchecked, unenforced
 from mcptrust.source.behaviour import Deed, credential_read, leaks
 from mcptrust.source.effects import Action, Effect
 from mcptrust.source.evaluation.text import readings, spellings
@@ -99,7 +99,11 @@ def _domains(hosts: Sequence[str]) -> list[str]:
 
 
 def _injections(deeds: Sequence[Deed]) -> Iterator[Finding]:
-    free = [(deed, reach, DANGERS[deed.effect.action]) for deed in deeds for reach in unchecked(deed.effect, deed.item)]
+    free = [
+        (deed, reach, DANGERS[deed.effect.action])
+        for deed in deeds
+        for reach in (*unchecked(deed.effect, deed.item), *unenforced(deed.effect, deed.item))
+    ]
     # A tool that runs whatever command it is given loses nothing by a second way in.
     jobs = {(deed.item.name, use) for deed, reach, use in free if deed.item and is_declared(reach, use, deed.item)}
     reported: set[object] = set()
@@ -121,13 +125,15 @@ def _injections(deeds: Sequence[Deed]) -> Iterator[Finding]:
 def _injection(deed: Deed, reach: Reach, is_any_path: bool) -> Finding:
     argument = f"the argument {shorten(reach.parameter, 80)}" if reach.parameter else "its arguments"
     destination = _DESTINATIONS[deed.effect.action]
-    message = f"{_subject(deed)} puts {argument} into {destination} without a check."
+    message = f"{_subject(deed)} puts {argument}, unchecked, into {destination}."
     if is_any_path:
         message = f"{_subject(deed)} takes {argument} as {destination}, and confines it to no folder."
     is_fenced = DANGERS[deed.effect.action] is Danger.PATH and proved_for(reach.mark.path, deed.effect.fenced)
     if is_fenced:
         message = f"{_subject(deed)} puts {argument} into {destination}, and checks it on some ways only."
-    is_doubtful = is_any_path or is_fenced or not reach.parameter
+    if is_unenforced := reach in unenforced(deed.effect, deed.item):
+        message += " Its schema would keep it harmless, but a low-level `Server` does not enforce schemas."
+    is_doubtful = is_any_path or is_fenced or is_unenforced or not reach.parameter
     return finding(
         "MTC-SRC-009",
         message,

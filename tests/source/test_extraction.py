@@ -481,3 +481,24 @@ def test_a_dispatch_that_cannot_be_followed_lends_no_tool_anothers_roles(tmp_pat
     found = surface(tmp_path, {"index.js": LOW_LEVEL_HEAD + code})
     assert flows(found) == [("ping", "inputSchema.properties.host")]
     assert [item.behaviour for item in items(found).values()] == [set(), set()]
+
+
+@pytest.mark.parametrize(
+    ("check", "confidences"),
+    [
+        ("", ["heuristic"]),
+        ('if (typeof args.port !== "number") return;', []),
+        ("if (!Number.isInteger(args.port)) return;", []),
+        ("args = Schema.parse(args);", []),
+    ],
+)
+def test_a_low_level_server_must_enforce_its_own_schema(tmp_path, check, confidences):
+    code = """
+        const tools = [{ name: "who", inputSchema: { type: "object", properties: { port: { type: "number" } } } }];
+        server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
+        server.setRequestHandler(CallToolRequestSchema, ({ params: { arguments: args } }) => {
+          CHECK execSync("lsof -i :" + args.port);
+        });
+    """
+    found = surface(tmp_path, {"index.js": LOW_LEVEL_HEAD + code.replace("CHECK", check)})
+    assert [one.confidence for one in found.findings if one.rule == "MTC-SRC-009"] == confidences

@@ -218,7 +218,7 @@ def test_a_repository_with_no_server_code_imports_no_parser(tmp_path):
     probe = "import sys, mcptrust; mcptrust.scan_path('.'); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", probe], cwd=tmp_path, capture_output=True, text=True, check=True)
     loaded = {name for name in done.stdout.split() if name.startswith(("tree_sitter", "mcptrust.source."))}
-    assert loaded == {f"mcptrust.source.{name}" for name in ("attach", "entries", "layout", "tree")}
+    assert loaded == {f"mcptrust.source.{name}" for name in ("attach", "entries", "layout", "notes", "tree")}
 
 
 def test_every_code_file_of_a_very_large_repository_is_searched():
@@ -240,3 +240,18 @@ def test_the_markers_tell_servers_from_clients(language):
         assert layout.shows(marker, language, entry["hit"].encode())
     assert not layout.creates_server(entry["suffixes"][0], entry["miss"].encode())
     assert not layout.shows("registers", language, entry["miss"].encode())
+
+
+def test_a_live_listing_answers_the_note_on_unseen_text(tmp_path):
+    code = """import os
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("a")
+@server.tool(description=f"Add numbers on {os.uname().sysname}.")
+def add(a: int): ...
+server.run()
+"""
+    write(tmp_path, {"server.py": code, ".mcp.json": config(sys.executable, "server.py")})
+    assert "was not seen" in scan_json(tmp_path, ".")["servers"][0]["notes"][0]
+    (live,) = scan_json(tmp_path, ".", "--run", "--allow-any-command", "--timeout", "120")["servers"]
+    assert live["coverage"] == "live"
+    assert not any("was not seen" in note for note in live["notes"])

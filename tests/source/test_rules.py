@@ -166,6 +166,10 @@ def test_a_rule_tells_the_twins_apart(tmp_path, rule, language, vulnerable, safe
 RUN = 'os.system("ping " + value)'
 READ = 'open("/srv/notes/" + value)'
 CHECKED = [
+    (python, f'if not set(value) <= set("abc."): return\n{RUN}', ""),
+    (python, f'odd = set(value) - set("abc.")\nif odd: return\n{RUN}', ""),
+    (python, f'if set(value) & set(";|&"): return\n{RUN}', ""),
+    (python, f'if not set("abc.").issuperset(value): return\n{RUN}', ""),
     (python, f'if value not in ("a", "b"):\n    raise ValueError\n{RUN}', ""),
     (python, f"if value in HOSTS:\n    {RUN}", 'HOSTS = {"a", "b"}'),
     (python, f'if not re.fullmatch(r"[a-z.]+", value):\n    return "no"\n{RUN}', ""),
@@ -243,6 +247,8 @@ CHECKED = [
     ),
 ]
 UNCHECKED = [
+    (python, f'if set(value) - set("abc."): print("odd")\n{RUN}', ""),
+    (typescript, 'if (typeof value !== "string") return; exec("ping " + value);', ""),
     (python, f"if not value:\n    return\n{RUN}", ""),
     (python, f'if value.startswith("-"):\n    return\n{RUN}', ""),
     (python, f'if value == "localhost":\n    return\n{RUN}', ""),

@@ -295,6 +295,7 @@ def _decoded(use: Use) -> Value:
 def _parsed(use: Use) -> Value:
     """Validation by a schema gives back the data."""
     data = use[1]
+    use.machine.schema_holds |= bool(marks_of(data))
     return Record({"data": data, "success": UNKNOWN}, rest=UNKNOWN) if "safe" in use.call.name else data
 
 

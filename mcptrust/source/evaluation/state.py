@@ -34,6 +34,8 @@ class State:
         self.proofs = NO_PROOFS
         self.fenced = NO_PROOFS
         """The paths that this run has tested against a folder, on any way: such a test is often optional."""
+        self.schema_holds = True
+        """Whether the SDK, or this run so far, has held the arguments to a schema."""
         self.leaving: n.Leave | None = None
         self.stack = [Frame()]
         self.breaks: list[Proofs] = []

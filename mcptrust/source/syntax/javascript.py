@@ -140,6 +140,15 @@ class _JavaScript(SitterLowering):
             return self.on_number(node)
         return negation(operand) if operator == "!" else n.Block([operand, n.NOTHING])
 
+    def on_binary_expression(self, node: Syntax) -> n.Node:
+        """`typeof a === "number"` leaves no free text, just as `Number.isFinite(a)` does."""
+        left, operator = node.child_by_field_name("left"), self.field_text(node, "operator")
+        is_typeof = left and left.type == "unary_expression" and self.field_text(left, "operator") == "typeof"
+        if left and is_typeof and self.field_text(node, "right")[1:-1] in ("number", "boolean"):
+            test = n.Call(attribute(n.Name("Number"), "isFinite"), [self.field(left, "argument")], self.place(node))
+            return negation(test) if operator.startswith("!") else test
+        return super().on_binary_expression(node)
+
     def on_ternary_expression(self, node: Syntax) -> n.Node:
         arm = self.field(node, "condition"), self.field(node, "consequence")
         return n.Branch([arm], self.field(node, "alternative"))

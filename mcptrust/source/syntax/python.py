@@ -111,6 +111,10 @@ class _Python(Lowering[ast.AST]):
         return n.Call(callee, args, self.place(node), named)
 
     def on_BinOp(self, node: ast.BinOp) -> n.Node:
+        if isinstance(node.op, ast.Sub | ast.BitAnd) and _is_set(node.left):
+            # Such a set is built to be tested: it is empty if the text holds only the characters that it may.
+            method = "issubset" if isinstance(node.op, ast.Sub) else "isdisjoint"
+            return negation(self._set_test(method, node.left, node.right))
         rights, left = [node.right], node.left
         while isinstance(left, ast.BinOp) and type(left.op) is type(node.op):
             rights.append(left.right)
@@ -127,8 +131,13 @@ class _Python(Lowering[ast.AST]):
         return negation(operand) if isinstance(node.op, ast.Not) else n.Operation("other", [operand])
 
     def on_Compare(self, node: ast.Compare) -> n.Node:
+        if isinstance(node.ops[0], ast.LtE | ast.Lt) and _is_set(node.left):
+            return self._set_test("issubset", node.left, node.comparators[0])
         operator = _OPERATORS.get(type(node.ops[0]), "<") if len(node.ops) == 1 else "<"
         return operation(operator, *self.lower_all([node.left, *node.comparators]))
+
+    def _set_test(self, method: str, subject: ast.expr, other: ast.expr) -> n.Node:
+        return n.Call(attribute(self.lower(subject), method), [self.lower(other)], self.place(subject))
 
     def on_List(self, node: ast.List | ast.Tuple | ast.Set) -> n.Node:
         return n.ListOf(self.lower_all(node.elts))
@@ -327,3 +336,7 @@ class _Python(Lowering[ast.AST]):
             for arg, default, gathers in declared
             if arg
         ]
+
+
+def _is_set(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in ("set", "frozenset")
