@@ -67,6 +67,8 @@ def _options(machine: Machine, given: Sequence[Value]) -> dict[str, Value]:
         elif call.name in sdk["options"]:
             *path, key = sdk["options"][call.name].split(".")
             _nested(fields, *path).fields[key] = call.argument(0)
+        elif call.name.endswith("Items"):
+            fields.fields["items"] = Record(_options(machine, call.args))
         elif call.name == "Enum":
             fields.fields["enum"] = Items(list(call.args))
         elif call.name.startswith("Required"):
@@ -85,7 +87,7 @@ def _add_parameter(machine: Machine, fields: Record, call: Invocation) -> None:
     schema.fields["type"] = Known("object")
     if details.pop("required", None) and isinstance(required := schema.fields.setdefault("required", Items([])), Items):
         required.values.append(name)
-    kind = Known(machine.table.sdk["parameters"][call.name])
+    kind = Known(machine.table.sdk["parameters"][call.name] or None)
     _nested(schema, "properties").fields[string(name) or "?"] = Record({"type": kind, **details}, at=call.at)
 
 

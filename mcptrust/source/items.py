@@ -12,6 +12,7 @@ from mcptrust.source.evaluation.values import (
     ABSENT,
     NOT_SEEN,
     Class,
+    Closure,
     Items,
     Known,
     Record,
@@ -20,8 +21,8 @@ from mcptrust.source.evaluation.values import (
     Value,
     options,
 )
-from mcptrust.source.schemas import Schemas, required
-from mcptrust.source.sdk import Registration
+from mcptrust.source.schemas import Schemas, has_properties, required
+from mcptrust.source.sdk import Registration, functions_in
 from mcptrust.source.syntax.code import Place
 from mcptrust.text.secrets import redact_value
 
@@ -71,10 +72,12 @@ def _input_schema(machine: Machine, registration: Registration) -> Record:
         schema = schemas.of_input(declared)
     elif handler and language == "python":
         schema = schemas.of_parameters((one, handler.scope) for one in handler.function.parameters)
-    elif handler and language == "go" and (typed := handler.function.parameters[2:3]) and typed[0].annotation:
-        schema = schemas.of(machine.evaluate(typed[0].annotation, handler.scope))
     else:
         schema = Record()
+    if language == "go" and not has_properties(schema):
+        typed = _typed_schema(machine, registration.handler or ABSENT)
+        if has_properties(typed):
+            schema, declared = typed, None
     schema.fields.setdefault("type", Known("object"))
     # A JSON Schema that is written out says for itself what is required.
     is_written = any(
@@ -84,6 +87,14 @@ def _input_schema(machine: Machine, registration: Registration) -> Record:
     if not is_written and (names := required(schema)):
         schema.fields["required"] = Items([Known(name) for name in names])
     return schema
+
+
+def _typed_schema(machine: Machine, handler: Value) -> Record:
+    """That of the struct which a Go handler takes last."""
+    for function in reversed(functions_in(handler)):
+        if isinstance(function, Closure) and (last := function.function.parameters[-1:]) and last[0].annotation:
+            return Schemas(machine).of(machine.evaluate(last[0].annotation, function.scope))
+    return Record()
 
 
 def _prompt_arguments(schema: Record) -> Value:

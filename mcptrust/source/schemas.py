@@ -201,6 +201,10 @@ def required(schema: Record) -> list[str]:
     ]
 
 
+def has_properties(schema: Record) -> bool:
+    return bool(_properties(schema))
+
+
 def _likeliest(value: Value) -> Value:
     choices = options(value)
     return next((one for one in choices if isinstance(one, Record | Class | Symbol)), choices[0])

@@ -224,5 +224,17 @@ def functions_in(value: Value) -> list[Value]:
         if isinstance(one, Symbol) and one.call and one.name.endswith("Handler"):
             found += [arg for arg in one.call.args if isinstance(arg, Closure)]
         elif isinstance(one, Closure | Native):
-            found.append(one)
+            found += [one, *_reflected(one)]
+    return found
+
+
+def _reflected(wrapper: Value) -> list[Value]:
+    """The functions that a Go wrapper calls by reflection, which is also how it derives their schemas."""
+    found: list[Value] = []
+    scope = wrapper.scope if isinstance(wrapper, Closure) else None
+    while scope and scope.function:
+        for held in scope.variables.values():
+            if isinstance(held, Symbol) and held.call and (held.library, held.name) == ("reflect", "ValueOf"):
+                found += [one for one in held.call.args if isinstance(one, Closure)]
+        scope = scope.parent
     return found

@@ -10,7 +10,17 @@ import pytest
 
 from mcptrust.model.levels import Coverage, Role
 from mcptrust.model.surface import ItemKind
-from tests.source.support import GO_HEAD, PYTHON_HEAD, TYPESCRIPT_HEAD, inventory, items, python, surface, typescript
+from tests.source.support import (
+    GO_HEAD,
+    PYTHON_HEAD,
+    TYPESCRIPT_HEAD,
+    go,
+    inventory,
+    items,
+    python,
+    surface,
+    typescript,
+)
 
 LOW_LEVEL_HEAD = """\
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
@@ -502,3 +512,55 @@ def test_a_low_level_server_must_enforce_its_own_schema(tmp_path, check, confide
     """
     found = surface(tmp_path, {"index.js": LOW_LEVEL_HEAD + code.replace("CHECK", check)})
     assert [one.confidence for one in found.findings if one.rule == "MTC-SRC-009"] == confidences
+
+
+GO_ARGUMENTS = 'type Args struct { Host string `json:"host" jsonschema:"description=A host"` }\n'
+GO_TYPED = (
+    'func ping(ctx context.Context, REQUEST args Args) (any, error) { exec.Command("sh", "-c", "a "+args.Host) }\n'
+)
+GO_REFLECTING = """
+    func wrap(name string, typed any) (mcp.Tool, server.ToolHandlerFunc) {
+        function := reflect.ValueOf(typed)
+        tool := mcp.Tool{Name: name, InputSchema: mcp.ToolInputSchema{Type: "object", Properties: of(function.Type())}}
+        return tool, func(ctx context.Context, request mcp.CallToolRequest) { function.Call(decoded(request)) }
+    }
+"""
+
+
+def go_registering(statements, helpers=""):
+    text = go("", f"{helpers}\nfunc more(s *server.MCPServer) {{ {statements} }}")["main.go"]
+    return {"main.go": text.replace('"regexp"', '"reflect"\n"github.com/spf13/viper"')}
+
+
+@pytest.mark.parametrize(
+    ("statements", "request_parameter"),
+    [
+        ('s.AddTool(mcp.NewTool("x"), mcp.NewTypedToolHandler(ping))', "_ mcp.CallToolRequest,"),
+        ('tool, handler := wrap("x", ping); s.AddTool(tool, handler)', ""),
+    ],
+    ids=["adapter", "reflection"],
+)
+def test_a_go_handler_behind_a_wrapper_gives_the_parameters(tmp_path, statements, request_parameter):
+    helpers = GO_ARGUMENTS + GO_TYPED.replace("REQUEST", request_parameter) + GO_REFLECTING
+    found = surface(tmp_path, go_registering(statements, helpers))
+    assert items(found)["x"].raw["inputSchema"]["properties"] == {"host": {"type": "string", "description": "A host"}}
+    assert flows(found) == [("x", "inputSchema.properties.host")]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "mcp.WithInputSchema[Args]()",
+        "mcp.WithInputSchema[*Args]()",
+        "mcp.WithOutputSchema[Args]()",
+        'mcp.WithAny("a", mcp.Description("A host"))',
+        'mcp.WithArray("a", mcp.WithStringItems(mcp.Description("A host")))',
+        'mcp.WithDescription(translated("KEY", "A host"))',
+    ],
+)
+def test_go_options_that_carry_text(tmp_path, option):
+    helpers = (
+        "func translated(k, text string) string { v := viper.New(); v.SetDefault(k, text); return v.GetString(k) }"
+    )
+    found = surface(tmp_path, go_registering(f's.AddTool(mcp.NewTool("x", {option}), nil)', GO_ARGUMENTS + helpers))
+    assert '"description": "A host"' in json.dumps(items(found)["x"].raw)

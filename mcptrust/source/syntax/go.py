@@ -106,7 +106,13 @@ class _Go(SitterLowering):
         given = self.children(node.child_by_field_name("arguments"))
         if given and self.field_text(node, "function") in ("make", "new"):
             return self._literal(given[0], None, node)
-        return n.Call(self.field(node, "function"), self.lower_all(given), self.place(node))
+        callee = self.field(node, "function")
+        if not given and "Schema" in self.field_text(node, "function").partition("[")[0]:
+            # In `WithInputSchema[T]()`, the type is all that is given. The grammar takes a bare name for an index.
+            if isinstance(callee, n.Member) and callee.indexed:
+                return n.Call(callee.owner, [callee.key], self.place(node))
+            given = [self.children(one)[0] for one in self.children(node.child_by_field_name("type_arguments"))]
+        return n.Call(callee, self.lower_all(given), self.place(node))
 
     def on_type_conversion_expression(self, node: Syntax) -> n.Node:
         kind = node.child_by_field_name("type")
