@@ -43,7 +43,8 @@ def has_marker(path: str, content: bytes) -> bool:
 
 def creates_server(path: str, content: bytes) -> bool:
     """Every code file of a repository comes through here, and nearly all leave at the first test."""
-    if b"mcp" not in content and b"modelcontextprotocol" not in content and 0 not in content[:4]:
+    folded = content.lower()
+    if b"mcp" not in folded and b"modelcontextprotocol" not in folded and 0 not in content[:4]:
         return False
     language = language_of(path) or ""
     return shows("imports", language, content) and shows("creates", language, content)

@@ -13,9 +13,9 @@ from mcptrust.source.evaluation.text import readings, spellings
 from mcptrust.source.evaluation.values import NOT_SEEN, Danger, Mark, Origin, marks_of, proved_for
 from mcptrust.source.syntax.code import Place
 from mcptrust.source.syntax.nodes import Module
-from mcptrust.source.words import as_words, matches
+from mcptrust.source.words import as_words, matches, replace_group
 from mcptrust.text.escape import shorten
-from mcptrust.text.secrets import confirmed_kinds, redact, redact_entry, redact_line
+from mcptrust.text.secrets import UNSURE, confirmed_kinds, redact, redact_entry, redact_line
 
 _EVIDENCE_LENGTH = 200
 _CAPABILITIES = {
@@ -53,7 +53,10 @@ def judge(deeds: Sequence[Deed], modules: Iterable[Module]) -> list[Finding]:
 
 def call_text(effect: Effect) -> str:
     text = Place(effect.at.code, effect.at.start, min(effect.at.end, effect.at.start + 20 * _EVIDENCE_LENGTH)).text
-    return shorten(" ".join(redact_line(text).split()), _EVIDENCE_LENGTH)
+    text = " ".join(redact_line(text).split())
+    for pattern in ("password_option", "password_in_pair", "opaque_word"):
+        text = replace_group(pattern, f"<redacted:{UNSURE}>", text)
+    return shorten(text, _EVIDENCE_LENGTH)
 
 
 def _subject(deed: Deed) -> str:

@@ -41,7 +41,7 @@ class Grouping:
         self._tree = sources.tree
         self._creators = frozenset(search.creators)
         self._reach = cache(lambda path: frozenset(sources.reachable([path])))
-        self._project_at = cache(self._tree.project_of)
+        self._project_in = cache(self._find_project)
         self._registrars = cache(self._find_registrars)
         self._entry_points = cache(self._find_entry_points)
         self._code: dict[Project, list[str]] = {}
@@ -69,10 +69,13 @@ class Grouping:
         return [unit for unit in units if unit.creators][:1] or self._units(project)
 
     def _project(self, path: str) -> Project:
+        return self._project_in(path.rpartition("/")[0], path[path.rfind(".") :])
+
+    def _find_project(self, folder: str, suffix: str) -> Project:
         """Compiled output belongs to the project that it lies in, even if it has a manifest of its own."""
-        *folders, name = path.split("/")
+        folders = folder.split("/") if folder else []
         cut = next((index for index, step in enumerate(folders) if in_folder("compiled", f"{step}/")), len(folders))
-        return self._project_at("/".join([*folders[:cut], f"any{name[name.rfind('.') :]}"])), language_of(path) or ""
+        return self._tree.project_of("/".join([*folders[:cut], f"any{suffix}"])), language_of(suffix) or ""
 
     def _is_compiled(self, path: str) -> bool:
         twins = (re.sub(r"\.[cm]?js$", ending, path) for ending in (".ts", ".mts"))

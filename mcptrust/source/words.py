@@ -25,8 +25,17 @@ def _compiled(regex: str) -> re.Pattern[str]:
     )
 
 
+def _pattern(name: str) -> re.Pattern[str]:
+    return _compiled(data.load(_FILE)["patterns"][name]["regex"])
+
+
 def matches(pattern: str, text: str) -> bool:
-    return bool(_compiled(data.load(_FILE)["patterns"][pattern]["regex"]).search(text[:_MAX_TEXT]))
+    return bool(_pattern(pattern).search(text[:_MAX_TEXT]))
+
+
+def replace_group(pattern: str, replacement: str, text: str) -> str:
+    """The pattern's one group must end its match."""
+    return _pattern(pattern).sub(lambda match: text[match.start() : match.start(1)] + replacement, text)
 
 
 def credential_file(text: str) -> CredentialFile | None:

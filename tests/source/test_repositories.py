@@ -255,3 +255,27 @@ server.run()
     (live,) = scan_json(tmp_path, ".", "--run", "--allow-any-command", "--timeout", "120")["servers"]
     assert live["coverage"] == "live"
     assert not any("was not seen" in note for note in live["notes"])
+
+
+PYTHON_TOOL = "\n@app.tool()\ndef x(): ..."
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.py": 'import os, fastmcp\napp = fastmcp.FastMCP("a")' + PYTHON_TOOL},
+        {"a.py": 'import os; from mcp.server import MCPServer\napp = MCPServer("a")' + PYTHON_TOOL},
+        {"a.py": 'from sdk import FastMCP\napp = FastMCP("a")' + PYTHON_TOOL, "sdk.py": "from fastmcp import FastMCP"},
+        {
+            "a.ts": 'import { McpServer } from "./sdk"; new McpServer({}).tool("x", () => {});',
+            "sdk.ts": 'export { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";',
+        },
+    ],
+    ids=["list", "semicolon", "python-reexport", "typescript-reexport"],
+)
+def test_a_server_is_found_however_its_sdk_is_imported(tmp_path, files):
+    assert list(items(surface(tmp_path, files))) == ["x"]
+
+
+def test_a_class_that_is_only_named_like_the_sdks_is_no_server(tmp_path):
+    assert inventory(tmp_path, {"a.ts": "class McpServer {}; new McpServer(); eval(a);"}).surfaces == ()

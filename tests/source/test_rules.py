@@ -420,3 +420,20 @@ def test_only_a_run_of_constant_character_codes_is_hidden_text(tmp_path):
     generated = typescript("new Function(String.fromCharCode(97 + next()) + template());")
     assert "004" in rules(surface(tmp_path / "hidden", hidden))
     assert rules(surface(tmp_path / "generated", generated)) == ["001"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        'os.system(f"mysql -u root -pSECRET -h {value}")',
+        'os.system(f"sshpass -p SECRET ssh {value}")',
+        'os.system(f"curl -u admin:SECRET {value}")',
+        'requests.get("https://api.example.com", auth=("admin", "SECRET"))',
+        'requests.get("https://api.example.com", auth=HTTPBasicAuth("admin", "SECRET"))',
+        'requests.get("https://api.example.com", params=[("k", "SECRET1a2b3c")])',
+    ],
+)
+def test_a_password_in_a_call_is_not_in_its_evidence(tmp_path, call):
+    found = surface(tmp_path, python(call.replace("SECRET", "swordfish"))).findings
+    assert any("<redacted:" in one.evidence for one in found)
+    assert "swordfish" not in repr(found)
