@@ -205,7 +205,7 @@ def _capabilities(pen: Pen, report: Report) -> None:
     pen.heading("What the tools can do (never lowers a grade; --details shows each)")
     chains = [finding for finding in powers if finding.severity is Severity.CRITICAL]
     for finding in chains[:_BRIEF]:
-        pen.wrapped("  - ", f"{finding.server or finding.location.path}: {finding.message} {finding.evidence}")
+        pen.wrapped("  - ", f"{finding.server or finding.location.path}: {finding.message}")
     counts = Counter(finding.rule for finding in powers)
     pen.table([[(rule_id, "blue"), (catalogue.rule(rule_id).title, ""), (str(n), "")] for rule_id, n in counts.items()])
 
