@@ -29,7 +29,6 @@ class Loader:
         """For each module, a record whose `exports` is what importing it gives."""
         self._folders: dict[Record, str] = {}
         self._loading: set[str] = set()
-        self.loaded: list[str] = []
 
     def imported(self, node: n.Import, scope: Scope) -> Value:
         path = self._sources.resolve(scope.module.code.path, node.module)
@@ -109,7 +108,6 @@ class Loader:
         self._machine.evaluate(n.Block(module.body), scope)
 
     def _enter(self, path: str) -> n.Module | None:
-        self.loaded.append(path)
         if module := self._sources.module(path):
             self._machine.reassigned |= module.reassigned
         return module

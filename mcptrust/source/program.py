@@ -69,7 +69,6 @@ class Trace:
     runs: Sequence[Run]
     effects: Sequence[Effect]
     registered_in: frozenset[str]
-    loaded: Sequence[str]
     unseen: Sequence[Place]
     """Where items are registered or listed whose names only a run would show."""
     was_cut: bool
@@ -129,7 +128,6 @@ class Program:
             runs=self._runs,
             effects=self._effects.found,
             registered_in=frozenset(at.code.path for at in named),
-            loaded=self._loader.loaded,
             unseen=list(dict.fromkeys(unseen)),
             was_cut=self._machine.was_cut,
             cut_handlers=self._cut_handlers,

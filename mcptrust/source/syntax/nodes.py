@@ -205,4 +205,6 @@ class Module:
     """Variables and fields that change after they are declared."""
 
 
+SUBJECT = Name("<subject>")
+"""Holds the value that a `switch` or `match` tests."""
 NOTHING = Operation("other", ())

@@ -17,7 +17,6 @@ from mcptrust.text.document import UnreadableError
 _OPERATORS: dict[type[ast.AST], str] = {ast.Add: "+", ast.Mod: "%", ast.Div: "/", ast.BitOr: "|", ast.And: "and"}
 _OPERATORS |= {ast.Or: "or", ast.Eq: "==", ast.NotEq: "!=", ast.Is: "is", ast.IsNot: "is not"}
 _OPERATORS |= {ast.In: "in", ast.NotIn: "not in"}
-_SUBJECT = n.Name("<subject>")
 
 
 def lower(code: Code) -> n.Module:
@@ -233,16 +232,16 @@ class _Python(Lowering[ast.AST]):
         for case in node.cases:
             guard = [self.lower(case.guard)] if case.guard else []
             arms.append((operation("and", self._pattern(case.pattern), *guard), self.block(case.body)))
-        return n.Block([n.Assign(_SUBJECT, self.lower(node.subject)), n.Branch(arms)])
+        return n.Block([n.Assign(n.SUBJECT, self.lower(node.subject)), n.Branch(arms)])
 
     def _pattern(self, pattern: ast.pattern) -> n.Node:
         if isinstance(pattern, ast.MatchValue):
-            return operation("==", _SUBJECT, self.lower(pattern.value))
+            return operation("==", n.SUBJECT, self.lower(pattern.value))
         if isinstance(pattern, ast.MatchOr):
             return operation("or", *map(self._pattern, pattern.patterns))
         names = [part.name for part in ast.walk(pattern) if isinstance(part, ast.MatchAs) and part.name]
         always = isinstance(pattern, ast.MatchAs) and pattern.pattern is None
-        return n.Block([*(n.Assign(n.Name(name), _SUBJECT) for name in names), n.Const(True) if always else n.NOTHING])
+        return n.Block([*(n.Assign(n.Name(name), n.SUBJECT) for name in names), n.Const(True) if always else n.NOTHING])
 
     def on_For(self, node: ast.For) -> n.Node:
         loop = n.Loop(self.lower(node.target), self.lower(node.iter), self.block(node.body), scoped=False)

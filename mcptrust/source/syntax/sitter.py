@@ -11,8 +11,6 @@ from mcptrust.source.syntax.code import Code, Place
 from mcptrust.source.syntax.lowering import Lowering, operation
 from mcptrust.text.document import UnreadableError
 
-SUBJECT = n.Name("<subject>")
-
 # The grammars lag behind the compilers, mostly in types and in lists of imported names, where no call can hide.
 _INERT = frozenset(
     {"type_annotation", "type_arguments", "type_parameters", "type_alias_declaration", "interface_declaration"}
@@ -123,7 +121,7 @@ class SitterLowering(Lowering[Syntax]):
         arms, otherwise = [], None
         for values, body in cases:
             if values:
-                arms.append((operation("or", *(operation("==", value, SUBJECT) for value in values)), body))
+                arms.append((operation("or", *(operation("==", value, n.SUBJECT) for value in values)), body))
             else:
                 otherwise = body
-        return n.Switch(n.Block([n.Assign(SUBJECT, subject), n.Branch(arms, otherwise)], scoped=True))
+        return n.Switch(n.Block([n.Assign(n.SUBJECT, subject), n.Branch(arms, otherwise)], scoped=True))
