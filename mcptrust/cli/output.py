@@ -1,5 +1,6 @@
 """Reports go to stdout or a file; progress and errors go to stderr."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -53,4 +54,6 @@ def finish(report: "Report", format: str, output: Path | None, quiet: bool = Fal
         from mcptrust.reports.common import verdict
 
         tell(f"mcptrust: {verdict(report)}")
+    # Spares the interpreter its last walks over everything that the scan built.
+    gc.freeze()
     sys.exit(0 if report.passed else 1)

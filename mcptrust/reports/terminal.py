@@ -113,7 +113,7 @@ def _finding(pen: Pen, group: Sequence[Finding], explain: bool) -> None:
             (f"{margin}--> ", "blue"), str(one.location), ("  " * bool(one.location.path) + ", ".join(about), "dim")
         )
     # The snippet is the redacted evidence, never the file's own line, which could hold a neighbouring secret.
-    snippet = ": ".join(filter(None, [finding.field, finding.evidence]))
+    snippet = ": ".join(filter(None, [None if finding.code_flow else finding.field, finding.evidence]))
     width = WIDTH - len(margin) - 3
     rows = [row for line in snippet.split("\n") for row in textwrap.wrap(log_line(line), width, break_on_hyphens=False)]
     for number, row in enumerate(rows):
