@@ -34,6 +34,8 @@ requirements: dev  ## Pin again after editing pyproject.toml or a requirements/*
 	$(COMPILE) pyproject.toml requirements/build.in -o requirements/runtime.txt
 	$(COMPILE) pyproject.toml requirements/build.in requirements/dev.in --all-extras -c requirements/runtime.txt -o requirements/dev.txt
 	$(COMPILE) requirements/image.in -c requirements/dev.txt -o requirements/image.txt
+	$(COMPILE) requirements/servers.in -o requirements/servers.txt
+	$(COMPILE) tests/source/published/requirements.in --only-binary :all: -o tests/source/published/requirements.txt
 
 .venv/runtime.stamp: pyproject.toml requirements/runtime.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
