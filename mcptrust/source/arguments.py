@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from mcptrust.model.location import Json
 from mcptrust.model.surface import Item
 from mcptrust.source.effects import Action, Effect
+from mcptrust.source.evaluation.marks import Danger, Mark, Origin
 from mcptrust.source.evaluation.text import spelled, spellings
-from mcptrust.source.evaluation.values import Danger, Mark, Origin, Symbol, Value, marks_of
+from mcptrust.source.evaluation.values import Symbol, Value, marks_of
 from mcptrust.source.schemas import CHECKED
 from mcptrust.source.words import as_words, matches
 

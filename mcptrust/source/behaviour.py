@@ -8,8 +8,9 @@ from mcptrust.model.levels import Role
 from mcptrust.model.surface import Item
 from mcptrust.source.arguments import own_marks, reaches, unchecked
 from mcptrust.source.effects import Action, Effect
+from mcptrust.source.evaluation.marks import Mark, Origin
 from mcptrust.source.evaluation.text import readings
-from mcptrust.source.evaluation.values import Mark, Origin, marks_of
+from mcptrust.source.evaluation.values import marks_of
 from mcptrust.source.program import Trace
 from mcptrust.source.words import as_words, credential_file, matches
 

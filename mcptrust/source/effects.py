@@ -8,21 +8,17 @@ from enum import StrEnum
 from typing import Any
 
 from mcptrust.source.evaluation.machine import Machine
+from mcptrust.source.evaluation.marks import NO_PROOFS, Mark, Marks, Origin, Proofs
 from mcptrust.source.evaluation.members import elements_of
 from mcptrust.source.evaluation.table import Sink, look_up
 from mcptrust.source.evaluation.text import concatenate, interleave, readings
 from mcptrust.source.evaluation.values import (
     ABSENT,
-    NO_PROOFS,
     UNKNOWN,
     Closure,
     Invocation,
     Items,
     Known,
-    Mark,
-    Marks,
-    Origin,
-    Proofs,
     Record,
     Symbol,
     Unknown,

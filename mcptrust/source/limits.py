@@ -9,7 +9,8 @@ from mcptrust.model.surface import Item
 from mcptrust.source.arguments import DANGERS
 from mcptrust.source.behaviour import Deed
 from mcptrust.source.effects import Effect
-from mcptrust.source.evaluation.values import Danger, Known, Text, options
+from mcptrust.source.evaluation.marks import Danger
+from mcptrust.source.evaluation.values import Known, Text, options
 from mcptrust.source.program import Trace
 from mcptrust.source.rules import call_text
 from mcptrust.text.escape import shorten

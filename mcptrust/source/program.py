@@ -10,9 +10,9 @@ from mcptrust.source.definitions import fields_of, signature_of
 from mcptrust.source.effects import Effect, Effects
 from mcptrust.source.evaluation import calls, members
 from mcptrust.source.evaluation.machine import Machine
+from mcptrust.source.evaluation.marks import NO_PROOFS, Mark, Origin
 from mcptrust.source.evaluation.table import table_of
 from mcptrust.source.evaluation.values import (
-    NO_PROOFS,
     NOT_SEEN,
     UNKNOWN,
     Class,
@@ -20,8 +20,6 @@ from mcptrust.source.evaluation.values import (
     Invocation,
     Items,
     Known,
-    Mark,
-    Origin,
     Record,
     Scope,
     Symbol,

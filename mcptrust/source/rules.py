@@ -9,8 +9,9 @@ from mcptrust.model.levels import Confidence, Severity
 from mcptrust.source.arguments import DANGERS, Reach, is_declared, own_marks, unchecked, unenforced
 from mcptrust.source.behaviour import Deed, credential_read, leaks
 from mcptrust.source.effects import Action, Effect
+from mcptrust.source.evaluation.marks import Danger, Mark, Origin, proved_for
 from mcptrust.source.evaluation.text import readings, spellings
-from mcptrust.source.evaluation.values import NOT_SEEN, Danger, Mark, Origin, marks_of, proved_for
+from mcptrust.source.evaluation.values import NOT_SEEN, marks_of
 from mcptrust.source.syntax.code import Place
 from mcptrust.source.syntax.nodes import Module
 from mcptrust.source.words import as_words, matches, replace_group

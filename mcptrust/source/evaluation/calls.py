@@ -5,10 +5,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from mcptrust.source.evaluation import library, members, summaries
+from mcptrust.source.evaluation.marks import NO_PROOFS, Proofs
 from mcptrust.source.evaluation.state import Frame
 from mcptrust.source.evaluation.values import (
     ABSENT,
-    NO_PROOFS,
     UNKNOWN,
     Class,
     Closure,
@@ -16,7 +16,6 @@ from mcptrust.source.evaluation.values import (
     Items,
     Known,
     Native,
-    Proofs,
     Record,
     Results,
     Scope,

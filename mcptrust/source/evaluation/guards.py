@@ -6,18 +6,15 @@ The aim is to tell code that checks from code that does not. Whether a check is 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from mcptrust.source.evaluation.marks import NO_PROOFS, Danger, Origin, Proofs
 from mcptrust.source.evaluation.members import entries_of
 from mcptrust.source.evaluation.text import readings
 from mcptrust.source.evaluation.values import (
-    NO_PROOFS,
     UNKNOWN,
-    Danger,
     Either,
     Invocation,
     Items,
     Known,
-    Origin,
-    Proofs,
     Record,
     Results,
     Symbol,

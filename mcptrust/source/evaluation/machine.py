@@ -9,12 +9,12 @@ from typing import Any, Protocol
 
 from mcptrust.source.evaluation import calls, members, operators
 from mcptrust.source.evaluation.guards import Guards
+from mcptrust.source.evaluation.marks import NO_PROOFS
 from mcptrust.source.evaluation.state import State, Way
 from mcptrust.source.evaluation.summaries import Summary
 from mcptrust.source.evaluation.table import Table
 from mcptrust.source.evaluation.values import (
     ABSENT,
-    NO_PROOFS,
     UNKNOWN,
     Class,
     Closure,

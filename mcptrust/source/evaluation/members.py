@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from mcptrust.source.evaluation.marks import Danger, Mark, Origin
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
     Class,
     Closure,
-    Danger,
     Invocation,
     Items,
     Known,
-    Mark,
-    Origin,
     Record,
     Results,
     Super,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from mcptrust.source.evaluation import members, paths
 from mcptrust.source.evaluation.guards import pattern_of, ruled_out
+from mcptrust.source.evaluation.marks import Danger, Mark, Origin
 from mcptrust.source.evaluation.operators import sliced
 from mcptrust.source.evaluation.text import concatenate, formatted, interleave
 from mcptrust.source.evaluation.values import (
@@ -15,13 +16,10 @@ from mcptrust.source.evaluation.values import (
     UNKNOWN,
     Class,
     Closure,
-    Danger,
     Invocation,
     Items,
     Known,
-    Mark,
     Native,
-    Origin,
     Record,
     Symbol,
     Text,

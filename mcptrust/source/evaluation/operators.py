@@ -5,10 +5,10 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from mcptrust.source.evaluation import members, paths
+from mcptrust.source.evaluation.marks import NO_PROOFS, Proofs
 from mcptrust.source.evaluation.text import concatenate, formatted
 from mcptrust.source.evaluation.values import (
     ABSENT,
-    NO_PROOFS,
     UNKNOWN,
     Class,
     Closure,
@@ -16,7 +16,6 @@ from mcptrust.source.evaluation.values import (
     Invocation,
     Items,
     Known,
-    Proofs,
     Record,
     Scope,
     Symbol,

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from mcptrust.source.evaluation.values import NO_PROOFS, Closure, Proofs, Scope, Value, join, under
+from mcptrust.source.evaluation.marks import NO_PROOFS, Proofs
+from mcptrust.source.evaluation.values import Closure, Scope, Value, join, under
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 

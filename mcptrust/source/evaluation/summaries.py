@@ -5,21 +5,18 @@ Without this, every tool would pay again for all the parsing and formatting code
 
 from dataclasses import dataclass
 
+from mcptrust.source.evaluation.marks import Mark, Origin, Proofs, proved_for
 from mcptrust.source.evaluation.values import (
     Closure,
     Invocation,
     Items,
     Known,
-    Mark,
-    Origin,
-    Proofs,
     Record,
     Value,
     derived,
     join,
     marks_of,
     options,
-    proved_for,
     remarked,
 )
 

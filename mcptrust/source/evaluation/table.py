@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 from mcptrust import data
-from mcptrust.source.evaluation.values import Danger, Invocation
+from mcptrust.source.evaluation.marks import Danger
+from mcptrust.source.evaluation.values import Invocation
 
 Entry = TypeVar("Entry")
 
