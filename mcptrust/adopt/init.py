@@ -8,9 +8,9 @@ from importlib import metadata
 from pathlib import Path
 
 from mcptrust import data
-from mcptrust.model.finding import Waiver
+from mcptrust.model.finding import Waiver, is_serious, subject_of
 from mcptrust.model.report import Report
-from mcptrust.reports.common import blocking, blocks, is_serious
+from mcptrust.reports.common import blocking, blocks
 from mcptrust.text.atomic import write_atomically
 from mcptrust.text.escape import harden_json
 
@@ -53,14 +53,12 @@ def baseline(report: Report) -> list[Waiver]:
     waivers = {
         finding.fingerprint: Waiver(
             rule=finding.rule,
-            reason=f"Baseline, not yet reviewed: {finding.server or finding.location.path}: {finding.message}",
+            reason=f"Baseline, not yet reviewed: {subject_of(finding)}: {finding.message}",
             fingerprint=finding.fingerprint,
             expires=expires,
         )
         for finding in report.findings
-        if is_serious(finding)
-        or blocks(finding, keys)
-        or (finding.is_threat and (finding.server or finding.location.path) in failing)
+        if is_serious(finding) or blocks(finding, keys) or (finding.is_threat and subject_of(finding) in failing)
     }
     return list(waivers.values())
 

@@ -9,7 +9,7 @@ from mcptrust.detectors.settings import Analysis, Judge, Settings
 from mcptrust.detectors.stages import analyse_context, analyse_surface
 from mcptrust.gate.rules import Rules
 from mcptrust.lock.entry import is_lockable
-from mcptrust.model.finding import Finding, Step
+from mcptrust.model.finding import Finding, Step, gravity
 from mcptrust.model.location import Location
 from mcptrust.model.report import ContextReport, Flow, Report, ServerReport, ToolRoles, Violation
 from mcptrust.model.surface import Surface
@@ -133,7 +133,7 @@ def _distinct(findings: Iterable[Finding], limits: Limits) -> list[Finding]:
             continue
         first = kept.setdefault(finding.fingerprint, finding)
         if first is not finding:
-            gravest = max(first, finding, key=lambda one: (one.severity.rank, one.confidence.rank))
+            gravest = max(first, finding, key=gravity)
             kept[finding.fingerprint] = replace(gravest, related=first.related or finding.related)
     return list(kept.values())
 

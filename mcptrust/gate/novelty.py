@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from mcptrust.gate.examine import Examined
-from mcptrust.model.finding import Finding
+from mcptrust.model.finding import Finding, gravity, subject_of
 from mcptrust.model.levels import Status
 from mcptrust.model.report import Comparison, Report, Violation
 
@@ -19,17 +19,17 @@ def mark(base: Examined, head: Examined, earlier_ids: Mapping[str, str], scope_a
         return Status.EXISTING if is_old else Status.NEW
 
     def key_in_base(finding: Finding) -> tuple[str | None, str]:
-        return earlier.get(_subject(finding)), finding.fingerprint
+        return earlier.get(subject_of(finding)), finding.fingerprint
 
-    old_findings = {(_subject(f), f.fingerprint): f for f in base.report.findings}
+    old_findings = {(subject_of(f), f.fingerprint): f for f in base.report.findings}
 
     def marked(finding: Finding) -> Finding:
-        old = old_findings.get((earlier.get(_subject(finding), ""), finding.fingerprint))
-        is_old = old is not None and _weight(old) >= _weight(finding) and finding.server not in woken
+        old = old_findings.get((earlier.get(subject_of(finding), ""), finding.fingerprint))
+        is_old = old is not None and gravity(old) >= gravity(finding) and finding.server not in woken
         return replace(finding, status=status(is_old))
 
     findings = tuple(map(marked, head.report.findings))
-    renewed = {(_subject(f), f.fingerprint) for f in findings if f.status is Status.NEW}
+    renewed = {(subject_of(f), f.fingerprint) for f in findings if f.status is Status.NEW}
     old_causes: dict[tuple[str, str | None], set[str]] = {}
     for violation in base.report.violations:
         old_causes.setdefault((violation.policy, violation.subject), set()).update(violation.causes)
@@ -54,14 +54,6 @@ def mark(base: Examined, head: Examined, earlier_ids: Mapping[str, str], scope_a
         ),
         comparison=Comparison(fixed=sum(f.is_threat and key not in remaining for key, f in old_findings.items())),
     )
-
-
-def _weight(finding: Finding) -> tuple[int, int]:
-    return finding.severity.rank, finding.confidence.rank
-
-
-def _subject(finding: Finding) -> str:
-    return finding.server or finding.location.path
 
 
 def _earlier_subjects(base: Report, head: Report, earlier_ids: Mapping[str, str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from mcptrust.gate.examine import Examined
+from mcptrust.model.finding import subject_of
 from mcptrust.model.report import Violation
 from mcptrust.policy.enforce import MEND
 
@@ -16,7 +17,7 @@ def join(own: Examined, floor: Examined) -> Examined:
     shown = {
         (finding.server, finding.fingerprint): finding
         for finding in floor.report.findings
-        if (finding.server or finding.location.path, finding.fingerprint) in causes
+        if (subject_of(finding), finding.fingerprint) in causes
     }
     subjects = {one.subject for one in violations}
     servers = {one.id: one for one in report.servers} | {s.id: s for s in floor.report.servers if s.id in subjects}

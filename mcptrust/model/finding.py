@@ -78,3 +78,17 @@ class Finding:
     def is_threat(self) -> bool:
         """Whether it lowers the grade."""
         return self.axis is Axis.TRUST and self.waiver is None and self.severity is not Severity.INFO
+
+
+def subject_of(finding: Finding) -> str:
+    """What a violation that it causes is said of: its server, else its file."""
+    return finding.server or finding.location.path
+
+
+def is_serious(finding: Finding) -> bool:
+    return finding.is_threat and finding.severity.rank >= Severity.MEDIUM.rank
+
+
+def gravity(finding: Finding) -> tuple[int, int]:
+    """A sort key, gravest last."""
+    return finding.severity.rank, finding.confidence.rank

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from mcptrust.model.finding import Finding
-from mcptrust.model.levels import Capability, Coverage, Severity
+from mcptrust.model.finding import Finding, gravity, is_serious
+from mcptrust.model.levels import Capability, Coverage
 from mcptrust.model.location import Location
 from mcptrust.model.report import ContextReport, Score, ServerReport, Violation
 from mcptrust.model.surface import Surface
@@ -90,7 +90,7 @@ def check_findings(
     active = [finding for finding in findings if finding.waiver is None]
 
     def violation(key: str, message: str, fix: str, causes: list[Finding]) -> Violation:
-        worst = max(causes, key=lambda f: (f.severity.rank, f.confidence.rank), default=None)
+        worst = max(causes, key=gravity, default=None)
         fingerprints = tuple(finding.fingerprint for finding in causes)
         return Violation(key, message, fix, subject, worst.location if worst else location, fingerprints)
 
@@ -98,7 +98,7 @@ def check_findings(
         rules, message, fix = _FAIL_ON[condition]
         if causes := [finding for finding in active if finding.rule in rules and finding.is_threat]:
             yield violation(condition.value, message, fix, causes)
-    serious = [finding for finding in active if finding.is_threat and finding.severity.rank >= Severity.MEDIUM.rank]
+    serious = [finding for finding in active if is_serious(finding)]
     if limits.min_grade and score.grade.rank < limits.min_grade.rank:
         yield violation("minGrade", f"has grade {score.grade}; the policy needs {limits.min_grade}", MEND, serious)
     if limits.fail_under and score.value < limits.fail_under:

@@ -1,6 +1,7 @@
 """GitHub workflow commands. The runner keeps ten of each level, so the worst come first."""
 
 from mcptrust import catalogue
+from mcptrust.model.finding import is_serious
 from mcptrust.model.levels import Status
 from mcptrust.model.location import Location
 from mcptrust.model.report import Report
@@ -17,7 +18,7 @@ def render(report: Report) -> str:
         blocks = common.blocks(finding, blocking)
         if blocks or finding.is_threat:
             rule = catalogue.rule(finding.rule)
-            is_news = common.is_serious(finding) and finding.status is not Status.EXISTING
+            is_news = is_serious(finding) and finding.status is not Status.EXISTING
             level = "error" if blocks else "warning" if is_news else "notice"
             text = [finding.message, *filter(None, [finding.evidence]), f"Fix: {rule.fix}"]
             lines.append(command(level, f"{rule.id}: {rule.title}", text, finding.location))

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable
 
-from mcptrust.model.finding import Finding
-from mcptrust.model.levels import Coverage, Severity, Status
+from mcptrust.model.finding import Finding, subject_of
+from mcptrust.model.levels import Coverage, Status
 from mcptrust.model.report import Report, Violation
 from mcptrust.text.escape import plural
 
@@ -63,11 +63,7 @@ def blocking(report: Report) -> set[tuple[str | None, str]]:
 
 
 def blocks(finding: Finding, keys: set[tuple[str | None, str]]) -> bool:
-    return (finding.server or finding.location.path, finding.fingerprint) in keys
-
-
-def is_serious(finding: Finding) -> bool:
-    return finding.is_threat and finding.severity.rank >= Severity.MEDIUM.rank
+    return (subject_of(finding), finding.fingerprint) in keys
 
 
 def reasons(report: Report) -> list[Violation]:

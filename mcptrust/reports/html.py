@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from mcptrust import catalogue
-from mcptrust.model.finding import Finding
+from mcptrust.model.finding import Finding, is_serious, subject_of
 from mcptrust.model.levels import Severity
 from mcptrust.model.report import Report
 from mcptrust.reports import common, html_graph, inventory
@@ -53,6 +53,8 @@ def _page() -> Template:
         "script": Markup(script),
         "policy": "; ".join(f"{name} {value}" for name, value in sources.items()),
         "common": common,
+        "is_serious": is_serious,
+        "subject_of": subject_of,
         "layout": html_graph,
         "owasp": catalogue.OWASP,
         "severities": list(reversed(Severity)),

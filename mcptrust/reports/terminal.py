@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from mcptrust import catalogue
-from mcptrust.model.finding import Finding
+from mcptrust.model.finding import Finding, is_serious, subject_of
 from mcptrust.model.levels import Axis, Coverage, Grade, Severity, Status
 from mcptrust.model.report import Change, ChangeKind, Comparison, FileStatus, Report, ServerReport
 from mcptrust.model.surface import Outcome, PackageFacts
@@ -77,7 +77,7 @@ def _findings(pen: Pen, report: Report, details: bool) -> None:
     explained: set[str] = set()
     for group in common.group_repeats(finding for finding in report.findings if finding.waiver is None):
         first = group[0]
-        is_news = common.is_serious(first) and first.status is not Status.EXISTING
+        is_news = is_serious(first) and first.status is not Status.EXISTING
         if details or is_news or any(common.blocks(finding, blocking) for finding in group):
             _finding(pen, group, explain=first.rule not in explained)
             explained.add(first.rule)
@@ -205,7 +205,7 @@ def _capabilities(pen: Pen, report: Report) -> None:
     pen.heading("What the tools can do (never lowers a grade; --details shows each)")
     chains = [finding for finding in powers if finding.severity is Severity.CRITICAL]
     for finding in chains[:_BRIEF]:
-        pen.wrapped("  - ", f"{finding.server or finding.location.path}: {finding.message}")
+        pen.wrapped("  - ", f"{subject_of(finding)}: {finding.message}")
     counts = Counter(finding.rule for finding in powers)
     pen.table([[(rule_id, "blue"), (catalogue.rule(rule_id).title, ""), (str(n), "")] for rule_id, n in counts.items()])
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from mcptrust import catalogue
-from mcptrust.model.finding import Finding, Step
+from mcptrust.model.finding import Finding, Step, is_serious
 from mcptrust.model.levels import Axis, Severity, Status
 from mcptrust.model.report import Report
 from mcptrust.reports import common
@@ -34,7 +34,7 @@ class Findings:
             is_old = first.status is Status.EXISTING
             if first.waiver:
                 self._lesser["waived"].append(group)
-            elif any(common.blocks(one, blocking) for one in group) or (common.is_serious(first) and not is_old):
+            elif any(common.blocks(one, blocking) for one in group) or (is_serious(first) and not is_old):
                 self._urgent.append(group)
             else:
                 self._lesser["old" if is_old else "minor" if first.is_threat else "powers"].append(group)
