@@ -71,6 +71,7 @@ def finding(
     *,
     evidence: str = "",
     basis: str | None = None,
+    former_basis: str | None = None,
     tool: str | None = None,
     field: str | None = None,
     severity: Severity | None = None,
@@ -83,7 +84,7 @@ def finding(
 
     The fingerprint covers the rule, `tool`, `field` and `basis`, which defaults to the evidence. Where the evidence is
     an excerpt, pass the whole text as `basis`, so that a waiver lapses when any of it changes. Neither may hold a path
-    or a line number.
+    or a line number. `former_basis` is the basis that a release gave this finding, whose waivers go on covering it.
     """
     declared = rule(rule_id)
     evidence = redact(evidence)
@@ -98,6 +99,9 @@ def finding(
         tool=tool and shorten(tool, EVIDENCE_LIMIT),
         field=field and shorten(field, EVIDENCE_LIMIT),
         fingerprint=fingerprint(rule_id, tool or "", field or "", evidence if basis is None else basis),
+        former_fingerprints=(
+            () if former_basis is None else (fingerprint(rule_id, tool or "", field or "", former_basis),)
+        ),
         related=related,
         code_flow=code_flow,
     )

@@ -122,6 +122,8 @@ def _claim(finding: Finding, surface: Surface, lock_path: str) -> Finding:
     # The name tells two entries of a config apart. A manifest's may be that of its file, which can be renamed.
     name = surface.name if surface.client or not surface.in_repository else ""
     fingerprint = catalogue.fingerprint(name, finding.fingerprint)
+    former = tuple(catalogue.fingerprint(name, one) for one in finding.former_fingerprints)
+    finding = replace(finding, former_fingerprints=former)
     return replace(finding, server=surface.id, location=location, related=related, fingerprint=fingerprint)
 
 

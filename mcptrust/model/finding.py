@@ -73,6 +73,8 @@ class Finding:
     code_flow: tuple[Step, ...] = ()
     status: Status | None = None
     waiver: Waiver | None = None
+    former_fingerprints: tuple[str, ...] = ()
+    """What earlier releases called it. A waiver that names one of these still covers it."""
 
     @property
     def is_threat(self) -> bool:

@@ -100,4 +100,5 @@ def _keys_of_waiver(waiver: Waiver) -> Iterator[_Key]:
 def _keys_of_finding(finding: Finding, surface: Surface | None) -> Iterator[_Key]:
     folders = accumulate(finding.location.path.split("/"), lambda parent, name: f"{parent}/{name}")
     servers = (surface.name, *keys_of(surface)) if surface else ()
-    return product((None, finding.fingerprint), {None, finding.tool}, (None, *folders), (None, *servers))
+    fingerprints = (None, finding.fingerprint, *finding.former_fingerprints)
+    return product(fingerprints, {None, finding.tool}, (None, *folders), (None, *servers))
