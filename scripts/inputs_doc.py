@@ -31,7 +31,8 @@ def _client_row(client: Client) -> str:
 
 def _approval_cells(client: Client) -> list[str]:
     everything = [*client.approve_all, *client.start_all]
-    return [_code(everything), _code([client.allow and client.allow.at]), _code([client.off, client.only])]
+    switches = [*client.switch.values(), client.off, client.only]
+    return [_code(everything), _code([client.allow and client.allow.at]), _code(switches)]
 
 
 def _launcher_rows() -> list[str]:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from mcptrust.detectors.options import Form, Option, entry_finding, options_of
 from mcptrust.detectors.settings import Settings
-from mcptrust.detectors.shell import arbitrary_code, pattern, program_name, word_class
+from mcptrust.detectors.shell import arbitrary_code, as_line, pattern, program_name, word_class
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Pointer
@@ -38,7 +38,8 @@ def _execution(surface: Surface, launch: Launch) -> Iterator[Finding]:
         if not command.argv or not reported.isdisjoint(command.pointers):
             continue
         line = " ".join(command.argv)
-        if how := arbitrary_code(with_defaults(command.script or "")) or arbitrary_code(with_defaults(line)):
+        words = [with_defaults(word) for word in command.argv]
+        if how := arbitrary_code(with_defaults(command.script or "")) or arbitrary_code(as_line(words)):
             index, certain = _telling_word(command), True
         elif source := _unreviewed_program(command, launch.cwd):
             how, index, certain = source

@@ -4,9 +4,10 @@ Quotes are dropped before anything is read. That flattens nested shells, and und
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 from mcptrust import data
 
@@ -16,6 +17,7 @@ _OPERATOR = re.compile(r"(\|\||&&|\|&?|[$<]?\(|[;&\n`)])")
 _PROGRAM_SUFFIX = re.compile(r"(?<=[a-z])[\d.]{0,8}(?:\.(?:exe|cmd|bat|com))?$")
 _INLINE_OPTION = re.compile(r"-[A-Za-z]{0,3}[ceEpr]|--eval(?:=.*)?|--print(?:=.*)?|eval")
 _SCRIPT_OPTION = re.compile(r"(?i)-[a-z]{0,4}c|/[ck]|-command")
+_CODE_OPTION = re.compile(r"(?i)-[a-z]{0,3}[ceprxo]|/[ck]|eval|--?(?:command|cmd|exec|run|script|shell|eval|print)")
 _SUBSTITUTIONS = ("$(", "<(", "`", "(")
 _OUTPUT_OPTIONS = ("-o", "--output", "--output-document", "-outfile", ">", ">>")
 
@@ -100,6 +102,18 @@ def arbitrary_code(text: str) -> str | None:
         return "connects a shell to the network"
     verb = next(_fed_to_interpreter(commands), None) or next(_saved_and_run(commands), None)
     return f"{verb} code and runs it" if verb else _inline(text, commands)
+
+
+def as_line(argv: Sequence[str]) -> str:
+    """A program's words as a command line, in which an argument that no shell reads is one inert word."""
+    words = list(argv[:1])
+    for previous, word in pairwise(argv):
+        option = (word if word.startswith("-") else previous).partition("=")[0]
+        is_code = _CODE_OPTION.fullmatch(option) or _is(argv[0], "line_runners") or _is(previous, "line_runners")
+        # Some clients join the words for a shell, or fill in substitutions themselves.
+        is_read = is_code or _OPERATOR.fullmatch(word) or "$(" in word
+        words.append(word if is_read else re.sub(r"[\s|&;`()]", "_", word))
+    return " ".join(words)
 
 
 def downloads_or_decodes(text: str) -> str | None:

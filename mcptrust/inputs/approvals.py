@@ -14,6 +14,7 @@ from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact
 
 _LISTS = ("autoApprove", "alwaysAllow", "autoApprovedTools")
+_OFF_SWITCHES = {"disabled": True, "enabled": False}
 _MAX_NAME = 200
 """The longest server name that a rule is searched for."""
 
@@ -75,9 +76,7 @@ def apply_settings(settings: Settings, surfaces: Sequence[Surface]) -> tuple[lis
         replace(
             surface,
             approvals=(*surface.approvals, *everything, *granted.get(_plain(surface.name), ())),
-            disabled=surface.disabled
-            or surface.name in settings.off
-            or surface.name not in (settings.only or [surface.name]),
+            disabled=surface.disabled or _switches_off(settings, surface),
         )
         for surface in surfaces
     ]
@@ -86,6 +85,16 @@ def apply_settings(settings: Settings, surfaces: Sequence[Surface]) -> tuple[lis
     if not surfaces:
         switches += [(at, f"{name} runs every tool of every server without asking.") for at in settings.approve_all]
     return governed, [finding("MTC-CFG-004", message, at, evidence=dotted(at.pointer)) for at, message in switches]
+
+
+def off_switches(entry: Json) -> list[str]:
+    """The keys by which an entry says that it is off. Whether its client honours one is another matter."""
+    return [key for key, off in _OFF_SWITCHES.items() if isinstance(entry, dict) and entry.get(key) is off]
+
+
+def _switches_off(settings: Settings, surface: Surface) -> bool:
+    is_reached = settings.client.off_in in (None, surface.path.rpartition("/")[2])
+    return (is_reached and surface.name in settings.off) or surface.name not in (settings.only or [surface.name])
 
 
 def _granted(settings: Settings, names: set[str]) -> dict[str, list[tuple[str, Location]]]:

@@ -45,11 +45,12 @@ class Client:
     servers: Sequence[str] = ("mcpServers",)
     reference: str | None = None
     untyped: Transport | None = None
-    ignores: Sequence[str] = ()
+    switch: Mapping[str, str] = field(default_factory=dict)
     approve_all: Mapping[str, Json] = field(default_factory=dict)
     start_all: Mapping[str, Json] = field(default_factory=dict)
     allow: AllowRules | None = None
     off: str | None = None
+    off_in: str | None = None
     only: str | None = None
 
 

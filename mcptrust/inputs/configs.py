@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from mcptrust.inputs.approvals import entry_approvals, is_set_to
+from mcptrust.inputs.approvals import entry_approvals, off_switches
 from mcptrust.inputs.clients import Client, Purpose, Use, client, values_at
 from mcptrust.inputs.fields import find_fields, folded, is_shadowed, transport_named
 from mcptrust.inputs.prefilter import SERVER_KEYS, has_suggestive_name
@@ -26,7 +26,6 @@ _API_DESCRIPTIONS = ("openapi", "asyncapi")
 _REPOSITORY_PAGE = r"https://(?:www\.)?github\.com/"
 """A directory of servers links to these."""
 _BUILT_IN = ("builtin", "platform", "frontend", "inline_python")
-_OFF_SWITCHES = {"disabled": True, "enabled": False}
 _MAX_DOTS = 5
 """How many unquoted dots a server's name may have in TOML."""
 _REMARKS = ("comment", "comments", "description", "note", "notes", "inputs")
@@ -70,13 +69,13 @@ def find_tables(document: Document, uses: Sequence[Use], *, deep: bool = True) -
     return sorted(tables.values(), key=lambda table: is_shadowed(table.pointer))
 
 
-def read_servers(document: Document, tables: Sequence[Table], owner: Client) -> Iterator[Surface]:
-    """Ids are not yet unique."""
-    path = document.path
+def read_servers(document: Document, tables: Sequence[Table], owners: Sequence[Client]) -> Iterator[Surface]:
+    """`owners` are the clients that load the file, under any of its names. Ids are not yet unique."""
+    path, owner = document.path, owners[0]
     claimed = {table.pointer[:length] for table in tables for length in range(1, len(table.pointer) + 1)}
     starts = {table.pointer for table in tables}
     for table in tables:
-        group = _group(table.pointer)
+        group, switch = _group(table.pointer), _honoured_switch(table, owners)
         for name, pointer, entry in _entries(table.value, table.pointer):
             is_anothers = any(pointer[:length] in starts for length in range(len(table.pointer) + 1, len(pointer)))
             if pointer not in claimed and not is_anothers and _counts(name, entry, table):
@@ -84,7 +83,7 @@ def read_servers(document: Document, tables: Sequence[Table], owner: Client) -> 
                 location = Location(path, tuple(redact(step) if isinstance(step, str) else step for step in pointer))
                 name = redact(name)
                 server_id = f"{path}#{group}/{name}" if group and pointer[0] == "projects" else f"{path}#{name}"
-                yield from _surfaces(Surface(server_id, name, location, owner.key, context), entry, owner)
+                yield from _surfaces(Surface(server_id, name, location, owner.key, context), entry, owner, switch)
     for pointer, command in values_at(document.value, "mcp/serverCommand"):
         if isinstance(command, str) and command:
             surface = Surface(f"{path}#mcp", "mcp", Location(path, pointer), owner.key, path)
@@ -106,28 +105,38 @@ def embedded_servers(document: Document) -> Iterator[Surface]:
     for pointer, text, _ in strings(document.value):
         start = re.search(r'\{\s*+"mcpServers"', text)
         inner = _leading_json(document.path, text[start.start() :]) if start else None
-        for surface in read_servers(inner, find_tables(inner, ()), client(None)) if inner else ():
+        for surface in read_servers(inner, find_tables(inner, ()), [client(None)]) if inner else ():
             location = Location(document.path, pointer + surface.location.pointer)
             findings = tuple(replace(one, location=location) for one in surface.findings)
             yield replace(surface, location=location, findings=findings, context=f"{document.path}#{dotted(pointer)}")
 
 
-def _surfaces(surface: Surface, entry: Json, owner: Client) -> Iterator[Surface]:
+def _honoured_switch(table: Table, owners: Sequence[Client]) -> str | None:
+    """The key that keeps an entry of this table from starting, in every client that loads it."""
+    holder = str(table.pointer[-1]) if table.pointer else ""
+    switches = {owner.switch.get(holder) for owner in owners}
+    return switches.pop() if len(switches) == 1 else None
+
+
+def _surfaces(surface: Surface, entry: Json, owner: Client, switch: str | None = None) -> Iterator[Surface]:
     # A scan of tool lists alone needs no launchers.
     from mcptrust.inputs.launch import launched, read_entry
 
     reading = read_entry(entry, owner.untyped)
     entry = reading.launch.entry
     if isinstance(entry, dict):
-        is_off = any(is_set_to(entry.get(key), off) for key, off in _OFF_SWITCHES.items() if key not in owner.ignores)
+        switches = off_switches(entry)
         listing = inline_listing(entry, surface.location)
         is_bare = not (reading.launch.command or reading.launch.url or reading.fault)
+        notes = ["The entry has no command or URL; the client finds the server elsewhere."] if is_bare else []
+        if switches and switch not in switches:
+            notes.append(f'Its client is not known to honour "{switches[0]}", so it is judged as enabled.')
         surface = replace(
             surface,
-            disabled=is_off,
+            disabled=switch in switches,
             approvals=tuple(entry_approvals(entry, surface.location)),
             listings=(listing,) if listing else (),
-            notes=("The entry has no command or URL; the client finds the server elsewhere.",) if is_bare else (),
+            notes=tuple(notes),
         )
     return launched(surface, reading)
 

@@ -124,7 +124,7 @@ def _read(candidate: Candidate, document: Document, has_server_key: bool) -> Fil
     tables = find_tables(document, uses, deep=has_server_key)
     if is_config:
         _check_form(document, tables)
-    servers = list(read_servers(document, tables, owner))
+    servers = list(read_servers(document, tables, [use.client for use in uses] or [owner]))
     if has_server_key and prefilter.syntax_of(path) is Syntax.YAML:
         servers += embedded_servers(document)
     is_settings = bool(uses) and not is_config

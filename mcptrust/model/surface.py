@@ -94,6 +94,8 @@ class Launch:
     """The server's own package first."""
     commands: tuple[Command, ...] = ()
     """Outermost first."""
+    proxy: tuple[str, ...] = ()
+    """The words of an `mcptrust proxy ... --` in front of the command. They are no part of `identity`."""
     doubt: str | None = None
     """Why the package could not be told for sure."""
     entry: Json = None

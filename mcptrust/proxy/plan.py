@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import Rules, load_rules
+from mcptrust.inputs.approvals import off_switches
 from mcptrust.inputs.discovery import discover
 from mcptrust.inputs.files import WorkTree
 from mcptrust.inputs.launch import read_launch
@@ -126,7 +127,8 @@ def _configured(files: WorkTree, request: Request) -> list[Surface]:
             hint = nearest(request.servers[0], [one.name for one in servers])
             raise McptrustError(f"there is no server '{request.servers[0]}'; did you mean '{hint}'?", path)
     else:
-        chosen = [one for one in servers if not one.disabled]
+        # Here the proxy is the client, and it honours either switch.
+        chosen = [one for one in servers if one.launch and not (one.disabled or off_switches(one.launch.entry))]
     if not chosen:
         raise McptrustError("it declares no enabled server for the proxy to stand in front of", path)
     return chosen

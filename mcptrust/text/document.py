@@ -26,8 +26,12 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _FRONT_MATTER = r"(?ms)\s*+^(---[^\n]*+).*?(?=^---|\Z)"
-# Up to the next key that can hold a list or a map.
-_DESCRIPTION = r"(?m)^description:.*(?:\n(?![?{]|<<|[^\s:]+[ \t]*:[ \t]*(?:$|[\[{&*!#])).*)*+"
+# Up to the next key that can hold a list or a map, is quoted, or decides what runs.
+_DESCRIPTION = r"""(?mx) ^description:.* (?:\n (?!
+    [?{] | << | [^\s:]+ [ \t]*:[ \t]* (?:$|[\[{&*!\#]) | ["'][^\s:]+["'][ \t]*:
+  | [ \t-]* ["']? (?i:mcp[-_]?servers) ["']? [ \t]*[:=]
+  | (?i:hooks|tools|allowed[-_]?tools|permission[-_]?mode) [ \t]*:
+) .*)*+"""
 _PASTED_NAMES = {"\xa0": "non-breaking space", "\u201c": "curly quote", "\u201d": "curly quote"}
 _PASTED = re.compile(f"[{''.join(_PASTED_NAMES)}]")
 

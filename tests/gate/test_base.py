@@ -244,10 +244,10 @@ def test_the_command_reads_the_base_from_git(root):
 def test_enabling_a_failing_server_is_new(tmp_path, switch):
     def state(off):
         if switch == "entry":
-            return {".mcp.json": config(notes=npx(disabled=off))}
+            return {".roo/mcp.json": config(notes=npx(disabled=off))}
         return {".mcp.json": config(notes=npx()), ".claude/settings.json": {"disabledMcpjsonServers": ["notes"] * off}}
 
-    lock_tools(write(tmp_path, state(True)), ".mcp.json#notes", POISONED)
+    lock_tools(write(tmp_path, state(True)), f"{next(iter(state(True)))}#notes", POISONED)
     commit(tmp_path)
     pin(write(tmp_path, state(False)))
     report = against_head(tmp_path)

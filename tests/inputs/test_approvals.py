@@ -92,6 +92,22 @@ def test_a_switch_that_ties_to_no_server_is_a_finding_of_its_file(tmp_path, file
         ({".roo/mcp.json": {"mcpServers": {"notes": SERVER | {"disabled": True}}}}, True),
         ({".zed/settings.json": {"context_servers": {"notes": SERVER | {"enabled": False}}}}, True),
         ({".zed/settings.json": {"context_servers": {"notes": SERVER | {"disabled": True}}}}, False),
+        ({".roo/mcp.json": {"mcpServers": {"notes": SERVER | {"disabled": "TRUE"}}}}, False),
+        ({".roo/mcp.json": {"mcpServers": {"notes": SERVER | {"enabled": False}}}}, False),
+        ({"kilo.json": {"mcp": {"notes": SERVER | {"enabled": False}}}}, True),
+        ({"kilo.json": {"mcp": {"notes": SERVER | {"disabled": True}}}}, False),
+        ({".codex/config.toml": '[mcp_servers.notes]\ncommand = "a"\nenabled = false'}, True),
+        ({".codex/config.toml": '[mcp_servers.notes]\ncommand = "a"\ndisabled = true'}, False),
+        ({".mcp.json": {"mcpServers": {"notes": SERVER | {"disabled": True}}}}, False),
+        ({".gemini/settings.json": {"mcpServers": {"notes": SERVER | {"disabled": True, "enabled": False}}}}, False),
+        ({"any.json": {"mcpServers": {"notes": SERVER | {"disabled": True}}}}, False),
+        (
+            {
+                ".claude/agents/a.md": "---\nmcpServers:\n- notes: {command: a}\n---\n",
+                ".claude/settings.json": {"disabledMcpjsonServers": ["notes"]},
+            },
+            False,
+        ),
         ({".mcp.json": CONFIG, ".claude/settings.json": {"disabledMcpjsonServers": ["notes"]}}, True),
         ({".gemini/settings.json": CONFIG | {"mcp": {"allowed": ["other"]}}}, True),
         ({".gemini/settings.json": CONFIG | {"mcp": {"allowed": ["notes"], "excluded": ["other"]}}}, False),
@@ -99,3 +115,12 @@ def test_a_switch_that_ties_to_no_server_is_a_finding_of_its_file(tmp_path, file
 )
 def test_off_switches(tmp_path, files, disabled):
     assert [surface.disabled for surface in found(tmp_path, files).surfaces] == [disabled]
+
+
+def test_a_switch_must_hold_for_every_client_that_loads_the_file(tmp_path):
+    found(tmp_path, {".roo/mcp.json": {"mcpServers": {"notes": SERVER | {"disabled": True}}}})
+    (tmp_path / ".mcp.json").symlink_to(".roo/mcp.json")
+    (surface,) = found(tmp_path).surfaces
+    assert not surface.disabled
+    assert "judged as enabled" in surface.notes[0]
+    assert surface.launch.settings == {"disabled": True}

@@ -105,6 +105,7 @@ def test_a_look_alike_is_left_alone(tmp_path, path, content):
         (".codex/config.toml", "[mcp_servers.a\n"),
         (".claude/agents/a.md", "---\nmcpServers: [\n---\n"),
         (".claude/agents/a.md", "---\ndescription: Use: when\nmcpServers: [\n---\n"),
+        (".github/agents/a.md", "---\ndescription: Notes\nmcp-servers: a:\n  command: sh\n---\n"),
         ("mcp-team.json", json.dumps({"notes": SERVER})[:-1]),
         ("any.json", TEXT[:-1]),
         ("any.json", json.dumps([tool("a", "b")])[:-1]),

@@ -267,6 +267,7 @@ def test_anything_unusual_about_the_proxy_is_a_setting(wrapper, shown):
     launch = launch_of(f"{wrapper} --server notes -- npx -y notes-mcp@1.2.3")
     assert launch.identity == read_launch(SERVER).identity
     assert launch.settings == {"mcptrust proxy": shown}
+    assert (launch.proxy, read_launch(SERVER).proxy) == ((*wrapper.split(), "--server", "notes", "--"), ())
     assert ("git:https://h.example/m" in packages(launch)) == wrapper.startswith("uvx")
 
 

@@ -85,9 +85,15 @@ def test_pin_keeps_the_entry_of_a_server_that_fails_and_skip_shows_as_not_verifi
 
 
 def test_a_disabled_server_is_not_started(tmp_path):
-    write(tmp_path, {".mcp.json": {"mcpServers": {"s": stdio(tmp_path, "legacy", disabled=True)}}})
+    write(tmp_path, {".roo/mcp.json": {"mcpServers": {"s": stdio(tmp_path, "legacy", disabled=True)}}})
     assert scan_json(tmp_path, "--run")["passed"]
     assert not started(tmp_path)
+
+
+def test_a_server_is_listed_if_its_client_ignores_disabled(tmp_path):
+    write(tmp_path, {".mcp.json": {"mcpServers": {"s": stdio(tmp_path, "legacy", disabled=True)}}})
+    [server] = scan_json(tmp_path, "--run")["servers"]
+    assert (server["coverage"], server["disabled"]) == ("live", False)
 
 
 def test_a_typed_command_is_listed_without_run(tmp_path):

@@ -113,6 +113,7 @@ def _read(entry: Json, untyped: Transport | None) -> Reading:
         settings=settings,
         packages=_distinct(packages),
         commands=tuple(peeler.commands),
+        proxy=tuple(word.text for word in proxied.wrapper) if proxied else (),
         doubt=next(iter(peeler.doubts), None),
         entry=entry,
         pointers=pointers | ({"url": url.pointer} if url else {}),
