@@ -75,6 +75,9 @@ def words_of(name: str) -> list[str]:
 
 
 def tags(token: str) -> frozenset[str]:
+    """The tags of a token, or of a name, which may be any string."""
+    if not token:
+        return frozenset()
     return _cached_tags(token) if len(token) <= _LONGEST_CACHED else _tags(token[:_LONGEST_READ])
 
 
@@ -91,7 +94,7 @@ def _tags(token: str) -> frozenset[str]:
     if token[0] == "\n" or token in _STOPS:
         return frozenset(("STOP", "PADDING") if token.count("\n") >= PADDING_LINES else ("STOP",))
     if token[0] == "<":
-        kinds = {"TAG": True, "TEMPLATE_TOKEN": token[1] in "|｜", "CAPITALS": token.isupper()}
+        kinds = {"TAG": True, "TEMPLATE_TOKEN": token.startswith(("<|", "<｜")), "CAPITALS": token.isupper()}
         return frozenset((*filter(kinds.get, kinds), *_part_tags(token)))
     if token[-1] in _QUOTES:
         inner = token.strip(_QUOTES + " ()")
