@@ -105,7 +105,7 @@ class _Step:
     def _comment(self, text: str, *, create: bool) -> None:
         if self._conversation:
             client, event, subject, category = self._conversation
-            if subject.pull:
+            if subject.pull and not subject.pull.merged:
                 keep_comment(client, event.repository, subject.pull, category, text, create=create)
 
 

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import quote
 
 from mcptrust.github.client import ApiError, Client
 from mcptrust.model.errors import McptrustError
@@ -37,6 +38,12 @@ class PullRequest:
     author: str | None
     head: str
     base: str
+    """A commit of `target`, which may be behind the branch's tip."""
+    target: str
+    """The branch that the change will land on. For a stacked pull request, that is the stack's trunk."""
+    stacked: bool
+    """Other unmerged pull requests lie between this one and `target`."""
+    merged: bool
     merge_commit: str | None
     from_fork: bool
 
@@ -101,11 +108,16 @@ def fetch_pull(client: Client, repository: str, number: int) -> PullRequest:
 def _read_pull(data: Json) -> PullRequest:
     # A deleted fork has no repository.
     source = (data["head"].get("repo") or {}).get("id")
+    target = (data.get("stack") or data)["base"]
     return PullRequest(
         number=int(data["number"]),
         author=(data.get("user") or {}).get("login"),
         head=data["head"]["sha"],
-        base=data["base"]["sha"],
+        base=target["sha"],
+        target=target.get("ref", "HEAD"),
+        stacked=target.get("ref") != data["base"].get("ref"),
+        # A review's payload has only `merged_at`.
+        merged=bool(data.get("merged") or data.get("merged_at")),
         merge_commit=data.get("merge_commit_sha"),
         from_fork=source != data["base"]["repo"]["id"],
     )
@@ -115,7 +127,9 @@ def _pull_of(event: Event, client: Client) -> PullRequest | None:
     if event.name.startswith("pull_request"):
         data = event.payload["pull_request"]
         # The run that follows a merge is on the target branch, like a push.
-        return None if data.get("merged") and event.name == "pull_request" else _read_pull(data)
+        if event.name == "pull_request" and data.get("merged") and event.payload.get("action", "closed") == "closed":
+            return None
+        return _with_current_target(event, client, _read_pull(data))
     if event.name == "issue_comment" and "pull_request" in event.payload["issue"]:
         return fetch_pull(client, event.repository, event.payload["issue"]["number"])
     if event.name == "workflow_run":
@@ -133,17 +147,69 @@ def _pull_of(event: Event, client: Client) -> PullRequest | None:
     return None
 
 
+def _with_current_target(event: Event, client: Client, pull: PullRequest) -> PullRequest:
+    """A re-run gets the first run's payload, though the pull request may have been retargeted since."""
+    try:
+        now = fetch_pull(client, event.repository, pull.number)
+    except ApiError as error:
+        if error.refused:
+            return pull
+        raise
+    if (now.target, now.stacked) == (pull.target, pull.stacked):
+        return pull
+    return replace(pull, base=now.base, target=now.target, stacked=now.stacked)
+
+
 def _pull_subject(event: Event, client: Client, pull: PullRequest, commit: str) -> Subject:
+    repository = event.repository
+    if pull.merged:
+        # No ref: filing an old commit under the target branch would rewind that branch's alerts.
+        base = _parents_of(client, repository, commit)[0] if commit == pull.merge_commit else pull.base
+        return Subject(commit, base, pull)
     if commit == pull.head:
-        return Subject(commit, pull.base, pull, f"refs/pull/{pull.number}/head")
+        base, ref = pull.base, f"refs/pull/{pull.number}/head"
+    else:
+        base, ref = _merged_into(event, client, pull, commit), f"refs/pull/{pull.number}/merge"
+    if pull.stacked:
+        # The lower layers are unmerged work, so they are part of the change and not of the base.
+        base = _merge_base(client, repository, pull.target, commit)
+    elif base != pull.base:
+        base = _current_base(client, repository, pull, base)
+    return Subject(commit, base, pull, ref)
+
+
+def _merged_into(event: Event, client: Client, pull: PullRequest, commit: str) -> str:
+    """The first parent of the pull request's test merge."""
     # Anybody can make a commit with the right parents and other files, so it must be one that GitHub made.
     made_by_github = commit == event.sha and event.name not in PRIVILEGED
     if not made_by_github:
         made_by_github = commit in (pull.merge_commit, fetch_pull(client, event.repository, pull.number).merge_commit)
     parents = _parents_of(client, event.repository, commit) if made_by_github else []
     _require(parents[1:] == [pull.head], event, f"pull request {pull.number}", pull.head)
-    # The payload's base can be older than the one that was merged in.
-    return Subject(commit, parents[0], pull, f"refs/pull/{pull.number}/merge")
+    return parents[0]
+
+
+def _current_base(client: Client, repository: str, pull: PullRequest, parent: str) -> str:
+    """The newer of the test merge's parent and the event's base. After a retarget, GitHub can keep the old merge."""
+    if not _contains(client, repository, pull.target, parent):
+        raise McptrustError(
+            f"GitHub's test merge of pull request {pull.number} was made with another base than `{pull.target}`, so "
+            "the verdict would follow that base's rules. Push a commit, or close and reopen the pull request"
+        )
+    # The old base may be an early commit of the new one, from before its rules were tightened.
+    return pull.base if _contains(client, repository, pull.base, parent) else parent
+
+
+def _compare(client: Client, repository: str, ref: str, commit: str) -> Json:
+    return client.get(f"/repos/{repository}/compare/{quote(ref, safe='')}...{commit}", per_page=1)
+
+
+def _contains(client: Client, repository: str, ref: str, commit: str) -> bool:
+    return bool(_compare(client, repository, ref, commit)["total_commits"] == 0)
+
+
+def _merge_base(client: Client, repository: str, ref: str, commit: str) -> str:
+    return str(_compare(client, repository, ref, commit)["merge_base_commit"]["sha"])
 
 
 def _parents_of(client: Client, repository: str, commit: str) -> list[str]:

@@ -17,7 +17,11 @@ SWITCHED_OFF = re.compile(r"(code|advanced) security must be enabled|code scanni
 def upload(client: Client, repository: str, subject: Subject, sarif: str) -> None:
     """A failure is a warning."""
     if not subject.ref:
-        runner.notice("The SARIF was not uploaded: the checkout is not the commit that this run is for.")
+        merged = subject.pull and subject.pull.merged
+        cause = (
+            "the pull request is already merged" if merged else "the checkout is not the commit that this run is for"
+        )
+        runner.notice(f"The SARIF was not uploaded: {cause}.")
         return
     path = f"/repos/{repository}/code-scanning/sarifs"
     try:

@@ -210,7 +210,9 @@ class FakeGitHub:
     def _compare(self, folder, basehead, query, body):
         commits = self._log(folder, basehead.replace("...", ".."))
         listed = commits[-self.commit_limit :]
-        return self._page(listed, query, lambda page: {"total_commits": len(commits), "commits": page})
+        fork_point = {"sha": git(folder, "merge-base", *basehead.split("..."))}
+        facts = {"total_commits": len(commits), "merge_base_commit": fork_point}
+        return self._page(listed, query, lambda page: facts | {"commits": page})
 
     def _pull(self, folder, number, query, body):
         return (200, self.pulls[int(number)]) if int(number) in self.pulls else NOT_FOUND

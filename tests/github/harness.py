@@ -131,21 +131,43 @@ class Repository:
         sha = self._commit(files, "maintainer", pin)
         return Trigger("push", sha, "refs/heads/main", {"after": sha})
 
-    def propose(self, files, number=1, by="author", pin=False, fork=False):
-        """Open a pull request, or push to it."""
+    def propose(self, files, number=1, by="author", pin=False, fork=False, into="main"):
+        """Open a pull request from the branch `topic-NUMBER`, or push to it."""
         earlier = self.github.pulls.get(number)
-        base = git(self.origin, "rev-parse", "main")
+        base = git(self.origin, "rev-parse", into)
         git(self.origin, "checkout", "-q", "--detach", earlier["head"]["sha"] if earlier else base)
         head = self._commit(files, by, pin)
         git(self.origin, "update-ref", f"refs/pull/{number}/head", head)
         git(self.origin, "checkout", "-q", "main")
+        git(self.origin, "update-ref", f"refs/heads/topic-{number}", head)
         self.github.pulls[number] = {
             "number": number,
             "user": earlier["user"] if earlier else account(by),
-            "head": {"sha": head, "repo": {"id": 2} if fork else REPOSITORY},
-            "base": {"sha": base, "repo": REPOSITORY},
+            "head": {"ref": f"topic-{number}", "sha": head, "repo": {"id": 2} if fork else REPOSITORY},
+            "base": {"ref": into, "sha": base, "repo": REPOSITORY},
         }
         return self.event(number)
+
+    def retarget(self, branch, number=1):
+        """The `edited` event, on the test merge that GitHub has not made again yet."""
+        pull = self.github.pulls[number]
+        pull["base"] = {"ref": branch, "sha": git(self.origin, "rev-parse", branch), "repo": REPOSITORY}
+        payload = {"action": "edited", "pull_request": {**pull}}
+        return Trigger("pull_request", pull["merge_commit_sha"], f"refs/pull/{number}/merge", payload)
+
+    def stack(self, files, number, on):
+        """Open a pull request on top of another. Its test merge is made with the lower one's."""
+        self.propose(files, number, into=f"topic-{on}")
+        for one in (on, number):
+            self.github.pulls[one]["stack"] = {"base": {"ref": "main", "sha": git(self.origin, "rev-parse", "main")}}
+        return self.event(number, onto=f"refs/pull/{on}/merge")
+
+    def merge(self, number=1, squash=False):
+        pull = self.github.pulls[number]
+        sha = self._merge("main", number, "refs/heads/main", squash)
+        git(self.origin, "reset", "-q", "--hard")
+        pull |= {"merged": True, "merged_at": "2026-01-01T00:00:00Z", "merge_commit_sha": sha}
+        return Trigger("pull_request", sha, "refs/heads/main", {"action": "closed", "pull_request": {**pull}})
 
     def _merge(self, onto, number, ref, squash=False):
         head = self.github.pulls[number]["head"]["sha"]
@@ -155,10 +177,10 @@ class Repository:
         git(self.origin, "update-ref", ref, merge)
         return merge
 
-    def event(self, number=1, name="pull_request"):
-        """An event of a pull request, with its test merge into today's main."""
+    def event(self, number=1, name="pull_request", onto=None):
+        """An event of a pull request, with its test merge into today's base branch."""
         pull = self.github.pulls[number]
-        pull["merge_commit_sha"] = self._merge("main", number, f"refs/pull/{number}/merge")
+        pull["merge_commit_sha"] = self._merge(onto or pull["base"]["ref"], number, f"refs/pull/{number}/merge")
         return Trigger(name, pull["merge_commit_sha"], f"refs/pull/{number}/merge", {"pull_request": {**pull}})
 
     def on_main(self, name, **payload):

@@ -93,7 +93,7 @@ def test_an_upload_is_followed_to_its_end(inline, passing, states, warning, wait
 
 def test_switched_off_the_action_writes_nothing_to_github(inline, passing):
     inline.run(passing, comment="False", upload_sarif="false")
-    assert set(inline.github.requests) == {"commit", "tree"}
+    assert set(inline.github.requests) == {"commit", "pull", "tree"}
 
 
 @pytest.mark.parametrize(
