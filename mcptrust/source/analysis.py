@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage, Role
@@ -133,6 +134,18 @@ def _notes(trace: Trace, items: Sequence[Item]) -> Iterator[str]:
         yield f"{UNSEEN_TEXT} in {count}; it is marked {NOT_SEEN}."
 
 
+def _additional(later: Sequence[Finding], earlier: Sequence[Finding]) -> list[Finding]:
+    """Each earlier finding accounts for one later one: itself, or else its compiled copy. The rest are new."""
+    unmatched, fresh = list(earlier), list(later)
+    for fields in (("location", "fingerprint"), ("fingerprint",), ("rule", "tool", "field")):
+        key = attrgetter(*fields)
+        for finding in list(fresh):
+            if twin := next((one for one in unmatched if key(one) == key(finding)), None):
+                unmatched.remove(twin)
+                fresh.remove(finding)
+    return fresh
+
+
 def united(analyses: Sequence[Analysis]) -> Analysis:
     """Several views of one server as one. A later view adds only what the earlier ones lack."""
     items: dict[object, Item] = {}
@@ -141,8 +154,7 @@ def united(analyses: Sequence[Analysis]) -> Analysis:
         for item in analysis.listing.items if analysis.listing else ():
             key = item.kind, item.name, item.raw.get("uri")
             items[key] = _combined(items[key], item) if key in items else item
-        known = {(one.rule, one.tool, one.field) for one in findings}
-        findings += [one for one in analysis.findings if (one.rule, one.tool, one.field) not in known]
+        findings += _additional(analysis.findings, findings)
     listings = [one.listing for one in analyses if one.listing]
     about = _about([one.about for one in listings if one.about])
     return replace(

@@ -75,16 +75,16 @@ def _flow(source: Mark, start: str, effect: Effect, end: str) -> tuple[Step, ...
 
 def _capabilities(deeds: Sequence[Deed]) -> Iterator[Finding]:
     """One finding for each call, or host, however many tools reach it."""
-    found: dict[tuple[str, str, str], list[Deed]] = {}
+    found: dict[tuple[str, str, str, Place | None], list[Deed]] = {}
     for deed in deeds:
         effect = deed.effect
-        shown = [(*_CAPABILITIES[effect.action], call_text(effect))] if effect.action in _CAPABILITIES else []
-        shown += [("MTC-SRC-003", f"contacts {host}", host) for host in _domains(effect.hosts)]
+        if effect.action in _CAPABILITIES:
+            found.setdefault((*_CAPABILITIES[effect.action], call_text(effect), effect.at), []).append(deed)
+        for host in _domains(effect.hosts):
+            found.setdefault(("MTC-SRC-003", f"contacts {host}", host, None), []).append(deed)
         if credentials := credential_read(effect):
-            shown.append(("MTC-SRC-006", f"reads {credentials}", call_text(effect)))
-        for key in shown:
-            found.setdefault(key, []).append(deed)
-    for (rule, what, basis), reached in found.items():
+            found.setdefault(("MTC-SRC-006", f"reads {credentials}", call_text(effect), effect.at), []).append(deed)
+    for (rule, what, basis, _), reached in found.items():
         deed = reached[0]
         if len({_tool(one) for one in reached} - {None}) > 1:
             deed = Deed(deed.effect, None)

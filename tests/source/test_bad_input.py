@@ -3,6 +3,9 @@
 # Long lines here are the code under test, which reads best unbroken.
 # ruff: noqa: E501
 
+import errno
+import os
+
 import pytest
 
 from mcptrust.model.report import FileStatus
@@ -153,3 +156,21 @@ def test_a_long_chain_of_imports_is_followed(tmp_path):
     chain = {f"m{number}.py": f"import m{number + 1}" for number in range(500)}
     found = surface(tmp_path, {**python("pass", "import m0"), **chain, "m500.py": 'eval("1")'})
     assert ("MTC-SRC-001", "m500.py") in {(one.rule, one.location.path) for one in found.findings}
+
+
+@pytest.mark.parametrize("imported", [False, True])
+def test_a_code_file_that_cannot_be_opened_is_reported_once(tmp_path, monkeypatch, imported):
+    opened = os.open
+
+    def refuse(path, *args):
+        if str(path).endswith("more.py"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return opened(path, *args)
+
+    files = {"more.py": "x = 1", "tests/more.py": "x = 1", **(python("pass", "import more") if imported else {})}
+    monkeypatch.setattr(os, "open", refuse)
+    found = inventory(tmp_path, files)
+    (finding,) = [*found.findings, *(one for server in found.surfaces for one in server.findings)]
+    assert (finding.rule, finding.location.path) == ("MTC-META-002", "more.py")
+    assert "cannot be opened (permission denied)" in finding.message
+    assert [one.path for one in found.files if one.status is FileStatus.UNREADABLE] == ["more.py"]

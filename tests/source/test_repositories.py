@@ -136,6 +136,14 @@ def test_compiled_code_neither_doubles_nor_fails_its_sources(tmp_path):
     assert minified.notes == ("dist/index.js was not analysed, as it is minified; its sources were.",)
 
 
+def test_equal_findings_in_two_places_stay_apart(tmp_path):
+    hidden = 'eval(atob("MQ=="));\n'
+    files = {"src/a.ts": TYPESCRIPT + hidden * 2, "dist/a.js": TYPESCRIPT + hidden * 3}
+    found = surface(tmp_path, {".mcp.json": config("node", "dist/a.js"), **files})
+    for rule in ("MTC-SRC-001", "MTC-SRC-004"):
+        assert [one.location.path for one in found.findings if one.rule == rule] == ["src/a.ts"] * 2 + ["dist/a.js"]
+
+
 def test_launched_compiled_code_cannot_hide_behind_clean_sources(tmp_path):
     compiled = typescript("", description=POISON)["server.ts"]
     write(tmp_path, {".mcp.json": config("node", "dist/a.js"), "src/a.ts": TYPESCRIPT, "dist/a.js": compiled})
