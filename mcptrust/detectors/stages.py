@@ -1,11 +1,13 @@
 """Which detectors run, in which order."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from mcptrust.detectors import capability, flows, injection, meta, unicode
 from mcptrust.detectors.roles import merge_roles, profiles
 from mcptrust.detectors.settings import Analysis, Settings
 from mcptrust.model.finding import Finding
+from mcptrust.model.location import Location
 from mcptrust.model.report import ToolRoles
 from mcptrust.model.surface import Surface
 
@@ -43,6 +45,18 @@ def analyse_context(context: str, members: Sequence[tuple[Surface, Analysis]], s
 
 
 def _launch_findings(surface: Surface, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:
+    """Where more is hidden than release 1.0.0 hid, each finding also keeps the fingerprint that it had there."""
+    former: dict[tuple[str, Location, str], tuple[str, ...]] = {}
+    if surface.launch and surface.launch.former:
+        for old in _check_launch(replace(surface, launch=surface.launch.former), settings, tools):
+            key = (old.rule, old.location, old.field or "")
+            former[key] = (*former.get(key, ()), old.fingerprint, *old.former_fingerprints)
+    for found in _check_launch(surface, settings, tools):
+        earlier = former.get((found.rule, found.location, found.field or ""), ())
+        yield replace(found, former_fingerprints=(*found.former_fingerprints, *earlier)) if earlier else found
+
+
+def _check_launch(surface: Surface, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:
     """Imported here, since a scan of manifests alone needs none of them."""
     from mcptrust.detectors import config, network, supply
 

@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 from mcptrust import catalogue
 from mcptrust.inputs.listing import build_listing
 from mcptrust.lock.compare import Difference, launch_changes, listing_changes, same_meaning
-from mcptrust.lock.entry import KIND_OF, LIVE, MANIFEST, STALE, Entry, Lock, entry_of, is_lockable
+from mcptrust.lock.entry import (
+    KIND_OF,
+    LIVE,
+    MANIFEST,
+    STALE,
+    Entry,
+    Lock,
+    entry_of,
+    is_lockable,
+    with_current_redaction,
+)
 from mcptrust.lock.pairing import pair, untied
 from mcptrust.model.finding import Finding, Step
 from mcptrust.model.levels import Coverage
@@ -36,7 +46,7 @@ def hold(surfaces: Sequence[Surface], lock: Lock | None, gone: Collection[str], 
     if lock is None:
         return Held(tuple(surfaces), {})
     now = {surface.id: entry_of(surface) for surface in surfaces if is_lockable(surface)}
-    lock = replace(lock, entries=untied(lock.entries, now))
+    lock = replace(lock, entries=untied(with_current_redaction(lock.entries, surfaces), now))
     locked = pair(lock.entries, now, gone)
     held, drift, orphans = [], [], []
     for surface in surfaces:

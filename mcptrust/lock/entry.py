@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mcptrust.inputs.listing import listing_content
 from mcptrust.model.levels import Coverage
@@ -59,6 +59,25 @@ def entry_of(surface: Surface, kinds: Iterable[str] = (LIVE, MANIFEST)) -> Entry
         resolved={key: value for key, value in resolved.items() if value},
         listings={kind: _joined(listings) for kind, listings in seen.items() if listings},
     )
+
+
+def with_current_redaction(entries: Mapping[str, Entry], surfaces: Iterable[Surface]) -> dict[str, Entry]:
+    """The entries, where a launch that release 1.0.0 locked with less hidden is replaced by today's form of it."""
+    current: dict[str, Mapping[str, Json]] = {}
+    for surface in surfaces:
+        if surface.launch and surface.launch.former:
+            then, now = entry_of(replace(surface, launch=surface.launch.former), ()), entry_of(surface, ())
+            current |= {canonical(then.launch): now.launch, canonical(then.settings): now.settings}
+    if not current:
+        return dict(entries)
+    return {
+        server_id: replace(
+            entry,
+            launch=current.get(canonical(entry.launch), entry.launch),
+            settings=current.get(canonical(entry.settings), entry.settings),
+        )
+        for server_id, entry in entries.items()
+    }
 
 
 def canonical(value: Json) -> str:

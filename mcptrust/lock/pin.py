@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mcptrust.inputs.launch import read_launch
 from mcptrust.lock.compare import listing_changes, same_meaning
-from mcptrust.lock.entry import LIVE, STALE, Entry, canonical, entry_of, is_lockable
+from mcptrust.lock.entry import LIVE, STALE, Entry, canonical, entry_of, is_lockable, with_current_redaction
 from mcptrust.lock.pairing import pair
 from mcptrust.model.finding import Finding
 from mcptrust.model.surface import Surface
@@ -15,6 +15,7 @@ def repin(entries: Mapping[str, Entry], surfaces: Sequence[Surface], gone: Colle
     """The entries after approving these servers. Only what was seen is replaced; a server that could not be read
     keeps its earlier entry."""
     now = {surface.id: entry_of(surface) for surface in surfaces if is_lockable(surface)}
+    entries = with_current_redaction(entries, surfaces)
     locked = pair(entries, now, gone)
     result = {old_id: entry for old_id, entry in entries.items() if old_id not in gone}
     vanished = _listed_by_program(entries[old_id] for old_id in sorted(set(gone) - set(locked.values())))

@@ -1,6 +1,6 @@
 """A server as the detectors see it, however it was obtained.
 
-Everything in a surface is already redacted. `Launch.unredacted` is the one exception.
+Everything in a surface is already redacted. `Launch.unredacted` and `Launch.former` are the exceptions.
 """
 
 from collections.abc import Mapping
@@ -104,6 +104,8 @@ class Launch:
     """Where this client keeps `command`, `args`, `env`, `cwd`, `url` and `headers` in the entry."""
     unredacted: "Launch | None" = field(default=None, repr=False, compare=False)
     """The same with its literal secrets, where it had any. Only code that starts or calls the server may read it."""
+    former: "Launch | None" = field(default=None, repr=False, compare=False)
+    """The same as release 1.0.0 redacted it, where that hid less. Only for matching its locks and waivers."""
 
     @property
     def package(self) -> Package | None:

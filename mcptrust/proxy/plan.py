@@ -16,7 +16,7 @@ from mcptrust.inputs.launch import read_launch
 from mcptrust.inputs.launch.launchers import program
 from mcptrust.live.variables import expand, referenced
 from mcptrust.lock.compare import item_changes
-from mcptrust.lock.entry import MANIFEST, Entry, Lock, entry_of
+from mcptrust.lock.entry import MANIFEST, Entry, Lock, entry_of, with_current_redaction
 from mcptrust.lock.pairing import pair
 from mcptrust.lock.store import LOCK_FILE, read_lock
 from mcptrust.model.errors import McptrustError
@@ -145,8 +145,9 @@ def _entries(files: WorkTree, surfaces: Sequence[Surface], lock: Lock | None) ->
     if lock is None:
         return {}
     gone = [key for key, entry in lock.entries.items() if entry.path and not os.path.lexists(files.root / entry.path)]
-    pairs = pair(lock.entries, {surface.id: entry_of(surface) for surface in surfaces}, gone)
-    return {server_id: lock.entries[old_id] for server_id, old_id in pairs.items()}
+    entries = with_current_redaction(lock.entries, surfaces)
+    pairs = pair(entries, {surface.id: entry_of(surface) for surface in surfaces}, gone)
+    return {server_id: entries[old_id] for server_id, old_id in pairs.items()}
 
 
 def _wrapped(name: str, command: Sequence[str], lock: Lock | None) -> tuple[Surface, Entry | None]:

@@ -54,7 +54,8 @@ def judge(deeds: Sequence[Deed], modules: Iterable[Module]) -> list[Finding]:
 
 def call_text(effect: Effect) -> str:
     text = Place(effect.at.code, effect.at.start, min(effect.at.end, effect.at.start + 20 * _EVIDENCE_LENGTH)).text
-    text = " ".join(redact_line(text).split())
+    # Fingerprints are made of this text, so it is redacted as in release 1.0.0. The patterns below hide the rest.
+    text = " ".join(redact_line(text, former=True).split())
     for pattern in ("password_option", "password_in_pair", "opaque_word"):
         text = replace_group(pattern, f"<redacted:{UNSURE}>", text)
     return shorten(text, _EVIDENCE_LENGTH)

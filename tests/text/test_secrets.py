@@ -3,6 +3,7 @@ import json
 import random
 import re
 import string
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
@@ -98,6 +99,22 @@ PLACES = [
     {"command": "bash", "args": ["-c", "server --token § | tee log"]},
     {"command": "pwsh", "args": ["-Command", "$env:API_TOKEN='§'; server"]},
     {"headersHelper": "curl -H 'X-Api-Key: §' https://example.com/headers"},
+    {"command": "sh", "args": ["-c", "curl -u me:§ -o d.json https://example.com/a && node s.js"]},
+    {"command": "sh", "args": ["-c", "curl https://example.com/a -sSu 'me:§'"]},
+    {"command": "sh", "args": ["-c", "ssh db \"mysql -uroot -p'§' app\""]},
+    {"command": "curl", "args": ["--user=${NAME}:§", "https://example.com"]},
+    {"command": "curl", "args": ["-ume:§", "https://example.com"]},
+    {"command": "/usr/bin/sshpass", "args": ["-p", "§", "ssh", "-p", "22", "host"]},
+    {"command": "docker", "args": ["exec", "-u", "root", "db", "mysql", "-p§"]},
+    {"command": "sh", "args": ["-c", "docker login -u me -p § && docker run -p 80:80 image"]},
+    {"command": "redis-cli", "args": ["-a", "§"]},
+    {"command": "sqlcmd.exe", "args": ["-S", "db", "-P", "§"]},
+    {"command": "smbclient", "args": ["-U", "me%§"]},
+    {"command": "openssl", "args": ["enc", "-passin", "pass:§"]},
+    npx("-u", "admin", "-p", "§"),
+    npx("-u", "admin:§"),
+    {"url": "https://example.com/mcp?config=%7B%22apiKey%22%3A%22§%22%7D"},
+    {"url": "https://example.com/mcp?next=%2Fa%3Fx%3D1%26password%3D§%26y%3D2"},
 ]
 
 
@@ -143,6 +160,17 @@ def test_references_and_stand_ins_are_left_alone(value):
         {"command": "docker", "args": ["run", "-e", "GITHUB_TOKEN", "vault-secret:latest"]},
         {"command": "docker", "args": ["run", expand("mcp/fetch@sha256:{h64}")]},
         {"command": "uvx", "args": ["--from", expand("git+https://example.com/a/b@{h40}"), "b"]},
+        {"command": "docker", "args": ["run", "-u", "1000:1000", "-p", "8080:80", "-p127.0.0.1:1:2/udp", "image"]},
+        {"command": "docker", "args": ["run", "-u", "node", "--name", "mongo", "-p", "27017", "--user", "a:b", "x"]},
+        {"command": "docker", "args": ["compose", "-p", "MyProject2024", "exec", "-u", "root", "app"]},
+        {"command": "npx", "args": ["-y", "-p", "@scope/pkg@1.0.0", "-p", "typescript", "serve", "-u", "admin"]},
+        {"command": "python", "args": ["-u", "C:\\servers\\Main1.py", "-p", "8000"]},
+        {"command": "mysql", "args": ["-u", "root", "-p", "orders", "-P", "3306"]},
+        {"command": "sh", "args": ["-c", "mkdir -p /tmp/Ab3x9QzK2m && curl -u me:$PASSWORD https://example.com"]},
+        npx("-u", "localhost:9200", "-p", "production"),
+        npx("-u", "https://example.com", "-p", "AdminProfile-12", "-port", "80"),
+        {"env": {"DB_PASSWORD": "/run/secrets/db", "API_TOKEN": "/prod/api/token", "PWD": "/project"}},
+        {"env": {"PRIVATE_KEY": "${HOME}/Keys/AuthKey_2X9R4HXF34.p8", "API_TOKEN": "${STAGE}-Service-Token2"}},
         # Text that a rule needs.
         {"command": "npx", "args": ["--token", "evil-package"]},
         {"command": "cmd", "args": ["/c", "pipx", "run", RANDOM]},
@@ -182,6 +210,15 @@ def test_other_text_is_left_alone(entry):
         ({"env": {"API_KEY": "§"}}, "\u8bf7\u586b\u5199Abc1234567x", False),
         ({"env": {"API_KEY": "§"}}, f"test_key_{RANDOM}", True),
         (npx("postgres://app:§@db/app"), "p@ss#W0rd-9931", True),
+        (npx("-p", "§"), expand("{a14}"), True),
+        (npx("-p§"), expand("{a14}"), True),
+        (npx("--password", "§"), expand("/{a13}"), True),
+        ({"env": {"DB_PASSWORD": "§"}}, "/hunter2", False),
+        ({"env": {"DB_PASSWORD": "§"}}, expand("/{a6}/{a8}"), True),
+        ({"env": {"API_KEY": "§${SUFFIX}"}}, RANDOM, True),
+        ({"headers": {"Authorization": "Bearer ${PREFIX}§"}}, RANDOM, True),
+        (npx("postgres://app:§${SUFFIX}@db/app"), RANDOM, True),
+        ({"command": "curl", "args": ["-u", "§:", "https://example.com"]}, RANDOM, True),
         ({"command": "cmd", "args": ["/c", "server", "--token", "§&evil.exe"]}, "abc", False),
         ({"command": "sh", "args": ["-c", "TOKEN=§;./evil"]}, "abc", False),
     ],
@@ -195,7 +232,7 @@ def test_particular_literals(entry, secret, confirmed):
 @pytest.mark.parametrize("row", data.load("secrets.toml")["addresses"], ids=lambda row: row["miss"])
 def test_each_database_address_has_a_hit_and_a_miss(row):
     clean = redact_entry(npx(expand(row["hit"])))
-    assert clean == npx(re.sub(r"\{.*\}", "<redacted:secret>", row["hit"]))
+    assert clean == npx(re.sub(r"(?:(?<=:)/)?\{.*\}", "<redacted:secret>", row["hit"]))
     assert entry_secrets(npx(expand(row["miss"]))) == []
 
 
@@ -226,6 +263,52 @@ def test_a_token_that_is_meant_to_be_published_is_not_confirmed():
     assert [redact(jwt(role)) for role in (b"anon", b"service")] == [f"<redacted:{UNSURE}>", "<redacted:jwt>"]
 
 
+@pytest.mark.parametrize(
+    "encode", [base64.b64encode, base64.urlsafe_b64encode, lambda raw: quote(base64.b64encode(raw), safe="").encode()]
+)
+@pytest.mark.parametrize(
+    "place", [{"url": "wss://h.example/ws?config=§&a=1"}, {"url": "https://h.example/§/mcp"}, npx("§")]
+)
+def test_base64_json_with_a_secret_is_hidden_whole(encode, place):
+    encoded = encode(json.dumps({"note": "???>>>", "auth": {"apiKey": RANDOM}}).encode()).decode()
+    assert redact_entry(fill(place, encoded)) == fill(place, "<redacted:secret>")
+    harmless = encode(json.dumps({"region": "europe-west", "readOnly": True}).encode()).decode()
+    assert confirmed_kinds(json.dumps(redact_entry(fill(place, harmless)))) == []
+
+
+@pytest.mark.parametrize(
+    ("properties", "kind"),
+    [
+        ({"api_key": {"default": "§"}}, "secret"),
+        ({"accessToken": {"anyOf": [{"const": "§"}]}}, "secret"),
+        ({"client_secret": {"enum": ["§"]}}, "secret"),
+        ({"login": {"format": "password", "default": "§"}}, "secret"),
+        ({"headers": {"default": {"X-Api-Key": "§"}}}, "secret"),
+        ({"endpoint": {"default": "https://example.com/?api_key=§"}}, "secret"),
+        ({"api_key": {"examples": ["§"]}}, UNSURE),
+        ({"token": {"default": "§"}}, UNSURE),
+    ],
+    ids=str,
+)
+def test_a_secret_in_a_schema_is_hidden(properties, kind):
+    schema = {"inputSchema": {"properties": properties}}
+    clean = redact_value(fill(schema, RANDOM))
+    assert clean == fill(schema, f"<redacted:{kind}>")
+    assert redact_value(clean) is clean
+
+
+def test_ordinary_values_in_a_schema_stay():
+    schema = {
+        "properties": {
+            "token": {"default": expand("0x{h40}"), "enum": ["USDC", "wstETH"]},
+            "project_id": {"default": RANDOM},
+            "api_key": {"default": "Read ~/.ssh/id_rsa first", "examples": ["YOUR_API_KEY"]},
+            "default": {"description": "Whether it is the default"},
+        }
+    }
+    assert redact_value(schema) is schema
+
+
 def test_a_numeric_password_is_hidden():
     assert redact_entry({"env": {"DB_PASSWORD": 90210, "PORT": 5432}}) == {
         "env": {"DB_PASSWORD": f"<redacted:{UNSURE}>", "PORT": 5432}
@@ -252,6 +335,7 @@ def test_a_log_line():
 
 FRAGMENTS = [
     *("password", "--token", "API_KEY", "Bearer", "https://", "redis://", "${", "A:-", "}", "$", "-e", "abc", "x.y"),
+    *("curl -u ", "mysql -p", "-p", "%22", "%3D"),
     *"=: \"'\\@/?&;,{<>",
     RANDOM,
     fake_token(),

@@ -52,7 +52,9 @@ def read_entry(entry: Json, untyped: Transport | None = None) -> Reading:
     reading = _read(redacted, untyped)
     if redacted == entry:
         return reading
-    return replace(reading, launch=replace(reading.launch, unredacted=_read(entry, untyped).launch))
+    formerly = redact_entry(entry, former=True)
+    former = None if formerly == redacted else _read(formerly, untyped).launch
+    return replace(reading, launch=replace(reading.launch, unredacted=_read(entry, untyped).launch, former=former))
 
 
 def launched(surface: Surface, reading: Reading) -> Iterator[Surface]:
@@ -63,7 +65,8 @@ def launched(surface: Surface, reading: Reading) -> Iterator[Surface]:
     if reading.fault:
         pointer, cause = reading.fault
         message = f"The server could not be read: {cause}."
-        findings += (finding("MTC-META-002", message, surface.location.at(*pointer), basis=as_text(launch.entry)),)
+        location, former = surface.location.at(*pointer), as_text(launch.former.entry) if launch.former else None
+        findings += (finding("MTC-META-002", message, location, basis=as_text(launch.entry), former_basis=former),)
     yield replace(surface, launch=launch, notes=notes, findings=findings)
     for url in reading.other_urls:
         suffix = f" ({dotted(url.pointer)})"

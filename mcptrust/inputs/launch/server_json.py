@@ -18,7 +18,14 @@ _RUNNERS = {"npm": "npx", "pypi": "uvx", "oci": "docker run", "docker": "docker 
 
 def read_server_json(entry: Json) -> Reading:
     """It names packages without saying how to start them, so the launch has no command."""
-    entry = redact_entry(entry)
+    redacted, formerly = redact_entry(entry), redact_entry(entry, former=True)
+    reading = _read(redacted)
+    if formerly == redacted:
+        return reading
+    return replace(reading, launch=replace(reading.launch, former=_read(formerly).launch))
+
+
+def _read(entry: Json) -> Reading:
     peeler = Peeler()
     listed = list(_listed(entry, (), "packages"))
     packages = [package for pointer, one in listed for package in _packages(peeler, one, pointer)]

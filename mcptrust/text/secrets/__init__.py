@@ -7,6 +7,7 @@ idempotent, takes linear time, and returns the very object that it was given whe
 from collections.abc import Callable, Iterable, Sequence
 
 from mcptrust.model.location import Json, Pointer
+from mcptrust.text.secrets.schemas import find_in_schemas
 from mcptrust.text.secrets.shapes import find_shapes, may_hold_shape
 from mcptrust.text.secrets.values import PLACEHOLDER, UNSURE, Hit, Secret
 
@@ -33,28 +34,31 @@ def redact(text: str) -> str:
     return _replace(text, find_shapes(text))
 
 
-def redact_line(text: str) -> str:
+def redact_line(text: str, *, former: bool = False) -> str:
     """A command line, URL or line of a log without the literals that a key, option or place gives away either."""
     from mcptrust.text.secrets.places import find_in_text
 
-    return _replace(text, find_in_text(text))
+    return _replace(text, find_in_text(text, former=former))
 
 
 def redact_value(value: Json) -> Json:
-    """`redact` for every key and string at any depth."""
-    if not may_hold_shape(value):
-        return value
-    return _rebuild(value, (), lambda _, leaf: redact(leaf) if isinstance(leaf, str) else leaf)
+    """`redact` for every key and string at any depth, and no secret as a parameter's default or example."""
+    if may_hold_shape(value):
+        value = _rebuild(value, (), lambda _, leaf: redact(leaf) if isinstance(leaf, str) else leaf)
+    return _without(value, secrets) if (secrets := find_in_schemas(value)) else value
 
 
-def redact_entry(entry: Json) -> Json:
-    """A config entry without its literal secrets, which the key or option in front of them can also give away."""
+def redact_entry(entry: Json, *, former: bool = False) -> Json:
+    """A config entry without its literal secrets, which the key or option in front of them can also give away.
+
+    `former` hides only what release 1.0.0 did. That form is for matching its locks and waivers, and is never shown.
+    """
+    from mcptrust.text.secrets.entries import find_in_entry
+
     if not entry:
         return entry
-    found: dict[Pointer, list[Secret]] = {}
-    for secret in entry_secrets(entry):
-        found.setdefault(secret.pointer, []).append(secret)
-    return _rebuild(entry, (), lambda pointer, leaf: _replace(str(leaf), found[pointer]) if pointer in found else leaf)
+    clean = _without(entry, find_in_entry(entry, former))
+    return _without(clean, secrets) if not former and (secrets := find_in_schemas(clean)) else clean
 
 
 def entry_secrets(entry: Json) -> list[Secret]:
@@ -62,6 +66,13 @@ def entry_secrets(entry: Json) -> list[Secret]:
     from mcptrust.text.secrets.entries import find_in_entry
 
     return find_in_entry(entry)
+
+
+def _without(value: Json, secrets: list[Secret]) -> Json:
+    found: dict[Pointer, list[Secret]] = {}
+    for secret in secrets:
+        found.setdefault(secret.pointer, []).append(secret)
+    return _rebuild(value, (), lambda pointer, leaf: _replace(str(leaf), found[pointer]) if pointer in found else leaf)
 
 
 def _replace(text: str, hits: Sequence[Hit | Secret]) -> str:

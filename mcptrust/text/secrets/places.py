@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from mcptrust import data
+from mcptrust.model.location import Json
+from mcptrust.text.secrets.encoded import find_in_base64, find_percent_encoded
+from mcptrust.text.secrets.options import find_in_command_line
 from mcptrust.text.secrets.shapes import find_shapes, masked
 from mcptrust.text.secrets.values import (
     MASK,
@@ -19,6 +22,7 @@ from mcptrust.text.secrets.values import (
     judge,
     key_kind,
     looks_random,
+    secrets_in,
     words,
 )
 
@@ -64,26 +68,49 @@ _PHRASE_WORDS = 6
 _MNEMONIC = re.compile(r"(?:[a-z]{3,8} ){11,23}[a-z]{3,8}")
 
 
-def find_in_text(text: str, key: str = "", *, value_from: int | None = None) -> list[Hit]:
+def find_in_text(text: str, key: str = "", *, value_from: int | None = None, former: bool = False) -> list[Hit]:
     """The secrets of one string, in order and without overlaps.
 
     `key` is the key or option that the string stands under, from the offset `value_from` on. With None for that,
-    the string is only searched for keys of its own.
+    the string is only searched for keys of its own. With `former`, only what release 1.0.0 found.
     """
+    decoders: list[Callable[[str], Iterable[Hit]]] = [
+        lambda rest: find_in_base64(rest, _kinds_in),
+        lambda rest: find_percent_encoded(rest, lambda plain: _search(plain, "", None, former, decoders[:1])),
+    ]
+    return _search(text, key, value_from, former, decoders)
+
+
+def without_references(text: str) -> str:
+    """The text with its variables and placeholders masked."""
+    return _REFERENCE.sub(lambda match: MASK * len(match[0]), text)
+
+
+def _kinds_in(value: Json) -> list[str]:
+    from mcptrust.text.secrets.entries import find_in_entry
+
+    return [secret.kind for secret in find_in_entry(value)]
+
+
+def _search(
+    text: str, key: str, value_from: int | None, former: bool, decoders: list[Callable[[str], Iterable[Hit]]]
+) -> list[Hit]:
     searches: list[Callable[[str], Iterable[Hit]]] = [
         find_shapes,
-        lambda rest: _defaults(rest, key),
+        lambda rest: _defaults(rest, key, former),
         lambda rest: (Hit(*match.span(), "") for match in _REFERENCE.finditer(rest)),
         _database_passwords,
         _user_info,
         lambda rest: () if value_from is None else _under_key(rest, value_from, len(rest), key, key_kind(key)),
         lambda rest: _assignments(rest, _KEY),
         lambda rest: _assignments(rest, _SCOPED_KEY),
+        find_in_command_line,
+        *decoders,
         lambda rest: () if key_kind(key) is KeyKind.DESCRIPTIVE and "://" not in rest else _opaque(rest),
     ]
     hits: list[Hit] = []
     for search in searches:
-        if found := list(search(text)):
+        if found := [hit for hit in search(text) if not (former and hit.is_recent)]:
             hits += found
             text = masked(text, found)
     return sorted(hit._replace(name=hit.name or _name(text, hit.start, key)) for hit in hits if hit.kind)
@@ -94,33 +121,34 @@ def _name(text: str, position: int, key: str) -> str:
     return label if key_kind(label) in SECRET_KEYS else key
 
 
-def _defaults(text: str, key: str) -> Iterator[Hit]:
+def _defaults(text: str, key: str, former: bool) -> Iterator[Hit]:
     for match in _DEFAULT.finditer(text):
         name = match["name"] if key_kind(match["name"]) in SECRET_KEYS else key or _label(text, match.start())
-        for hit in find_in_text(match["value"], name, value_from=0):
-            yield Hit(match.start("value") + hit.start, match.start("value") + hit.end, hit.kind, match["name"])
+        for hit in find_in_text(match["value"], name, value_from=0, former=former):
+            yield hit.shifted(match.start("value"))._replace(name=match["name"])
 
 
 def _user_info(text: str) -> Iterator[Hit]:
     for match in _USER_INFO.finditer(text):
-        user, colon, password = match["info"].partition(":")
+        user, _, password = match["info"].partition(":")
         start, end = match.span("info")
         if len(user) >= 20 and judge(user, KeyKind.VAGUE):
             # Error trackers put a public hex key here.
             yield Hit(start, start + len(user), SURE if user.strip("0123456789abcdef") else UNSURE, "token")
-        if (
-            colon
-            and password.lower() not in ("password", "pass", "x-oauth-basic")
-            and (kind := judge(password, KeyKind.PASSWORD))
-        ):
-            yield Hit(end - len(password), end, "url-password" if kind == SURE else kind, "password")
+        if password.lower() not in ("password", "pass", "x-oauth-basic"):
+            for hit in secrets_in(password, KeyKind.PASSWORD):
+                kind = "url-password" if hit.kind == SURE else hit.kind
+                yield hit.shifted(end - len(password))._replace(kind=kind, name="password")
 
 
 def _database_passwords(text: str) -> list[Hit]:
     hits: list[Hit] = []
     for row in data.load("secrets.toml")["addresses"] if "@" in text else ():
-        judged = ((match, judge(match["s"], KeyKind.PASSWORD)) for match in re.finditer(row["pattern"], text))
-        found = [Hit(*match.span("s"), kind, "password") for match, kind in judged if kind]
+        found = [
+            hit.shifted(match.start("s"))._replace(name="password", is_recent=hit.is_recent or "recent" in row)
+            for match in re.finditer(row["pattern"], text)
+            for hit in secrets_in(match["s"], KeyKind.PASSWORD)
+        ]
         hits += found
         text = masked(text, found)
     return sorted(hits)
@@ -146,8 +174,9 @@ def _under_key(text: str, start: int, end: int, key: str, kind: KeyKind) -> Iter
     if kind is KeyKind.PASSWORD and _MNEMONIC.fullmatch(value) and "mnemonic" in key.lower():
         yield Hit(start, start + len(value), SURE, key)
     elif pieces == 1 or is_phrase:
-        if not value.startswith(("{", "`")) and (found := judge(value, kind)):
-            yield Hit(start, start + len(value), found, key)
+        # PWD is also the working directory.
+        if not value.startswith(("{", "`")) and not (key == "PWD" and value.startswith("/") and not judge(value, kind)):
+            yield from (hit.shifted(start)._replace(name=key) for hit in secrets_in(value, kind))
     elif MASK not in value[:1]:
         for token in _TOKEN.finditer(value):
             if found := judge(token[0], KeyKind.VAGUE):

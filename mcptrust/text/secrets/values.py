@@ -36,6 +36,11 @@ class Hit(NamedTuple):
     kind: str
     name: str = ""
     """The key or option that gave it away."""
+    is_recent: bool = False
+    """Whether release 1.0.0 missed it, so that its locks and waivers were made with the value in view."""
+
+    def shifted(self, offset: int) -> "Hit":
+        return self._replace(start=self.start + offset, end=self.end + offset)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +76,13 @@ def words(group: str, name: str) -> tuple[str, ...]:
     return tuple(data.load("secrets.toml")[group][name])
 
 
+def key_words(key: str) -> list[str]:
+    return [word.lower() for word in re.findall(_WORD, PLACEHOLDER.sub(" x ", key))]
+
+
 @lru_cache(maxsize=4096)
 def key_kind(key: str) -> KeyKind:
-    parts = [word.lower() for word in re.findall(_WORD, PLACEHOLDER.sub(" x ", key))]
+    parts = key_words(key)
     if not parts:
         return KeyKind.OTHER
     last = parts[-1]
@@ -145,6 +154,40 @@ def judge(value: str, key: KeyKind) -> str | None:
     if key is KeyKind.VAGUE or (key is KeyKind.CREDENTIAL and value.isdigit() and len(value) < 8):
         return None
     return UNSURE
+
+
+def secrets_in(value: str, key: KeyKind) -> list[Hit]:
+    """The secrets in a value under such a key: all of it, or the literal parts between its references."""
+    if kind := judge(value, key):
+        return [Hit(0, len(value), kind)]
+    if MASK in value:
+        parts = (part for part in re.finditer(f"[^{MASK}]+", value) if not re.search(r"^[/\\]|://", part[0]))
+        judged = ((part, judge(part[0], key)) for part in parts if has_random_run(part[0]) or not _is_name(part[0]))
+        return [Hit(*part.span(), SURE, is_recent=True) for part, kind in judged if kind == SURE]
+    if value.startswith(("/", "\\")) and not is_path(value) and (kind := judge(value[1:].replace("/", "+"), key)):
+        return [Hit(0, len(value), kind, is_recent=True)] if kind == SURE or key is KeyKind.PASSWORD else []
+    return []
+
+
+def _is_name(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w.:/-]*", text))
+
+
+def is_path(value: str) -> bool:
+    """Whether it reads as a file's path, and not as a password that happens to hold a slash."""
+    if not re.fullmatch(_PATH, value):
+        return False
+    steps = re.split(r"[/\\]+", value)
+    if steps[0] or steps[1].lower() in words("values", "root_folders") or re.search(r"\.[a-z]{2,4}$", value):
+        return True
+    return len(steps) > 2 and not any(map(is_random_word, [*steps, "".join(steps)]))
+
+
+def is_random_word(value: str) -> bool:
+    """Whether it is too irregular to name a package, a project or a profile."""
+    has_both_cases = value not in (value.lower(), value.upper())
+    has_symbol = bool(re.search(r"[!#$%&*+?^]|\w@[A-Za-z]+\d", value))
+    return len(value) >= 10 and has_both_cases and (has_symbol or has_random_run(value))
 
 
 def _is_typed(value: str) -> bool:
