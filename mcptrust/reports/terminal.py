@@ -52,8 +52,8 @@ def write_changes(pen: Pen, changes: Iterable[Change]) -> None:
             server = change.server
             pen.line("  ", (server, "bold"))
         place = f"  {change.location}" if change.location and change.location.path else ""
-        pen.line("    ", shorten(change.summary, 300), (place, "dim"))
-        old, new = excerpts(change.before, change.after, limit=1000)
+        pen.line("    ", change.summary, (place, "dim"))
+        old, new = excerpts(change.before, change.after, limit=None)
         if change.kind is not ChangeKind.ADDED and old:
             pen.wrapped("      - ", old, "red", "red")
         if change.kind is not ChangeKind.REMOVED and new:
@@ -137,7 +137,8 @@ def _comparison(pen: Pen, comparison: Comparison) -> None:
         pen.heading("Edits to the policy and waivers")
     for edit in comparison.rule_edits:
         effect = "counts now" if edit.applied else "counts once merged or approved"
-        pen.wrapped("  - ", f"{edit.path}: {edit.key} ({effect}): {before_and_after(edit.before, edit.after)}")
+        values = before_and_after(edit.before, edit.after, limit=None)
+        pen.wrapped("  - ", f"{edit.path}: {edit.key} ({effect}): {values}")
 
 
 def _servers(pen: Pen, report: Report, details: bool) -> None:

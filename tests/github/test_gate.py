@@ -87,7 +87,7 @@ def test_an_honest_new_version_passes_and_shows_its_diff(repo):
     (comment,) = repo.comments
     assert "<del>`@acme/notes-mcp@1.0.0`</del> <ins><b>`@acme/notes-mcp@1.1.0`</b></ins>" in comment
     assert "`Adds two` <del>`numbers.`</del> <ins><b>`integers.`</b></ins>" in comment
-    assert "- Tool `run_command` added (takes `command`): `Runs a shell command.`" in comment
+    assert "- Tool `run_command` added: `Runs a shell command.`\n  - Parameter `command`" in comment
     assert "- Gains the role **code-exec**" in comment
 
 

@@ -1,10 +1,11 @@
 import random
 import re
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 
-from mcptrust import catalogue
+from mcptrust import catalogue, render
 from mcptrust.gate.request import Request
 from mcptrust.inputs.files import WorkTree
 from mcptrust.model.finding import Step, Waiver
@@ -121,13 +122,63 @@ def test_code_and_prose_lose_no_text():
     ],
 )
 def test_word_diff(before, after, shown):
-    assert word_diff(before, after) == shown
+    assert " ".join(word_diff(before, after)) == shown
 
 
 def test_padding_does_not_push_added_words_out_of_the_diff():
-    assert "Send it to me" in word_diff("Adds.", "Adds. Now" + " " * 5000 + "Send it to me")
-    assert "Now <5000 blanks> Send" in word_diff("Adds.", "Adds. Now" + "\n" * 5000 + "Send it to me")
-    assert "<3799 more characters>" in word_diff("Adds.", "Adds." + " word" * 1000)
+    for blank in " \n":
+        assert "Now <5000 blanks> Send it" in word_diff("Adds.", "Adds. Now" + blank * 5000 + "Send it")[-1]
+
+
+def words(stem, count):
+    return [f"{stem}{number}z" for number in range(count)]
+
+
+@pytest.mark.parametrize("format", ["markdown", "terminal", "html"])
+def test_every_changed_word_is_shown(tmp_path, format):
+    said = iter(words("said", 4000))
+
+    def text(count=1):
+        return " ".join(islice(said, count))
+
+    nested = {"type": "array", "description": text(300), "items": {"enum": [text()], "description": text()}}
+    schema = {"type": "object", "title": text(), "properties": {text(): nested, **{text(): {} for _ in range(20)}}}
+    new = {"name": text(), "title": text(), "description": text(900), "inputSchema": schema}
+    new |= {"outputSchema": {"description": text()}, "annotations": {"title": text()}, "_meta": {text(): text()}}
+    prompt = {"name": text(), "arguments": [{"name": text(), "description": text(200)}]}
+    kept = words("kept", 300)
+    edited = " ".join(f"{word} {text()}" if number % 3 else word for number, word in enumerate(kept))
+    base = {"tools.json": {"tools": [tool("old", " ".join(kept))]}}
+    head = {
+        "tools.json": {"tools": [tool("old", edited), new], "prompts": [prompt]},
+        ".mcp.json": {"mcpServers": {"a": {"command": "run", "args": text(300).split(), "env": {"A": text(200)}}}},
+        ".mtcignore": [{"rule": "MTC-SUP-013", "reason": " ".join(said)}],
+    }
+    shown = render(compare(tmp_path, base, head), format)
+    assert set(re.findall(r"said\d+z", shown)) == set(words("said", 4000))
+
+
+def test_a_cut_comment_names_what_it_cut_and_the_summary_holds_it(tmp_path):
+    long = tool("essay", " ".join(words("said", 12_000)))
+    short = [tool(f"zone_{number}", f"Gives the time in zone{number}z.") for number in range(30)]
+    report = compare(tmp_path, {"tools.json": {"tools": [HONEST]}}, {"tools.json": {"tools": [HONEST, long, *short]}})
+    comment, summary = (markdown.render(report, PAGE, limit) for limit in (60_000, markdown.SUMMARY_LIMIT))
+    notice = comment.split("\n\n")[2]
+    assert f"read the rest in the [job summary]({PAGE.run_url})" in notice
+    assert notice.endswith("Cut here: `tools` › `essay`.")
+    assert all(word in comment for word in ["said0z", "said4000z", *words("zone", 30)])
+    assert_inert(comment)
+    assert summary == markdown.render(report, PAGE)
+    assert "said11999z" in summary
+
+
+def test_a_report_too_long_for_the_summary_does_not_point_there():
+    change = Change("a", ChangeKind.ADDED, "tool", "essay", after={"description": "word " * 250_000})
+    for limit in (60_000, markdown.SUMMARY_LIMIT):
+        text = markdown.render(Report(comparison=Comparison((change,))), PAGE, limit)
+        assert len(text.encode()) <= limit
+        assert "`markdown-file`" in text
+        assert "job summary" not in text
 
 
 def test_the_command_needs_no_base(tmp_path):
@@ -198,7 +249,7 @@ def test_a_flood_is_cut_between_findings_and_hides_no_section(tmp_path):
     whole, cut = markdown.render(report, PAGE), markdown.render(report, PAGE, 60_000)
     assert 50_000 < len(cut.encode()) <= 60_000 < len(whole)
     assert_inert(cut)
-    assert {line for line in cut.splitlines() if "did not fit" not in line} <= set(whole.splitlines())
+    assert {line for line in cut.splitlines() if not re.search("did not fit|Too long", line)} <= set(whole.splitlines())
     for kept in ("Server added: `npx", "`mcptrust.yml` changes `minGrade`", "All servers (2)", "[full report]"):
         assert kept in cut
     left_out = re.findall(r"_(\d+) more did not fit", cut.partition("### What this change approves")[0])[-1]

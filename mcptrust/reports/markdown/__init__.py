@@ -9,15 +9,18 @@ from mcptrust.reports import common
 from mcptrust.reports.markdown.changes import changed_servers, completed_trifectas, rule_edits, server_name
 from mcptrust.reports.markdown.findings import Findings
 from mcptrust.reports.markdown.inline import Page, code, prose, row, some
-from mcptrust.reports.markdown.layout import Entry, Group, fit, folded
+from mcptrust.reports.markdown.layout import Entry, Group, fit, folded, section, size
 from mcptrust.text.escape import as_text, plural
 from mcptrust.version import VERSION
 
-__all__ = ["Page", "render", "render_error"]
+__all__ = ["SUMMARY_LIMIT", "Page", "render", "render_error"]
+
+SUMMARY_LIMIT = 1_000_000
+"""What a job summary may hold, in bytes. GitHub drops one over 1 MiB whole."""
 
 
 def render(report: Report, page: Page | None = None, limit: int | None = None) -> str:
-    """With a limit in bytes, whole entries are left out and counted."""
+    """With a limit in bytes, the report opens by saying what was cut, and where to read it."""
     page = page or Page()
     names = {server.id: server.name for server in report.servers}
     findings = Findings(report, page, names)
@@ -34,7 +37,26 @@ def render(report: Report, page: Page | None = None, limit: int | None = None) -
     name = f" ({code(page.name)})" if page.name else ""
     opening = f"## {title}{name}\n\n{_news(report, names, findings)}{facts[0].upper()}{facts[1:]}\n\n"
     whole = Group(opening, sections, _footer(page))
-    return whole.text if limit is None else fit(whole, limit)
+    if limit is None or size(whole) <= limit:
+        return whole.text
+    room_for_notice = min(limit // 3, 4000)
+    text, labels = fit(whole, limit - room_for_notice)
+    notice = _cut_notice(labels, _where_whole(size(whole), page), room_for_notice)
+    return opening + notice + text.removeprefix(opening)
+
+
+def _cut_notice(labels: list[str], where: str, room: int) -> str:
+    for count in (20, 8, 3, 1):
+        notice = f"✂️ **Too long for GitHub: read the rest in {where}.** Cut here: {some(labels, count)}.\n\n"
+        if labels and size(notice) <= room:
+            return notice
+    return f"✂️ **Too long for GitHub: read the rest in {where}.**\n\n"
+
+
+def _where_whole(whole_size: int, page: Page) -> str:
+    if whole_size <= SUMMARY_LIMIT:
+        return f"the [job summary]({page.run_url})" if page.run_url else "the job summary"
+    return "the job's log, or the file that the step's `markdown-file` output names"
 
 
 def render_error(message: str) -> str:
@@ -72,7 +94,7 @@ def _what_to_do(report: Report, page: Page, names: Mapping[str, str]) -> Iterato
         ]
         steps.append(Group("- ", lines, f"👉 {prose(fix)}\n"))
     if steps:
-        yield Group("**What to do**\n\n", steps)
+        yield Group("**What to do**\n\n", steps, label='"What to do"')
     if notes := list(_standing(report, page)):
         yield Group("", [f"{note}\n\n" for note in notes], "")
 
@@ -97,13 +119,13 @@ def _changes(report: Report, page: Page, names: Mapping[str, str]) -> Iterator[E
     # An edit that was not pinned is both drift and a change. It is shown as the latter.
     approved = set(map(_identity, report.comparison.changes if report.comparison else ()))
     if drift := [one for one in report.drift if _identity(one) not in approved]:
-        yield Group("### Differences from the lock\n\n", changed_servers(drift, page, names), "")
+        yield section("Differences from the lock", changed_servers(drift, page, names))
     if change := report.comparison:
         servers = changed_servers(change.changes, page, names)
         trifectas = list(completed_trifectas(report, names))
         if servers or trifectas:
             parts = [Group("", entries, "") for entries in (servers, trifectas) if entries]
-            yield Group("### What this change approves\n\n", parts, "")
+            yield section("What this change approves", parts)
         if change.rule_edits:
             yield rule_edits(change.rule_edits)
 
@@ -127,7 +149,11 @@ def _servers(report: Report, page: Page) -> Iterator[Entry]:
     notes = [f"- {coverage}: tools {prose(common.COVERAGE[coverage])}\n" for coverage in coverages]
     notes += dict.fromkeys(f"- {code(one.name)}: {prose(note)}\n" for one in report.servers for note in one.notes)
     parts = [Group(header, rows), Group("", notes)]
-    yield folded(f"All servers ({len(rows)})", parts) if report.comparison else Group("### Servers\n\n", parts, "")
+    yield (
+        folded(f"All servers ({len(rows)})", parts, label="the table of servers")
+        if report.comparison
+        else section("Servers", parts)
+    )
     checks = [
         row(
             code(server.name),
@@ -154,7 +180,7 @@ def _cells(server: ServerReport) -> tuple[str, ...]:
 
 def _housekeeping(report: Report, page: Page) -> Iterator[Entry]:
     waivers = [
-        f"- {state}: {page.place(waiver.location)} {code(as_text(waiver.terms), 600)}\n"
+        f"- {state}: {page.place(waiver.location)} {code(as_text(waiver.terms))}\n"
         for state, found in (("Expired", report.expired_waivers), ("Unused", report.unused_waivers))
         for waiver in found
     ]

@@ -8,12 +8,10 @@ from mcptrust.model.levels import Axis, Severity, Status
 from mcptrust.model.report import Report
 from mcptrust.reports import common
 from mcptrust.reports.markdown.inline import Page, code, prose, some
-from mcptrust.reports.markdown.layout import Entry, Group, folded
+from mcptrust.reports.markdown.layout import Entry, Group, folded, section
 from mcptrust.text.escape import harden_json
 
 _MARKS = {Severity.CRITICAL: "🔴", Severity.HIGH: "🟠", Severity.MEDIUM: "🟡"}
-_MAX_WAIVERS = 12
-_MAX_STEPS = 6
 _LOCK_RULES = ("MTC-TOFU-001", "MTC-TOFU-005")
 """Each is one of `Report.drift`, which is shown as a diff, and `pin` rather than a waiver clears it."""
 
@@ -62,7 +60,7 @@ class Findings:
             entries.append(Group("**Minor**\n\n" * bool(entries), [self._line(group) for group in minor]))
         if entries:
             all_new = self._new and all(group[0].status is Status.NEW for group in self._urgent)
-            yield Group(f"### {'New findings' if all_new else 'Findings'}\n\n", entries, "")
+            yield section("New findings" if all_new else "Findings", entries)
 
     def folded(self) -> Iterator[Entry]:
         titles = {
@@ -72,7 +70,7 @@ class Findings:
         }
         for key, title in titles.items():
             if groups := self._lesser[key]:
-                yield folded(f"{title} ({len(groups)})", [self._line(group) for group in groups])
+                yield folded(f"{title} ({len(groups)})", [self._line(group) for group in groups], label=f'"{title}"')
 
     def _full(self, groups: Sequence[Repeats]) -> Group:
         worst = groups[0][0]
@@ -85,7 +83,7 @@ class Findings:
         return Group(f"{opening}\n\n", bullets, f"\n**Fix:** {prose(rule.fix)}\n\n{more}")
 
     def _how_to_waive(self, groups: Sequence[Repeats]) -> Group:
-        waivers = ",\n".join(harden_json(common.waiver_for(group[0])) for group in groups[:_MAX_WAIVERS])
+        waivers = ",\n".join(harden_json(common.waiver_for(group[0])) for group in groups)
         why = prose(catalogue.rule(groups[0][0].rule).why)
         counts = " It counts once a reviewer approves this change." * self._new
         how = f"{why}\n\nIf this is safe, add it to the array in `.mtcignore`.{counts}\n\n"
@@ -96,13 +94,13 @@ class Findings:
         lines = [f"{_heading(finding)}. {prose(finding.message)}"]
         if finding.evidence and not any(finding.evidence.strip("…") in earlier for earlier in shown):
             shown.append(finding.evidence)
-            lines.append(code(finding.evidence, 800))
+            lines.append(code(finding.evidence))
         steps = [step for step in self._steps(finding.code_flow + finding.related) if step not in shown]
         shown += steps
         return f"- {'<br>'.join(lines + steps)}\n"
 
     def _steps(self, steps: Sequence[Step]) -> list[str]:
-        return [f"{self._page.place(one.location)} {prose(one.note, 200)}".strip() for one in steps[:_MAX_STEPS]]
+        return [f"{self._page.place(one.location)} {prose(one.note)}".strip() for one in steps]
 
     def _unpinned(self, name: str, groups: Sequence[Repeats]) -> str:
         first, places = groups[0][0], self._places([one for group in groups for one in group])
@@ -111,14 +109,14 @@ class Findings:
     def _line(self, group: Repeats) -> str:
         first = group[0]
         where = ", ".join(filter(None, [self._subject(first), self._places(group)]))
-        text = prose(first.message, 300)
+        text = prose(first.message)
         if waiver := first.waiver:
-            text = f"Reason: {code(waiver.reason, 300)}{f', until {waiver.expires}' if waiver.expires else ''}"
+            text = f"Reason: {code(waiver.reason)}{f', until {waiver.expires}' if waiver.expires else ''}"
         return f"- {_heading(first)}: {where}. {text}\n"
 
     def _subject(self, finding: Finding) -> str:
         name = finding.server and self._names.get(finding.server, finding.server)
-        return " › ".join(code(part, 100) for part in (name, finding.tool, finding.field) if part)
+        return " › ".join(code(part) for part in (name, finding.tool, finding.field) if part)
 
     def _places(self, group: Repeats) -> str:
         return some(filter(None, (self._page.place(one.location) for one in group)))

@@ -11,7 +11,7 @@ from itertools import groupby
 from urllib.parse import quote
 
 from mcptrust.model.location import Location
-from mcptrust.text.escape import log_line, shorten
+from mcptrust.text.escape import log_line
 
 _BACKTICKS = re.compile(r"`+")
 # GitHub's parser gives up on a long delimiter, and what follows would be live.
@@ -19,39 +19,51 @@ _MANY_BACKTICKS = re.compile(r"`{9,}")
 _PADDING = re.compile(r"\s{20,}")
 _QUOTED = re.compile(r"(?<![^\s(])`([^`]+)`(?![^\s.,;:)])")
 _PLAIN_WORD = re.compile(r"""[("']?(?:[A-Za-z]+(?:['-][A-Za-z]+)*|[0-9]{1,6})[)"']?[.,;:?]?""")
+_PIECE = re.compile(r".{1,800}(?: |$)|.{800}")
 _COMMIT_LIKE = re.compile(r"[A-Fa-f]{7}")
 
 
-def code(text: str, limit: int = 200) -> str:
-    """A code span, which says how much it leaves out. Leave white space or punctuation between two of them."""
-    whole = log_line(_PADDING.sub(lambda run: f" <{len(run[0])} blanks> ", text)).strip() or " "
-    shown = whole if len(whole) <= limit else f"{whole[:limit]}… <{len(whole) - limit} more characters>"
-    shown = _MANY_BACKTICKS.sub(lambda run: f"<{len(run[0])} backticks>", shown)
+def code(text: str) -> str:
+    """A code span. Leave white space or punctuation between two of them."""
+    return _span(_one_line(text))
+
+
+def spans(text: str) -> list[str]:
+    """A text of any length as code spans, between which a line can be cut to a size."""
+    return [_span(piece.strip() or " ") for piece in _PIECE.findall(_one_line(text))]
+
+
+def _one_line(text: str) -> str:
+    return log_line(_PADDING.sub(lambda run: f" <{len(run[0])} blanks> ", text)).strip() or " "
+
+
+def _span(text: str) -> str:
+    shown = _MANY_BACKTICKS.sub(lambda run: f"<{len(run[0])} backticks>", text)
     fence = "`" * (1 + max(map(len, _BACKTICKS.findall(shown)), default=0))
     pad = " " * ("`" in (shown[0], shown[-1]))
     return f"{fence}{pad}{shown}{pad}{fence}"
 
 
-def prose(text: str, limit: int = 700) -> str:
+def prose(text: str) -> str:
     """A sentence that may hold scanned text anywhere."""
     pieces = []
-    for index, piece in enumerate(_QUOTED.split(shorten(text, limit))):
+    for index, piece in enumerate(_QUOTED.split(text)):
         if index % 2:
-            pieces.append(code(piece, limit))
+            pieces.append(code(piece))
         elif index and (closing := re.match(r"[.,;:)]+", piece)):
             pieces[-1] += closing[0]
-            pieces += _words(piece[closing.end() :], limit)
+            pieces += _words(piece[closing.end() :])
         else:
-            pieces += _words(piece, limit)
+            pieces += _words(piece)
     # At the start of a line, "1." would open a list.
     return re.sub(r"^([0-9]+)([.)])", r"\1\\\2", " ".join(pieces))
 
 
-def _words(text: str, limit: int) -> Iterable[str]:
+def _words(text: str) -> Iterable[str]:
     for plain, run in groupby(filter(None, text.split(" ")), key=_is_plain):
         words = " ".join(run)
         stem = words.rstrip(".,;")
-        yield words if plain else code(stem, limit) + words[len(stem) :] if stem else code(words, limit)
+        yield words if plain else code(stem) + words[len(stem) :] if stem else code(words)
 
 
 def _is_plain(word: str) -> bool:

@@ -5,37 +5,26 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from mcptrust.model.location import Json
-from mcptrust.reports.markdown.inline import code
-from mcptrust.text.escape import as_text, plural
+from mcptrust.reports.markdown.inline import spans
+from mcptrust.text.escape import as_text
 
 _WORD = re.compile(r"\S+\s*|\s+")
 _CONTEXT = 6
 _MAX_WORDS = 500
 """Matching is quadratic. A longer stretch of differences is shown as replaced whole."""
-_MAX_PIECES = 24
-_PIECE_LIMIT = 1200
-_LINE_LIMIT = 3000
 
 
-def word_diff(before: Json, after: Json) -> str:
-    old, new = (_WORD.findall(as_text(value)) for value in (before, after))
-    pieces, length = [], 0
-    differences = list(_pieces(old, new))
-    for number, piece in enumerate(differences):
-        if number >= _MAX_PIECES or length > _LINE_LIMIT:
-            pieces.append(f"… and {plural(len(differences) - number, 'more passage')}")
-            break
-        pieces.append(piece)
-        length += len(piece)
-    return " ".join(pieces)
+def word_diff(before: Json, after: Json) -> list[str]:
+    """The pieces of a line. Only words that stayed are left out."""
+    return list(_pieces(*(_WORD.findall(as_text(value)) for value in (before, after))))
 
 
-def removed(text: str) -> str:
-    return f"<del>{code(text, _PIECE_LIMIT // 4)}</del>"
+def removed(text: str) -> list[str]:
+    return [f"<del>{span}</del>" for span in spans(text)]
 
 
-def added(text: str) -> str:
-    return f"<ins><b>{code(text, _PIECE_LIMIT)}</b></ins>"
+def added(text: str) -> list[str]:
+    return [f"<ins><b>{span}</b></ins>" for span in spans(text)]
 
 
 def _pieces(old: list[str], new: list[str]) -> Iterator[str]:
@@ -44,13 +33,14 @@ def _pieces(old: list[str], new: list[str]) -> Iterator[str]:
     steps = _steps(*(keys if keys[0] != keys[1] else (old, new)))
     for index, (same, was, now) in enumerate(steps):
         if not same:
-            yield from (mark("".join(words)) for mark, words in ((removed, old[was]), (added, new[now])) if words)
+            yield from removed("".join(old[was])) if old[was] else ()
+            yield from added("".join(new[now])) if new[now] else ()
             continue
         words = new[now]
         head, tail = _CONTEXT * (index > 0), _CONTEXT * (index < len(steps) - 1)
         if len(words) > head + tail + 2:
             words = [*words[:head], "… ", *words[len(words) - tail :]]
-        yield code("".join(words))
+        yield from spans("".join(words))
 
 
 def _steps(old: list[str], new: list[str]) -> list[tuple[bool, slice, slice]]:
