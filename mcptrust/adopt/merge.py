@@ -16,8 +16,8 @@ from mcptrust.model.report import ContextReport, FileRecord, FileStatus, Report,
 from mcptrust.policy.schema import FailOn
 from mcptrust.reports import inventory, terminal
 from mcptrust.reports.common import MISSING_REPORT
+from mcptrust.reports.console import Console
 from mcptrust.reports.markdown.inline import code, row
-from mcptrust.reports.pen import Pen
 from mcptrust.scoring.score import score
 from mcptrust.text.document import UnreadableError
 from mcptrust.text.limits import MAX_FILE_BYTES
@@ -107,11 +107,11 @@ def _rows(report: Report) -> Iterator[tuple[str, str, str, str]]:
 def _terminal_table(report: Report, colour: bool) -> str:
     if not report.servers:
         return ""
-    pen = Pen(colour)
-    pen.heading("What runs where")
+    console = Console(colour)
+    console.heading("What runs where")
     header = [(name, "dim") for name in ("server", "version", "grade", "entry")]
-    pen.table([header, *([(cell, "") for cell in cells] for cells in _rows(report))])
-    return f"{pen}\n"
+    console.table([header, *([(cell, "") for cell in cells] for cells in _rows(report))])
+    return f"{console}\n"
 
 
 def _markdown_table(report: Report) -> str:

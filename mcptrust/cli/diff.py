@@ -25,7 +25,7 @@ def command(**given: Any) -> None:
     from dataclasses import replace
 
     from mcptrust.lock.store import LOCK_FILE
-    from mcptrust.reports.pen import Pen
+    from mcptrust.reports.console import Console
     from mcptrust.reports.terminal import write_changes
     from mcptrust.scan import scan
     from mcptrust.text.escape import plural
@@ -36,16 +36,18 @@ def command(**given: Any) -> None:
     if given["format"] == "json":
         emit(reports.render(report, "json"))
     else:
-        pen = Pen(wants_colour())
+        console = Console(wants_colour())
         if report.drift:
             flags = [f"--{name}" for name in ("run", "online") if given[name]]
             approve = " ".join(["mcptrust pin", *flags])
-            pen.line((f"{plural(len(report.drift), 'difference')} from the lock. To approve, run `{approve}`.", "red"))
-            write_changes(pen, report.drift)
+            console.line(
+                (f"{plural(len(report.drift), 'difference')} from the lock. To approve, run `{approve}`.", "red")
+            )
+            write_changes(console, report.drift)
         elif not unread:
             caveat = "" if report.live else " No server was asked for its tools; --run does that."
-            pen.line((f"No drift in {plural(len(report.servers), 'server')}.", "green"), caveat)
-        emit(str(pen))
+            console.line((f"No drift in {plural(len(report.servers), 'server')}.", "green"), caveat)
+        emit(str(console))
     for finding in unread:
         tell(f"not compared: {finding.server or finding.location}: {finding.message}")
     sys.exit(1 if report.drift or unread else 0)

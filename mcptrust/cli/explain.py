@@ -11,7 +11,7 @@ from mcptrust.model.errors import McptrustError
 def command(rule_id: str) -> None:
     """Say what RULE (such as MTC-TOFU-001) finds, why it matters and what to do."""
     from mcptrust import catalogue
-    from mcptrust.reports.pen import Pen
+    from mcptrust.reports.console import Console
 
     # A SARIF id can carry a severity after a slash.
     wanted = "MTC-" + rule_id.upper().removeprefix("MTC-").partition("/")[0]
@@ -22,11 +22,11 @@ def command(rule_id: str) -> None:
 
         closest = nearest(wanted, (one.id for one in catalogue.all_rules()))
         raise McptrustError(f"unknown rule '{rule_id}'; did you mean '{closest}'?") from None
-    pen = Pen(wants_colour())
-    pen.line((f"{rule.id}: {rule.title}", "bold"))
-    pen.line(f"{rule.severity}, {rule.confidence}; {rule.axis} axis; category {rule.category}")
-    pen.line(f"OWASP {rule.owasp} {catalogue.OWASP[rule.owasp]}; {rule.cwe}")
+    console = Console(wants_colour())
+    console.line((f"{rule.id}: {rule.title}", "bold"))
+    console.line(f"{rule.severity}, {rule.confidence}; {rule.axis} axis; category {rule.category}")
+    console.line(f"OWASP {rule.owasp} {catalogue.OWASP[rule.owasp]}; {rule.cwe}")
     for title, text in (("Why it matters", rule.why), ("Fix", rule.fix), ("Can be wrong for", rule.false_positives)):
-        pen.heading(title)
-        pen.wrapped("  ", text)
-    emit(str(pen))
+        console.heading(title)
+        console.wrapped("  ", text)
+    emit(str(console))

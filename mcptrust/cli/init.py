@@ -26,7 +26,7 @@ def command(baseline: bool) -> None:
     from mcptrust.policy.load import policies_in_usual_places
     from mcptrust.policy.waivers import IGNORE_FILE
     from mcptrust.reports.common import verdict
-    from mcptrust.reports.pen import Pen
+    from mcptrust.reports.console import Console
     from mcptrust.scan import scan
 
     request = Request(read_targets(()).root)
@@ -56,13 +56,13 @@ def command(baseline: bool) -> None:
         steps.append(f"In {init.WORKFLOW}, replace OWNER with the account that hosts your copy of mcptrust.")
     steps.append("Commit these files, and make the `mcptrust` check a required one.")
 
-    pen = Pen()
-    pen.table([[("wrote" if is_new else "kept", ""), (name, "")] for name, is_new in written.items()])
-    pen.heading(f"mcptrust: {verdict(report)}")
-    pen.heading("Next:")
+    console = Console()
+    console.table([[("wrote" if is_new else "kept", ""), (name, "")] for name, is_new in written.items()])
+    console.heading(f"mcptrust: {verdict(report)}")
+    console.heading("Next:")
     for number, step in enumerate(steps, 1):
-        pen.wrapped(f"  {number}. ", step)
-    emit(str(pen) + to_paste)
+        console.wrapped(f"  {number}. ", step)
+    emit(str(console) + to_paste)
 
 
 def _next_steps(report: "Report", baseline: bool) -> Iterator[str]:

@@ -32,10 +32,10 @@ def command(**given: Any) -> None:
 def report(pinned: "Pinned") -> bool:
     """Say what was pinned. False if something could not be."""
     from mcptrust.lock.pin import unread
-    from mcptrust.reports.pen import Pen
+    from mcptrust.reports.console import Console
     from mcptrust.text.escape import plural
 
-    pen, rows, failures, unseen = Pen(), [], [(str(one.location), one) for one in pinned.unreadable], 0
+    console, rows, failures, unseen = Console(), [], [(str(one.location), one) for one in pinned.unreadable], 0
     for surface in pinned.surfaces:
         entry, earlier = pinned.after.get(surface.id), pinned.before.get(surface.id)
         failures += [(surface.id, finding) for finding in unread(surface)]
@@ -46,11 +46,13 @@ def report(pinned: "Pinned") -> bool:
             state = "added" if earlier is None else "unchanged" if earlier == entry else "updated"
             rows.append([(state, ""), (surface.id, ""), ("; ".join([*(tools or ["launch only"]), *surface.notes]), "")])
     rows += [[("removed", ""), (one, ""), ("", "")] for one in sorted(pinned.before.keys() - pinned.after.keys())]
-    pen.table(rows)
-    pen.line(f"{pinned.path} holds {plural(len(pinned.after), 'server')}. Review it and commit it.")
+    console.table(rows)
+    console.line(f"{pinned.path} holds {plural(len(pinned.after), 'server')}. Review it and commit it.")
     if unseen and not pinned.ran:
-        pen.line(f"The current tools of {plural(unseen, 'server')} were not seen; `mcptrust pin --run` records them.")
-    emit(str(pen))
+        console.line(
+            f"The current tools of {plural(unseen, 'server')} were not seen; `mcptrust pin --run` records them."
+        )
+    emit(str(console))
     for subject, finding in failures:
         tell(f"not pinned: {subject}: {finding.message} {finding.evidence}".strip())
     return not failures

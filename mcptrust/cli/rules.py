@@ -14,12 +14,14 @@ def command(format: str) -> None:
     from dataclasses import asdict
 
     from mcptrust.catalogue import all_rules
-    from mcptrust.reports.pen import Pen
+    from mcptrust.reports.console import Console
 
     if format == "json":
         records = [{key.replace("_p", "P"): value for key, value in asdict(rule).items()} for rule in all_rules()]
         emit(json.dumps(records, indent=2) + "\n")
         return
-    pen = Pen(wants_colour())
-    pen.table([[(rule.id, "bold"), (rule.severity, ""), (rule.axis, "dim"), (rule.title, "")] for rule in all_rules()])
-    emit(str(pen))
+    console = Console(wants_colour())
+    console.table(
+        [[(rule.id, "bold"), (rule.severity, ""), (rule.axis, "dim"), (rule.title, "")] for rule in all_rules()]
+    )
+    emit(str(console))

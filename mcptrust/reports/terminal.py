@@ -11,7 +11,7 @@ from mcptrust.model.levels import Axis, Coverage, Grade, Severity, Status
 from mcptrust.model.report import Change, ChangeKind, Comparison, FileStatus, Report, ServerReport
 from mcptrust.model.surface import Outcome, PackageFacts
 from mcptrust.reports import common
-from mcptrust.reports.pen import WIDTH, Pen
+from mcptrust.reports.console import WIDTH, Console
 from mcptrust.text.diff import before_and_after, excerpts
 from mcptrust.text.escape import as_text, log_line, plural, shorten
 
@@ -23,55 +23,55 @@ _BRIEF = 8
 
 
 def render(report: Report, *, colour: bool = False, details: bool = False, quiet: bool = False) -> str:
-    pen = Pen(colour)
+    console = Console(colour)
     verdict = (f"mcptrust: {common.verdict(report)}", "green" if report.passed else "red")
-    pen.line(verdict)
+    console.line(verdict)
     if quiet:
-        return str(pen)
-    _violations(pen, report)
-    _findings(pen, report, details)
+        return str(console)
+    _violations(console, report)
+    _findings(console, report, details)
     if report.comparison:
-        _comparison(pen, report.comparison)
-    _servers(pen, report, details)
-    _waivers(pen, report)
-    _files(pen, report, details)
+        _comparison(console, report.comparison)
+    _servers(console, report, details)
+    _waivers(console, report)
+    _files(console, report, details)
     for notice in report.notices:
-        pen.gap()
-        pen.wrapped("note: ", notice)
+        console.gap()
+        console.wrapped("note: ", notice)
     if report.violations:
-        pen.gap()
-        pen.line(verdict)
-    return str(pen)
+        console.gap()
+        console.line(verdict)
+    return str(console)
 
 
-def write_changes(pen: Pen, changes: Iterable[Change]) -> None:
+def write_changes(console: Console, changes: Iterable[Change]) -> None:
     """Each change under its server, with its before and after."""
     server = None
     for change in changes:
         if change.server != server:
             server = change.server
-            pen.line("  ", (server, "bold"))
+            console.line("  ", (server, "bold"))
         place = f"  {change.location}" if change.location and change.location.path else ""
-        pen.line("    ", change.summary, (place, "dim"))
+        console.line("    ", change.summary, (place, "dim"))
         old, new = excerpts(change.before, change.after, limit=None)
         if change.kind is not ChangeKind.ADDED and old:
-            pen.wrapped("      - ", old, "red", "red")
+            console.wrapped("      - ", old, "red", "red")
         if change.kind is not ChangeKind.REMOVED and new:
-            pen.wrapped("      + ", new, "green", "green")
+            console.wrapped("      + ", new, "green", "green")
 
 
-def _violations(pen: Pen, report: Report) -> None:
+def _violations(console: Console, report: Report) -> None:
     by_fix: dict[str, list[str]] = {}
     for violation in common.reasons(report):
         by_fix.setdefault(violation.fix, []).append(f"{common.sentence(violation)} [{common.policy_name(violation)}]")
     for fix, sentences in by_fix.items():
-        pen.gap()
+        console.gap()
         for text in sentences:
-            pen.wrapped("  x ", text, label_style="red")
-        pen.wrapped("    ", fix, "cyan")
+            console.wrapped("  x ", text, label_style="red")
+        console.wrapped("    ", fix, "cyan")
 
 
-def _findings(pen: Pen, report: Report, details: bool) -> None:
+def _findings(console: Console, report: Report, details: bool) -> None:
     blocking = common.blocking(report)
     brief: dict[str, list[Finding]] = {}
     explained: set[str] = set()
@@ -79,20 +79,20 @@ def _findings(pen: Pen, report: Report, details: bool) -> None:
         first = group[0]
         is_news = is_serious(first) and first.status is not Status.EXISTING
         if details or is_news or any(common.blocks(finding, blocking) for finding in group):
-            _finding(pen, group, explain=first.rule not in explained)
+            _finding(console, group, explain=first.rule not in explained)
             explained.add(first.rule)
         elif first.is_threat:
             brief.setdefault(first.rule, []).extend(group)
     for rule_id, findings in brief.items():
         rule = catalogue.rule(rule_id)
-        pen.gap()
-        pen.line(_label(findings[0]), (f": {rule.title}", "bold"))
+        console.gap()
+        console.line(_label(findings[0]), (f": {rule.title}", "bold"))
         for finding in findings[:_BRIEF]:
             old = " (already on the base)" if finding.status is Status.EXISTING else ""
-            pen.wrapped("  - ", f"{str(finding.location) or finding.server}: {finding.message}{old}")
+            console.wrapped("  - ", f"{str(finding.location) or finding.server}: {finding.message}{old}")
         if len(findings) > _BRIEF:
-            pen.line((f"    and {len(findings) - _BRIEF} more; --details shows all", "dim"))
-        pen.wrapped("  = fix: ", rule.fix)
+            console.line((f"    and {len(findings) - _BRIEF} more; --details shows all", "dim"))
+        console.wrapped("  = fix: ", rule.fix)
 
 
 def _label(finding: Finding) -> tuple[str, str]:
@@ -101,15 +101,15 @@ def _label(finding: Finding) -> tuple[str, str]:
     return f"{finding.severity}[{finding.rule}]", _SEVERITY_STYLES.get(finding.severity, "bold")
 
 
-def _finding(pen: Pen, group: Sequence[Finding], explain: bool) -> None:
+def _finding(console: Console, group: Sequence[Finding], explain: bool) -> None:
     finding, rule = group[0], catalogue.rule(group[0].rule)
     margin = " " * len(str(finding.location.line or 0))
-    pen.gap()
-    pen.line(_label(finding), (f": {rule.title}", "bold"), (f" ({finding.status or finding.confidence})", "dim"))
+    console.gap()
+    console.line(_label(finding), (f": {rule.title}", "bold"), (f" ({finding.status or finding.confidence})", "dim"))
     for one in group:
         server = one.server and one.server.removeprefix(f"{one.location.path}#")
         about = [f"{name} {value}" for name, value in (("server", server), ("tool", one.tool)) if value]
-        pen.line(
+        console.line(
             (f"{margin}--> ", "blue"), str(one.location), ("  " * bool(one.location.path) + ", ".join(about), "dim")
         )
     # The snippet is the redacted evidence, never the file's own line, which could hold a neighbouring secret.
@@ -117,34 +117,34 @@ def _finding(pen: Pen, group: Sequence[Finding], explain: bool) -> None:
     width = WIDTH - len(margin) - 3
     rows = [row for line in snippet.split("\n") for row in textwrap.wrap(log_line(line), width, break_on_hyphens=False)]
     for number, row in enumerate(rows):
-        pen.line((f"{margin if number else finding.location.line or margin} | ", "blue"), row)
-    pen.wrapped(f"{margin} {'^' if rows else '='} ", finding.message, label_style=_label(finding)[1])
+        console.line((f"{margin if number else finding.location.line or margin} | ", "blue"), row)
+    console.wrapped(f"{margin} {'^' if rows else '='} ", finding.message, label_style=_label(finding)[1])
     for step in finding.code_flow + finding.related:
-        pen.wrapped(f"{margin} = ", f"{step.location}: {step.note}" if step.location.path else step.note)
+        console.wrapped(f"{margin} = ", f"{step.location}: {step.note}" if step.location.path else step.note)
     if explain:
-        pen.wrapped(f"{margin} = why: ", rule.why)
-        pen.wrapped(f"{margin} = fix: ", rule.fix)
-        pen.wrapped(f"{margin} = ref: ", f"OWASP {rule.owasp} {catalogue.OWASP[rule.owasp]}, {rule.cwe}")
+        console.wrapped(f"{margin} = why: ", rule.why)
+        console.wrapped(f"{margin} = fix: ", rule.fix)
+        console.wrapped(f"{margin} = ref: ", f"OWASP {rule.owasp} {catalogue.OWASP[rule.owasp]}, {rule.cwe}")
     if finding.severity is not Severity.INFO and common.can_waive(finding):
-        pen.line((f"{margin} = waive: {common.waiver_for(finding)}", "dim"))
+        console.line((f"{margin} = waive: {common.waiver_for(finding)}", "dim"))
 
 
-def _comparison(pen: Pen, comparison: Comparison) -> None:
+def _comparison(console: Console, comparison: Comparison) -> None:
     if comparison.changes:
-        pen.heading("What this change approves")
-        write_changes(pen, comparison.changes)
+        console.heading("What this change approves")
+        write_changes(console, comparison.changes)
     if comparison.rule_edits:
-        pen.heading("Edits to the policy and waivers")
+        console.heading("Edits to the policy and waivers")
     for edit in comparison.rule_edits:
         effect = "counts now" if edit.applied else "counts once merged or approved"
         values = before_and_after(edit.before, edit.after, limit=None)
-        pen.wrapped("  - ", f"{edit.path}: {edit.key} ({effect}): {values}")
+        console.wrapped("  - ", f"{edit.path}: {edit.key} ({effect}): {values}")
 
 
-def _servers(pen: Pen, report: Report, details: bool) -> None:
+def _servers(console: Console, report: Report, details: bool) -> None:
     if not report.servers:
         return
-    pen.heading("Servers")
+    console.heading("Servers")
     rows = [[(name, "dim") for name in ("server", "grade", "capability", "tools", "coverage")]]
     for server in report.servers:
         seen = server.coverage is not Coverage.LAUNCH_ONLY
@@ -157,32 +157,34 @@ def _servers(pen: Pen, report: Report, details: bool) -> None:
                 (server.coverage, ""),
             ]
         )
-    pen.table(rows)
-    pen.gap()
+    console.table(rows)
+    console.gap()
     for coverage in sorted({server.coverage for server in report.servers}, key=lambda one: one.rank):
-        pen.wrapped(f"  {coverage}: ", f"tools {common.COVERAGE[coverage]}", "dim")
+        console.wrapped(f"  {coverage}: ", f"tools {common.COVERAGE[coverage]}", "dim")
     for server in report.servers:
-        _server_details(pen, server, details)
+        _server_details(console, server, details)
     if not details:
-        _capabilities(pen, report)
+        _capabilities(console, report)
 
 
-def _server_details(pen: Pen, server: ServerReport, details: bool) -> None:
+def _server_details(console: Console, server: ServerReport, details: bool) -> None:
     if not (server.notes or server.facts or server.checks):
         return
-    pen.heading(server.id)
+    console.heading(server.id)
     for note in server.notes:
-        pen.wrapped("  ", note)
+        console.wrapped("  ", note)
     if server.facts:
-        pen.table([[(name, "dim"), (shorten(value, 300), "")] for name, value in _facts(server.facts).items() if value])
+        console.table(
+            [[(name, "dim"), (shorten(value, 300), "")] for name, value in _facts(server.facts).items() if value]
+        )
     for _, run in groupby(server.checks, lambda one: one if details else (one.outcome, one.summary)):
         check, *alike = run
         label = f"  {check.outcome:<15}{check.rule:<14}"
         also = f" (also {', '.join(one.rule for one in alike)})" if alike else ""
-        pen.wrapped(label, check.summary + also, label_style=_OUTCOME_STYLES.get(check.outcome, "dim"))
+        console.wrapped(label, check.summary + also, label_style=_OUTCOME_STYLES.get(check.outcome, "dim"))
         for arrow, text in (("> ", check.request), ("< ", check.response)):
             for line in text.splitlines() if details else ():
-                pen.wrapped("    " + arrow, line, "dim")
+                console.wrapped("    " + arrow, line, "dim")
 
 
 def _facts(facts: PackageFacts) -> dict[str, str | None]:
@@ -199,36 +201,38 @@ def _facts(facts: PackageFacts) -> dict[str, str | None]:
     }
 
 
-def _capabilities(pen: Pen, report: Report) -> None:
+def _capabilities(console: Console, report: Report) -> None:
     powers = [finding for finding in report.findings if finding.axis is Axis.CAPABILITY and finding.waiver is None]
     if not powers:
         return
-    pen.heading("What the tools can do (never lowers a grade; --details shows each)")
+    console.heading("What the tools can do (never lowers a grade; --details shows each)")
     chains = [finding for finding in powers if finding.severity is Severity.CRITICAL]
     for finding in chains[:_BRIEF]:
-        pen.wrapped("  - ", f"{subject_of(finding)}: {finding.message}")
+        console.wrapped("  - ", f"{subject_of(finding)}: {finding.message}")
     counts = Counter(finding.rule for finding in powers)
-    pen.table([[(rule_id, "blue"), (catalogue.rule(rule_id).title, ""), (str(n), "")] for rule_id, n in counts.items()])
+    console.table(
+        [[(rule_id, "blue"), (catalogue.rule(rule_id).title, ""), (str(n), "")] for rule_id, n in counts.items()]
+    )
 
 
-def _waivers(pen: Pen, report: Report) -> None:
+def _waivers(console: Console, report: Report) -> None:
     waived = [(finding, finding.waiver) for finding in report.findings if finding.waiver]
     if waived:
-        pen.heading("Waived")
+        console.heading("Waived")
     for finding, waiver in waived:
         until = f" (until {waiver.expires})" if waiver.expires else ""
-        pen.wrapped("  - ", f"{finding.rule} at {str(finding.location) or finding.server}: {waiver.reason}{until}")
+        console.wrapped("  - ", f"{finding.rule} at {str(finding.location) or finding.server}: {waiver.reason}{until}")
     for title, waivers in (("Expired waivers", report.expired_waivers), ("Unused waivers", report.unused_waivers)):
         if waivers:
-            pen.heading(title)
+            console.heading(title)
         for waiver in waivers:
-            pen.wrapped("  - ", f"{waiver.location or 'policy'}: {as_text(waiver.terms)}")
+            console.wrapped("  - ", f"{waiver.location or 'policy'}: {as_text(waiver.terms)}")
 
 
-def _files(pen: Pen, report: Report, details: bool) -> None:
+def _files(console: Console, report: Report, details: bool) -> None:
     if details and report.files:
-        pen.heading("Files")
-        pen.table([[(file.path, ""), (file.status, ""), (file.reason or "", "dim")] for file in report.files])
+        console.heading("Files")
+        console.table([[(file.path, ""), (file.status, ""), (file.reason or "", "dim")] for file in report.files])
     elif excluded := sum(file.status is FileStatus.EXCLUDED for file in report.files):
-        pen.gap()
-        pen.line((f"The policy excludes {plural(excluded, 'MCP file')}; --details lists them.", "dim"))
+        console.gap()
+        console.line((f"The policy excludes {plural(excluded, 'MCP file')}; --details lists them.", "dim"))

@@ -8,7 +8,7 @@ WIDTH = 110
 _STYLES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33", "blue": "1;34", "cyan": "36"}
 
 
-class Pen:
+class Console:
     def __init__(self, colour: bool = False) -> None:
         self._colour = colour
         self._lines: list[str] = []
