@@ -1,46 +1,72 @@
-"""The pipeline.
-
-files (working tree, or the base commit) -> surfaces -> + source, live, registry, lock
-      -> detectors -> waivers -> score -> policy -> one Report
-"""
+"""A scan in five steps: collect, check, compare, enforce, report."""
 
 from dataclasses import replace
+from functools import cache
 
 from mcptrust.gate import organisation
-from mcptrust.gate.contact import Contact
-from mcptrust.gate.examine import Tree, examine
+from mcptrust.gate.check import Checker
+from mcptrust.gate.collect import Collected, Collector
+from mcptrust.gate.enforce import enforce
 from mcptrust.gate.gaps import refuse_sparse
+from mcptrust.gate.in_force import RulesInForce, rules_in_force
 from mcptrust.gate.line_hash import LineHashes
 from mcptrust.gate.locate import locate
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import Rules, load_rules
 from mcptrust.inputs.files import WorkTree
-from mcptrust.lock.store import LOCK_FILE, read_lock
-from mcptrust.model.errors import McptrustError
 from mcptrust.model.report import Report
+from mcptrust.model.steps import Checked
 
 
 def scan(request: Request) -> Report:
     """Raises `McptrustError` if the job cannot be done. Whatever else goes wrong is a finding."""
-    files = WorkTree(request.root)
-    rules = load_rules(files, request)
-    refuse_sparse(request, rules)
-    floor = request.org_policy and Rules.of(request.org_policy)
-    head = Tree(files, read_lock(files, request.lockfile or LOCK_FILE))
-    contact = Contact(request)
+    approval = cache(request.approval)
+    request, files = replace(request, approval=approval), WorkTree(request.root)
+    own = load_rules(files, request)
+    refuse_sparse(request, own)
 
-    if request.base is None:
-        if request.lockfile and head.lock is None:
-            raise McptrustError("there is no such lock; `mcptrust pin` writes one", request.lockfile)
-        verdict = examine(head, rules, request, contact, ask=True)
-        second = floor and examine(head, floor, request, contact)
-    else:
-        from mcptrust.gate.base import ChangeGate
+    steps = _Steps(request, Collector(request, files))
+    report = steps.run(rules_in_force(request, own), own)
+    if report.comparison and approval.cache_info().currsize:
+        report = replace(report, comparison=replace(report.comparison, approval=approval()))
+    if request.org_policy:
+        # The repository's policy, excludes and waivers do not touch the organisation's.
+        rules = Rules.of(request.org_policy)
+        report = organisation.join(report, steps.run(RulesInForce(rules, rules), rules))
+    return replace(report, line_hash=LineHashes(files))
 
-        gate = ChangeGate(request, request.base, head, contact)
-        verdict = gate.judge(rules)
-        second = floor and gate.judge_by(floor)
 
-    if second:
-        verdict = organisation.join(verdict, second)
-    return replace(locate(verdict.report, verdict.documents), line_hash=LineHashes(files))
+class _Steps:
+    """The steps under one policy. A further policy repeats only the cheap ones."""
+
+    def __init__(self, request: Request, collector: Collector) -> None:
+        self._request = request
+        self._collector = collector
+        self._checker = Checker()
+
+    def run(self, rules: RulesInForce, own: Rules) -> Report:
+        head = self._collector.head(rules.for_head)
+        checked = self._check(head, rules.for_head)
+        if self._request.base is None:
+            return _report(enforce(checked, rules.for_head), head)
+
+        from mcptrust.gate.compare import compare
+        from mcptrust.gate.enforce_change import enforce_change, once_merged
+
+        base = self._collector.base(rules.for_base)
+        delta = compare(base, self._check(base, rules.for_base), head, checked, self._request.covers)
+        verdict = enforce_change(checked, delta, rules, self._request.approval, self._request.scope_all)
+        if rules.edits and not rules.broken and verdict.passed and enforce(delta.base, rules.for_base).passed:
+            verdict = once_merged(verdict, enforce(self._check(self._collector.head(own), own), own))
+        return _report(verdict, head)
+
+    def _check(self, tree: Collected, rules: Rules) -> Checked:
+        lock_path = tree.lock.path if tree.lock else ""
+        return self._checker.check(tree.surfaces, rules.check_settings(), tree.file_findings, tree.unlocked, lock_path)
+
+
+def _report(verdict: Report, tree: Collected) -> Report:
+    notices = verdict.notices + tree.notices
+    return locate(
+        replace(verdict, drift=tree.drift, files=tree.records, notices=notices, live=tree.live), tree.documents
+    )

@@ -12,7 +12,7 @@ from mcptrust.adopt.fix_versions import Versions, set_version
 from mcptrust.detectors.config.environment import names_registry
 from mcptrust.detectors.supply.advisories import advisory_findings
 from mcptrust.gate.assess import assess
-from mcptrust.gate.collect import collect
+from mcptrust.gate.files import find_targets
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import load_rules
 from mcptrust.inputs.files import WorkTree
@@ -55,7 +55,7 @@ def plan_fixes(request: Request) -> Plan:
         raise McptrustError("fix rewrites files; give it a folder or a config file")
     files = WorkTree(request.root)
     rules = load_rules(files, request)
-    inventory = collect(files, request, rules, {}).inventory
+    inventory = find_targets(files, request, rules, {}).inventory
     with ExitStack() as stack:
         lookup = None
         if request.access.online:

@@ -1,8 +1,11 @@
 """Which detectors run, in which order."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
+from mcptrust import catalogue
 from mcptrust.detectors import capability, flows, injection, meta, unicode
 from mcptrust.detectors.roles import merge_roles, profiles
 from mcptrust.detectors.settings import Analysis, Settings
@@ -13,20 +16,25 @@ from mcptrust.model.surface import Surface
 
 
 def analyse_surface(surface: Surface, settings: Settings) -> Analysis:
-    """Run every stage over one server's launch and all its listings."""
-    best_first = sorted(surface.listings, key=lambda listing: -listing.kind.rank)
-    read = [tool for listing in best_first for tool in profiles(listing.tools)]
-    tools = merge_roles(read)
-    chains = flows.within_server(surface, read, tools)
-    findings = (
-        *unicode.detect(surface, settings),
-        *injection.detect(surface, settings),
-        *(_launch_findings(surface, settings, tools) if surface.launch else ()),
-        *capability.detect(surface, read),
-        *chains.findings,
-        *meta.detect(surface, len(tools)),
-    )
-    return Analysis(findings, tools, chains.flows)
+    """Run every check over one server's launch and all its listings."""
+    findings: list[Finding] = []
+    read, tools, chains = [], Analysis().tools, Analysis()
+    with _contained("role", surface.location, findings):
+        best_first = sorted(surface.listings, key=lambda listing: -listing.kind.rank)
+        read = [tool for listing in best_first for tool in profiles(listing.tools)]
+        tools = merge_roles(read)
+        chains = flows.within_server(surface, read, tools)
+    checks: dict[str, Callable[[], Iterable[Finding]]] = {
+        "Unicode": lambda: unicode.detect(surface, settings),
+        "injection": lambda: injection.detect(surface, settings),
+        "launch": lambda: _launch_findings(surface, settings, tools) if surface.launch else (),
+        "capability": lambda: (*capability.detect(surface, read), *chains.findings),
+        "listing": lambda: meta.detect(surface, len(tools)),
+    }
+    for name, check in checks.items():
+        with _contained(name, surface.location, findings):
+            findings += check()
+    return Analysis(tuple(findings), tools, chains.flows)
 
 
 def analyse_context(context: str, members: Sequence[tuple[Surface, Analysis]], settings: Settings) -> Analysis:
@@ -35,13 +43,32 @@ def analyse_context(context: str, members: Sequence[tuple[Surface, Analysis]], s
     A finding that is one server's fault has its `server` set.
     """
     builtins = flows.builtin_tools(members[0][0].client) if settings.include_builtins and members else ()
-    chains = flows.across_servers(context, members, builtins)
-    findings = chains.findings
+    findings: list[Finding] = []
+    chains, location = Analysis(), Location(members[0][0].path if members else context)
+    with _contained("flow", location, findings):
+        chains = flows.across_servers(context, members, builtins)
     if sum(bool(analysis.tools) for _, analysis in members) > 1:
         from mcptrust.detectors import collisions
 
-        findings += tuple(collisions.detect(members))
-    return Analysis(findings, builtins, chains.flows)
+        with _contained("name collision", location, findings):
+            findings += collisions.detect(members)
+    return Analysis((*chains.findings, *findings), builtins, chains.flows)
+
+
+@contextmanager
+def _contained(check: str, location: Location, findings: list[Finding]) -> Iterator[None]:
+    """A fault in one check fails its target, and leaves the other checks and targets to be reported."""
+    try:
+        yield
+    except Exception as error:
+        if os.environ.get("MCPTRUST_DEBUG"):
+            raise
+        # The error's text could hold a secret.
+        message = (
+            f"It was not fully checked: the {check} check stopped with an internal fault ({type(error).__name__}). "
+            "MCPTRUST_DEBUG=1 shows where. Please report it."
+        )
+        findings.append(catalogue.finding("MTC-META-002", message, location, basis=f"{check} check"))
 
 
 def _launch_findings(surface: Surface, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:

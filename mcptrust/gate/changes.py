@@ -1,71 +1,86 @@
 """What a change approves: how its servers and its lock differ from the base's."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from mcptrust.gate.examine import Examined
+from mcptrust.gate.collect import Collected
 from mcptrust.lock.compare import Difference, item_changes, launch_changes, listing_changes
 from mcptrust.lock.drift import Places
-from mcptrust.lock.entry import LIVE, MANIFEST, SOURCE, STALE, Entry, canonical, entry_of
+from mcptrust.lock.entry import LIVE, MANIFEST, SOURCE, STALE, Entry, entry_of
 from mcptrust.lock.pairing import pair
+from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Location
-from mcptrust.model.report import Change, ChangeKind, ServerReport
+from mcptrust.model.report import Change, ChangeKind
+from mcptrust.model.steps import Checked, CheckedTarget
+from mcptrust.model.surface import Surface, Use
 
 
-@dataclass(frozen=True)
-class Changes:
-    earlier_ids: Mapping[str, str]
-    """For each server that the base has too, its id there."""
-    to_servers: tuple[Change, ...]
-    to_lock: tuple[Change, ...]
-
-    @property
-    def all(self) -> tuple[Change, ...]:
-        """Without repeats: an honest change shows once in the config and once in the lock."""
-        distinct: dict[str, Change] = {}
-        for change in self.to_servers + self.to_lock:
-            distinct.setdefault(canonical([change.server, change.summary, change.before, change.after]), change)
-        return tuple(sorted(distinct.values(), key=lambda change: change.server))
+def pair_targets(base: Collected, head: Collected) -> dict[str, str]:
+    """For each target that the base has too, its id there. One that a client now loads, and did not, is new."""
+    before, after = ({one.id: _state(one) for one in tree.surfaces} for tree in (base, head))
+    was_loaded, is_loaded = ({one.id for one in tree.surfaces if one.use is Use.LOADED} for tree in (base, head))
+    pairs = pair(before, after, before.keys())
+    return {now: then for now, then in pairs.items() if then in was_loaded or now not in is_loaded}
 
 
-def changes_between(base: Examined, head: Examined, covers: Callable[[str], bool]) -> Changes:
-    """`covers` says whether a file is under the scan's targets."""
-    before, after = (_states(side) for side in (base, head))
-    earlier_ids = pair(before, after, before.keys())
-    old_reports, new_reports = ({server.id: server for server in side.report.servers} for side in (base, head))
-    to_servers = []
-    for surface in head.held.surfaces:
-        old_id, state, places = earlier_ids.get(surface.id), after[surface.id], Places(surface)
-        if old_id is None:
-            to_servers.append(
-                Change(surface.id, ChangeKind.ADDED, "server", after=_launch(state), location=surface.location)
-            )
-        earlier = before[old_id] if old_id else Entry(launch=state.launch, settings=state.settings)
-        to_servers += (one.change(surface.id, places.of(one, kind)) for kind, one in _differences(earlier, state))
-        to_servers += _roles_gained(old_reports.get(old_id or ""), new_reports[surface.id])
-    for old_id in sorted(before.keys() - earlier_ids.values()):
-        to_servers.append(Change(old_id, ChangeKind.REMOVED, "server", before=_launch(before[old_id])))
-    return Changes(earlier_ids, tuple(to_servers), tuple(_lock_changes(base, head, after, covers)))
+def target_changes(base: Checked, head: Checked, base_ids: Mapping[str, str]) -> Iterator[Change]:
+    on_base = {one.target.id: one for one in base.targets}
+    for checked in head.targets:
+        surface, old = checked.target, on_base.get(base_ids.get(checked.target.id, ""))
+        if surface.personal:
+            continue
+        state, places = _state(surface), Places(surface)
+        if old is None:
+            yield Change(surface.id, ChangeKind.ADDED, "server", after=_launch(state), location=surface.location)
+        elif (was := old.target.launch) and was.proxy and not (surface.launch and surface.launch.proxy):
+            wrapper = " ".join(was.proxy)
+            yield Change(surface.id, ChangeKind.REMOVED, "launch", None, "proxy", wrapper, location=surface.location)
+        earlier = _state(old.target) if old else Entry(launch=state.launch, settings=state.settings)
+        yield from (one.change(surface.id, places.of(one, kind)) for kind, one in _differences(earlier, state))
+        yield from _roles_gained(old, checked)
+    for old_id in sorted(on_base.keys() - base_ids.values()):
+        yield Change(old_id, ChangeKind.REMOVED, "server", before=_launch(_state(on_base[old_id].target)))
 
 
-def _states(side: Examined) -> dict[str, Entry]:
-    """Each server as its own files show it."""
-    states = {}
-    for surface in side.held.surfaces:
-        entry = entry_of(surface, (MANIFEST, SOURCE))
-        if surface.disabled and entry.settings.keys().isdisjoint(("disabled", "enabled")):
-            # The switch is in another file, such as the client's settings.
-            entry = replace(entry, settings={**entry.settings, "disabled": True})
-        states[surface.id] = entry
-    return states
+def lost_listings(base: Collected, head: Collected, base_ids: Mapping[str, str]) -> Iterator[Surface]:
+    successors = {base_ids.get(surface.id): _program(surface) for surface in head.surfaces}
+    before = {surface.id: _locked_tools(surface) for surface in base.surfaces}
+    # A server that is given another name is still the same package or endpoint, whoever takes its old one.
+    vanished: dict[str, int] = {}
+    for surface in base.surfaces:
+        if successors.get(surface.id) != _program(surface):
+            vanished[_program(surface)] = max(before[surface.id], vanished.get(_program(surface), 0))
+    for surface in head.surfaces:
+        old_id = base_ids.get(surface.id)
+        if _locked_tools(surface) < (before[old_id] if old_id else vanished.get(_program(surface), 0)):
+            yield surface
 
 
-def _entries_in_sight(side: Examined, covers: Callable[[str], bool]) -> dict[str, Entry]:
+def _locked_tools(surface: Surface) -> int:
+    """0 with no listing in the lock, 1 with an empty one, else 2. Emptying a listing is as good as deleting it."""
+    locked = [listing for listing in surface.listings if listing.kind in (Coverage.LOCK, Coverage.STALE)]
+    return bool(locked) + any(listing.items for listing in locked)
+
+
+def _program(surface: Surface) -> str:
+    return surface.launch.program if surface.launch else surface.id
+
+
+def _state(surface: Surface) -> Entry:
+    """A server as its own files show it."""
+    entry = entry_of(surface, (MANIFEST, SOURCE))
+    if surface.disabled and entry.settings.keys().isdisjoint(("disabled", "enabled")):
+        # The switch is in another file, such as the client's settings.
+        return replace(entry, settings={**entry.settings, "disabled": True})
+    return entry
+
+
+def _entries_in_sight(tree: Collected, covers: Callable[[str], bool]) -> dict[str, Entry]:
     """A lock is shared by the scans of a monorepo's folders, and each answers for its own servers."""
-    held = set(side.held.locked.values())
+    held = set(tree.locked.values())
     return {
         entry_id: entry
-        for entry_id, entry in (side.tree.lock.entries if side.tree.lock else {}).items()
+        for entry_id, entry in (tree.lock.entries if tree.lock else {}).items()
         if entry_id in held or entry.path is None or covers(entry.path) or covers(entry_id)
     }
 
@@ -80,21 +95,20 @@ def _differences(before: Entry, after: Entry) -> Iterator[tuple[str | None, Diff
         yield from ((kind, one) for one in listing_changes(before.listings.get(kind, {}), after.listings.get(kind, {})))
 
 
-def _lock_changes(
-    base: Examined, head: Examined, states: Mapping[str, Entry], covers: Callable[[str], bool]
-) -> Iterator[Change]:
+def lock_changes(base: Collected, head: Collected, covers: Callable[[str], bool]) -> Iterator[Change]:
+    surfaces = {surface.id: surface for surface in head.surfaces}
     old, new = (_entries_in_sight(side, covers) for side in (base, head))
     earlier_ids = pair(old, new, old.keys())
-    server_of = {entry_id: server_id for server_id, entry_id in head.held.locked.items()}
+    server_of = {entry_id: server_id for server_id, entry_id in head.locked.items()}
     for entry_id, entry in sorted(new.items()):
-        assert head.tree.lock is not None
+        assert head.lock is not None
         server_id = server_of.get(entry_id, entry_id)
-        location = Location(head.tree.lock.path, ("servers", entry_id), on_key=True)
+        location = Location(head.lock.path, ("servers", entry_id), on_key=True)
         if entry_id in earlier_ids:
             before = old[earlier_ids[entry_id]]
         else:
             # Of a new entry, only what the server's own files do not already show is news.
-            before = states.get(server_id, Entry())
+            before = _state(surfaces[server_id]) if server_id in surfaces else Entry()
             before = Entry(None, before.launch, before.settings, entry.resolved, _only(before, MANIFEST))
             yield Change(server_id, ChangeKind.ADDED, "lock", location=location)
         yield from (one.change(server_id, location) for one in _entry_changes(before, entry))
@@ -117,10 +131,15 @@ def _entry_changes(before: Entry, after: Entry) -> Iterator[Difference]:
         yield from listing_changes(before.listed or {}, after.listed)
 
 
-def _roles_gained(before: ServerReport | None, after: ServerReport) -> Iterator[Change]:
+def _roles_gained(before: CheckedTarget | None, after: CheckedTarget) -> Iterator[Change]:
     old, new = ({role.value for tool in (one.tools if one else ()) for role in tool.roles} for one in (before, after))
     # What a probed server listed on the base is not known.
-    if new - old and not after.checks:
+    if new - old and not after.target.checks:
         yield Change(
-            after.id, ChangeKind.CHANGED, "roles", before=sorted(old), after=sorted(new), location=after.location
+            after.target.id,
+            ChangeKind.CHANGED,
+            "roles",
+            before=sorted(old),
+            after=sorted(new),
+            location=after.target.location,
         )

@@ -1,125 +1,113 @@
-"""From one tree's files to its servers."""
+"""The collect step: from a tree's files to its targets, with what the lock, the servers and the registries add."""
 
-import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from mcptrust import catalogue
-from mcptrust.gate.gaps import absent_submodules, hidden_configs
+from mcptrust.gate.contact import Contact
+from mcptrust.gate.files import Found, Scope, find_targets, scope_of
+from mcptrust.gate.gaps import absence_notices, unread_on_base
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import Rules
-from mcptrust.inputs.discovery import discover
 from mcptrust.inputs.files import FileSource
-from mcptrust.inputs.inventory import Inventory
-from mcptrust.lock.entry import Entry, is_lockable
-from mcptrust.lock.store import LOCK_FILE
+from mcptrust.lock.drift import hold
+from mcptrust.lock.entry import Lock, is_lockable, with_current_redaction
+from mcptrust.lock.store import LOCK_FILE, read_lock
 from mcptrust.model.errors import McptrustError
-from mcptrust.model.levels import Coverage
-from mcptrust.model.report import FileStatus
+from mcptrust.model.finding import Finding
+from mcptrust.model.report import Change, FileRecord
 from mcptrust.model.surface import Surface
-from mcptrust.policy.globs import path_matcher
+from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_server
-from mcptrust.policy.schema import Policy
-from mcptrust.policy.waivers import IGNORE_FILE
-from mcptrust.source.attach import attach_sources
-from mcptrust.text.document import UnreadableError
-from mcptrust.text.validation import nearest
+from mcptrust.text.document import Document, UnreadableError
 
 
 @dataclass(frozen=True)
 class Collected:
-    inventory: Inventory
-    gone: frozenset[str]
-    """The lock's entries whose server is missing, and not just out of this scan's sight."""
-    absent: tuple[str, ...] = ()
-    """The submodules that are not checked out."""
+    """One tree: the working tree, or the base."""
+
+    files: FileSource
+    lock: Lock | None
+    surfaces: tuple[Surface, ...]
+    locked: Mapping[str, str]
+    """For each server that has an entry in the lock, the entry's id."""
+    file_findings: tuple[Finding, ...]
+    drift: tuple[Change, ...]
+    records: tuple[FileRecord, ...]
+    documents: Mapping[str, Document]
+    notices: tuple[str, ...]
+    live: bool
+
+    @property
+    def unlocked(self) -> set[str]:
+        return {one.id for one in self.surfaces if one.in_repository and is_lockable(one)} - self.locked.keys()
 
 
-def collect(
-    files: FileSource, request: Request, rules: Rules, locked: Mapping[str, Entry], *, is_base: bool = False
-) -> Collected:
-    excluded = path_matcher(rules.policy.exclude)
-    own_files = {request.lockfile or LOCK_FILE, request.ignore_file or IGNORE_FILE, *rules.policy_paths}
-    inventory = Inventory()
-    if request.paths:
-        inventory = discover(files, request.paths, excluded=excluded, own_files=own_files, must_exist=not is_base)
-        inventory = attach_sources(files, _tie_manifests(files, inventory, rules.policy), excluded)
-        unread = set(request.paths).intersection(inventory.other_paths) - {file.path for file in inventory.files}
-        if unread and not is_base and not excluded(min(unread)):
-            raise McptrustError("this is not an MCP config, manifest or server", min(unread))
-    if request.installed:
-        from mcptrust.inputs.installed import discover_installed
+class Collector:
+    """Reads each tree once for each scope, and contacts servers and registries once in all."""
 
-        inventory = _joined(inventory, discover_installed())
-    absent = absent_submodules(files, request, excluded)
-    inventory = _joined(inventory, Inventory(request.typed, tuple(hidden_configs(absent))))
-    unreadable = {file.path for file in inventory.files if file.status is FileStatus.UNREADABLE}
+    def __init__(self, request: Request, files: FileSource) -> None:
+        self._request = request
+        self._files = files
+        self._lock = read_lock(files, request.lockfile or LOCK_FILE)
+        if request.lockfile and self._lock is None and request.base is None:
+            raise McptrustError("there is no such lock; `mcptrust pin` writes one", request.lockfile)
+        self._base_notices: list[str] = []
+        self._base_lock = self._read_base_lock(request.base) if request.base else None
+        self._contact = Contact(request)
+        self._found: dict[tuple[bool, Scope], Found] = {}
 
-    def was_searched(path: str) -> bool:
-        is_hidden = path in unreadable or excluded(path) or any(path.startswith(f"{one}/") for one in absent)
-        return request.covers(path) and not is_hidden
+    def head(self, rules: Rules) -> Collected:
+        is_first = not self._found
+        found = self._find(self._files, self._lock, rules)
+        if is_first:
+            self._contact.ask(found.inventory.surfaces, rules.policy, self._lock)
+        return self._collected(self._files, self._lock, found, self._contact.apply(found.inventory.surfaces), rules)
 
-    found = {surface.id for surface in inventory.surfaces if is_lockable(surface)}
-    gone = {
-        key: entry.path for key, entry in locked.items() if key not in found and entry.path and was_searched(entry.path)
-    }
-    if request.servers:
-        return _narrowed(inventory, gone, request.servers)
-    return Collected(inventory, frozenset(gone), absent)
+    def base(self, rules: Rules) -> Collected:
+        files, lock = self._request.base, self._base_lock
+        assert files is not None
+        found = self._find(files, lock, rules)
+        surfaces = self._contact.apply_to_base(found.inventory.surfaces, lock)
+        notices = (*unread_on_base(files, self._request), *self._base_notices)
+        return replace(self._collected(files, lock, found, surfaces, rules), notices=notices)
 
+    def _find(self, files: FileSource, lock: Lock | None, rules: Rules) -> Found:
+        key = is_base, _ = files is not self._files, scope_of(self._request, rules)
+        if key not in self._found:
+            entries = lock.entries if lock else {}
+            self._found[key] = find_targets(files, self._request, rules, entries, is_base=is_base)
+        return self._found[key]
 
-def _narrowed(inventory: Inventory, gone: Mapping[str, str], wanted: tuple[str, ...]) -> Collected:
-    names = {surface.id: surface.name for surface in inventory.surfaces}
-    names |= {server_id: server_id.removeprefix(f"{path}#") for server_id, path in gone.items()}
-    for name in wanted:
-        if name not in names and name not in names.values():
-            hint = f"; did you mean '{nearest(name, names.values())}'?" if names else ""
-            raise McptrustError(f"there is no server '{name}'{hint}")
-    chosen = {server_id for server_id, name in names.items() if server_id in wanted or name in wanted}
-    surfaces = tuple(surface for surface in inventory.surfaces if surface.id in chosen)
-    return Collected(replace(inventory, surfaces=surfaces), frozenset(chosen & gone.keys()))
+    def _collected(
+        self, files: FileSource, lock: Lock | None, found: Found, surfaces: list[Surface], rules: Rules
+    ) -> Collected:
+        def volatile(surface: Surface, field: str) -> bool:
+            live = for_server(rules.policy, surface).live
+            return live is not None and any(name_matches(pattern, field) for pattern in live.volatile)
 
+        if lock:
+            lock = replace(lock, entries=with_current_redaction(lock.entries, surfaces))
+        inventory, held = found.inventory, hold(surfaces, lock, found.gone, volatile)
+        return Collected(
+            files=files,
+            lock=lock,
+            surfaces=held.surfaces,
+            locked=held.locked,
+            file_findings=inventory.findings + held.findings,
+            drift=held.drift,
+            records=inventory.files,
+            documents={**inventory.documents, **({lock.path: lock.document} if lock and lock.document else {})},
+            notices=absence_notices(found.absent),
+            live=self._contact.listed,
+        )
 
-def _tie_manifests(files: FileSource, inventory: Inventory, policy: Policy) -> Inventory:
-    """Give each config entry the tool list that the policy names for it. That list is then no server of its own."""
-    if not any(override.manifest for override in policy.servers.values()):
-        return inventory
-    surfaces = []
-    manifests: dict[str, Inventory] = {}
-    for surface in inventory.surfaces:
-        if surface.client and (name := for_server(policy, surface).manifest):
-            path = posixpath.normpath(name.replace("\\", "/"))
-            if path not in manifests:
-                manifests[path] = _read_manifest(files, path)
-            surface = _with_manifest(surface, path, manifests[path])
-        surfaces.append(surface)
-    tied = {one.id for manifest in manifests.values() for one in manifest.surfaces if one.launch is None}
-    inventory = _joined(inventory, *(replace(one, surfaces=(), findings=()) for one in manifests.values()))
-    return replace(inventory, surfaces=tuple(surface for surface in surfaces if surface.id not in tied))
-
-
-def _read_manifest(files: FileSource, path: str) -> Inventory:
-    try:
-        files.read(path)
-    except UnreadableError:
-        return Inventory()
-    return discover(files, [path], excluded=lambda _: False, must_exist=False)
-
-
-def _with_manifest(surface: Surface, path: str, manifest: Inventory) -> Surface:
-    listings = tuple(one for found in manifest.surfaces for one in found.listings if one.kind is Coverage.MANIFEST)
-    findings = tuple(one for found in manifest.surfaces for one in found.findings)
-    if not listings:
-        message = f"The policy names {path} as this server's tool list, but no tool list can be read there."
-        findings += (catalogue.finding("MTC-META-002", message, surface.location, evidence=path),)
-    return replace(surface, listings=surface.listings + listings, findings=surface.findings + findings)
-
-
-def _joined(*parts: Inventory) -> Inventory:
-    return replace(
-        parts[0],
-        surfaces=tuple({surface.id: surface for part in parts for surface in part.surfaces}.values()),
-        findings=tuple(finding for part in parts for finding in part.findings),
-        files=tuple({file.path: file for part in parts for file in part.files}.values()),
-        documents={path: document for part in parts for path, document in part.documents.items()},
-    )
+    def _read_base_lock(self, base: FileSource) -> Lock | None:
+        try:
+            lock = read_lock(base, self._request.lockfile or LOCK_FILE, repair=True)
+            if lock is None and self._files.read(LOCK_FILE) is None:
+                # The change moves the lock from its usual place, and must keep what it held.
+                lock = read_lock(base, LOCK_FILE, repair=True)
+            return lock
+        except UnreadableError as error:
+            self._base_notices.append(f"The base's lock is broken, so all of this change's lock shows as new: {error}")
+            return Lock(error.path, {})

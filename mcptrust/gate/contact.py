@@ -1,70 +1,105 @@
-"""What a scan learns from servers and registries, asked once and shared by both sides of a change."""
+"""What a scan learns from servers and registries. They are asked once, and nothing is started for the base."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from mcptrust.gate.request import Request
-from mcptrust.lock.entry import canonical
+from mcptrust.inputs.files import WorkTree
+from mcptrust.lock.entry import MANIFEST, SOURCE, Lock, canonical, entry_of
 from mcptrust.model.levels import Coverage
-from mcptrust.model.surface import Observation, Surface
+from mcptrust.model.surface import Launch, Observation, Surface
+from mcptrust.policy.globs import host_of
 from mcptrust.policy.matching import rejection
 from mcptrust.policy.schema import Policy
 from mcptrust.source.notes import after_live_listing
+from mcptrust.text.document import UnreadableError
+
+_THIS_MACHINE = re.compile(r"(.+\.)?localhost|127\.[\d.]+|0\.0\.0\.0|::1?|host\.docker\.internal")
+_WORKSPACE = re.compile(r"\$\{?(workspace(Folder|Root)|CLAUDE_(PROJECT_DIR|PLUGIN_ROOT)|PWD)\b[^/]*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Answers:
+    asked: Surface
+    server: Observation
+    registry: Observation
 
 
 class Contact:
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._seen: dict[str, dict[str, list[Observation]]] = {}
+        self._lock: Lock | None = None
+        self._answers: dict[str, dict[str, _Answers]] = {}
+        """By launch, then by id."""
         self.listed = bool(request.probed)
         """Whether any server was to be contacted."""
 
-    def ask(self, surfaces: Sequence[Surface], policy: Policy) -> None:
-        request = self._request
-        access = replace(request.access, root=request.root)
-        answers = []
+    def ask(self, surfaces: Sequence[Surface], policy: Policy, lock: Lock | None = None) -> None:
+        access = replace(self._request.access, root=self._request.root)
+        self._lock = lock
+        servers: dict[str, Observation] = {}
+        registries: dict[str, Observation] = {}
         if wanted := [surface for surface in surfaces if self._may_list(surface)]:
             from mcptrust.live.observe import observe as list_servers
 
-            answers.append(list_servers(wanted, policy, access))
+            servers.update(list_servers(wanted, policy, access))
         self.listed |= access.run or bool(wanted)
         if access.online and (wanted := [s for s in surfaces if s.launch and s.launch.packages]):
             from mcptrust.registry.observe import observe as look_up
 
-            answers.append(look_up(wanted, policy, access))
-        for surface in surfaces if answers else ():
-            self._seen.setdefault(_launch_key(surface), {})[surface.id] = [
-                a[surface.id] for a in answers if surface.id in a
-            ]
+            registries.update(look_up(wanted, policy, access))
+        for surface in surfaces if servers or registries else ():
+            answers = (one.get(surface.id, Observation()) for one in (servers, registries))
+            self._answers.setdefault(_launch_key(surface), {})[surface.id] = _Answers(surface, *answers)
 
-    def apply(self, surfaces: Sequence[Surface], is_base: bool = False) -> list[Surface]:
+    def apply(self, surfaces: Sequence[Surface]) -> list[Surface]:
         """The surfaces with what is known of their launches. Nothing is contacted."""
-        if not self._seen and not self._request.probed:
-            return list(surfaces)
-        result = [self._with_answers(surface) for surface in surfaces]
-        for probed, observation in self._request.probed:
-            if is_base:
-                # A probed server is built from the change, so its tools and faults are the change's.
-                observation = replace(observation, findings=(), listings=())
-            url = probed.launch and probed.launch.url
-            same = [
-                i
-                for i, s in enumerate(result)
-                if url and s.launch and (s.launch.url or "").rstrip("/") == url.rstrip("/")
-            ]
-            for index in same:
-                result[index] = _joined(result[index], observation)
-            if not same:
-                result.append(_joined(probed, observation))
-        return result
+        result = []
+        for surface in surfaces:
+            if answers := self._answers_for(surface):
+                surface = _joined(_joined(surface, answers.server), answers.registry)
+            if self._request.access.run and surface.disabled:
+                surface = _joined(surface, Observation(notes=("not started: it is disabled",)))
+            result.append(surface)
+        return _with_probes(result, self._request.probed)
 
-    def _with_answers(self, surface: Surface) -> Surface:
-        by_id = self._seen.get(_launch_key(surface), {})
-        for observation in by_id.get(surface.id, next(iter(by_id.values()), [])):
-            surface = _joined(surface, observation)
-        if self._request.access.run and surface.disabled:
-            surface = _joined(surface, Observation(notes=("not started: it is disabled",)))
-        return surface
+    def apply_to_base(self, surfaces: Sequence[Surface], lock: Lock | None) -> list[Surface]:
+        """The base gets an answer only where the change cannot have caused it, and does not commit it either.
+
+        Otherwise the change's own threat would look like one that the base already had.
+        """
+        result = []
+        for surface in surfaces:
+            if (answers := self._answers_for(surface)) and surface.launch:
+                is_unchanged = _committed(surface, lock) == _committed(answers.asked, self._lock)
+                is_outside = not surface.in_repository or self._lies_outside(surface.launch)
+                if is_unchanged and is_outside:
+                    surface = _joined(surface, answers.server)
+                surface = _joined(surface, answers.registry if is_unchanged else replace(answers.registry, listings=()))
+            result.append(surface)
+        # A probed server is built from the change, so its tools and faults are the change's.
+        probed = [(surface, replace(seen, findings=(), listings=())) for surface, seen in self._request.probed]
+        return _with_probes(result, probed)
+
+    def _answers_for(self, surface: Surface) -> _Answers | None:
+        by_id = self._answers.get(_launch_key(surface), {}) if self._answers else {}
+        return by_id.get(surface.id) or next(iter(by_id.values()), None)
+
+    def _lies_outside(self, launch: Launch) -> bool:
+        """Whether it is a remote server, or a published package that is given no path in the repository."""
+        if launch.url and _THIS_MACHINE.fullmatch(host_of(launch.url)):
+            return False
+        if not launch.command:
+            return True
+        words = [word for text in (*launch.args, *launch.env.values()) for word in re.split(r"[\s=:,]", text) if word]
+        return bool(launch.package) and not launch.cwd and not any(map(self._is_in_repository, words))
+
+    def _is_in_repository(self, word: str) -> bool:
+        with suppress(UnreadableError):
+            return bool(_WORKSPACE.search(word)) or WorkTree(self._request.root).resolve(word)[1] is not None
+        return word.startswith(str(self._request.root))
 
     def _may_list(self, surface: Surface) -> bool:
         request, launch = self._request, surface.launch
@@ -80,6 +115,26 @@ class Contact:
 
 def _launch_key(surface: Surface) -> str:
     return canonical(surface.launch and surface.launch.identity)
+
+
+def _committed(surface: Surface, lock: Lock | None) -> tuple[object, set[str]]:
+    """What a tree itself says of a server's tools: in its files, and in its lock."""
+    state, entries = entry_of(surface, (MANIFEST, SOURCE)), lock.entries if lock else {}
+    locked = (entry for key, entry in entries.items() if key == surface.id or entry.launch == state.launch)
+    return state.listings, {canonical(entry.listed) for entry in locked if entry.listed}
+
+
+def _with_probes(surfaces: list[Surface], probed: Sequence[tuple[Surface, Observation]]) -> list[Surface]:
+    def address(surface: Surface) -> str:
+        return ((surface.launch and surface.launch.url) or "").rstrip("/")
+
+    for endpoint, observation in probed:
+        same = [index for index, one in enumerate(surfaces) if address(endpoint) and address(one) == address(endpoint)]
+        for index in same:
+            surfaces[index] = _joined(surfaces[index], observation)
+        if not same:
+            surfaces.append(_joined(endpoint, observation))
+    return surfaces
 
 
 def _joined(surface: Surface, seen: Observation) -> Surface:

@@ -2,34 +2,39 @@
 
 from dataclasses import replace
 
-from mcptrust.gate.examine import Examined
-from mcptrust.model.finding import subject_of
-from mcptrust.model.report import Violation
+from mcptrust.gate.locate import locate
+from mcptrust.model.finding import Finding, subject_of
+from mcptrust.model.location import Location
+from mcptrust.model.report import Report, Violation
 from mcptrust.policy.enforce import MEND
 
 
-def join(own: Examined, floor: Examined) -> Examined:
+def join(report: Report, floor: Report) -> Report:
     """The repository's verdict with the organisation's violations, and whatever of their causes it had hidden."""
-    report = own.report
-    excluded = {one.id for one in floor.report.servers} - {one.id for one in report.servers}
-    violations = tuple(_of_organisation(one, one.subject in excluded) for one in floor.report.violations)
+    excluded = {one.id for one in floor.servers} - {one.id for one in report.servers}
+    violations = tuple(_of_organisation(one, one.subject in excluded) for one in floor.violations)
     causes = {(one.subject, cause) for one in violations for cause in one.causes}
     shown = {
-        (finding.server, finding.fingerprint): finding
-        for finding in floor.report.findings
+        _identity(finding): finding
+        for finding in floor.findings
         if (subject_of(finding), finding.fingerprint) in causes
     }
     subjects = {one.subject for one in violations}
-    servers = {one.id: one for one in report.servers} | {s.id: s for s in floor.report.servers if s.id in subjects}
-    contexts = {one.id: one for one in report.contexts} | {c.id: c for c in floor.report.contexts if c.id in subjects}
+    servers = {one.id: one for one in report.servers} | {s.id: s for s in floor.servers if s.id in subjects}
+    contexts = {one.id: one for one in report.contexts} | {c.id: c for c in floor.contexts if c.id in subjects}
     report = replace(
         report,
         servers=tuple(servers.values()),
         contexts=tuple(contexts.values()),
-        findings=(*(f for f in report.findings if (f.server, f.fingerprint) not in shown), *shown.values()),
+        findings=(*(f for f in report.findings if _identity(f) not in shown), *shown.values()),
         violations=report.violations + violations,
     )
-    return replace(own, report=report, documents={**floor.documents, **own.documents})
+    return locate(report, {})
+
+
+def _identity(finding: Finding) -> tuple[str | None, str, Location]:
+    """The two scans can see different files, and so tell equal findings apart in different ways."""
+    return finding.server, finding.content_id, finding.location
 
 
 def _of_organisation(violation: Violation, is_excluded: bool) -> Violation:

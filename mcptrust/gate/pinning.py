@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mcptrust.gate.collect import collect
 from mcptrust.gate.contact import Contact
+from mcptrust.gate.files import find_targets
 from mcptrust.gate.gaps import refuse_sparse
 from mcptrust.gate.request import Request
 from mcptrust.gate.rules import load_rules
@@ -33,7 +33,7 @@ def pin(request: Request) -> Pinned:
     rules, lock = load_rules(tree, request), read_lock(tree, name, repair=True)
     refuse_sparse(request, rules)
     before = dict(lock.entries) if lock else {}
-    collected = collect(tree, request, rules, before)
+    collected = find_targets(tree, request, rules, before)
     contact = Contact(request)
     contact.ask(collected.inventory.surfaces, rules.policy)
     surfaces = contact.apply(collected.inventory.surfaces)

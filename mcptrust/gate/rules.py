@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mcptrust.detectors.settings import Judge, Settings
 from mcptrust.gate.request import Request
 from mcptrust.inputs.files import FileSource
 from mcptrust.inputs.loose import holder, read_if_there
@@ -25,6 +26,13 @@ class Rules:
     def of(cls, policy: Policy) -> "Rules":
         """A policy that stands alone, with its own waivers only."""
         return cls(policy, inline_waivers(PolicyChain(policy, ())))
+
+    def check_settings(self, judge: Judge | None = None) -> Settings:
+        """All that the checks may know of the policy."""
+        policy = self.policy
+        return Settings(
+            tuple(policy.protected_packages), policy.include_builtins, policy.invisible_char_threshold, judge
+        )
 
 
 def load_rules(files: FileSource, request: Request, *, is_base: bool = False) -> Rules:

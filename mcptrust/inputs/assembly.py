@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from mcptrust.inputs.approvals import apply_settings
+from mcptrust.inputs.clients import Purpose
 from mcptrust.inputs.inventory import Inventory
 from mcptrust.inputs.reader import FileResult
+from mcptrust.inputs.use import use_at
 from mcptrust.model.finding import Finding
-from mcptrust.model.surface import Surface
+from mcptrust.model.surface import Surface, Use
 
 
 def assemble(results: Iterable[FileResult]) -> Inventory:
@@ -18,7 +20,7 @@ def assemble(results: Iterable[FileResult]) -> Inventory:
     taken: Counter[str] = Counter()
     for result in ordered:
         for surface in result.surfaces:
-            surface = _distinct(surface, taken)
+            surface = replace(_distinct(surface, taken), use=_use(surface, result))
             surfaces[surface.id] = surface
             for scope in {(use.client.key, use.project) for use in result.uses if surface.client}:
                 governed.setdefault(scope, []).append(surface.id)
@@ -32,6 +34,12 @@ def assemble(results: Iterable[FileResult]) -> Inventory:
         files=tuple(records[path] for path in sorted(records)),
         documents={result.document.path: result.document for result in ordered if result.document},
     )
+
+
+def _use(surface: Surface, result: FileResult) -> Use:
+    """A link or a plugin can make a client load a file from any folder."""
+    is_loaded = any(use.purpose is not Purpose.PLUGIN for use in result.uses)
+    return Use.LOADED if is_loaded else use_at(surface.path, surface.client is not None)
 
 
 def _distinct(surface: Surface, taken: Counter[str]) -> Surface:

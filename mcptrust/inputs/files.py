@@ -181,7 +181,7 @@ class WorkTree(FileSource):
 
     def is_committed(self, path: str) -> bool:
         """Whether git's index names the file. Where that cannot be told, it counts as committed."""
-        return self._index is None or os.fsencode(path) + b"\0" in self._index
+        return self._index is None or os.fsencode(path).lower() + b"\0" in self._index
 
     def _link_target(self, path: str) -> str:
         return os.readlink(self._prefix + path)  # noqa: PTH115
@@ -196,7 +196,7 @@ class WorkTree(FileSource):
                 git = self.root / os.fsdecode(read_file(git, ".git")).removeprefix("gitdir:").strip()
             index = read_file(git / "index", ".git/index") if (git / "index").exists() else b""
             # Version 4 shortens paths, and a split index keeps them in another file.
-            return None if index[7:8] == b"\4" or any(git.glob("sharedindex.*")) else index
+            return None if index[7:8] == b"\4" or any(git.glob("sharedindex.*")) else index.lower()
         return None
 
 

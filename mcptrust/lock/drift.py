@@ -15,7 +15,6 @@ from mcptrust.lock.entry import (
     Lock,
     entry_of,
     is_lockable,
-    with_current_redaction,
 )
 from mcptrust.lock.pairing import pair, untied
 from mcptrust.model.finding import Finding, Step
@@ -46,7 +45,7 @@ def hold(surfaces: Sequence[Surface], lock: Lock | None, gone: Collection[str], 
     if lock is None:
         return Held(tuple(surfaces), {})
     now = {surface.id: entry_of(surface) for surface in surfaces if is_lockable(surface)}
-    lock = replace(lock, entries=untied(with_current_redaction(lock.entries, surfaces), now))
+    lock = replace(lock, entries=untied(lock.entries, now))
     locked = pair(lock.entries, now, gone)
     held, drift, orphans = [], [], []
     for surface in surfaces:

@@ -43,6 +43,8 @@ class Lock:
 
 def is_lockable(surface: Surface) -> bool:
     """Tools read from source are always scanned afresh, so a server known only by its code has no entry."""
+    if surface.personal:
+        return False
     return surface.launch is not None or any(KIND_OF.get(one.kind) == MANIFEST for one in surface.listings)
 
 

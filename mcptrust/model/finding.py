@@ -6,6 +6,9 @@ from datetime import date
 from mcptrust.model.levels import Axis, Category, Confidence, Severity, Status
 from mcptrust.model.location import Location
 
+CONTENT_DIGITS = 16
+"""How much of a fingerprint is the same for equal findings in different places."""
+
 
 @dataclass(frozen=True, slots=True)
 class Rule:
@@ -22,6 +25,10 @@ class Rule:
     false_positives: str
     owasp: str
     cwe: str
+
+    @property
+    def finds_secrets(self) -> bool:
+        return self.cwe == "CWE-798"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +81,12 @@ class Finding:
     status: Status | None = None
     waiver: Waiver | None = None
     former_fingerprints: tuple[str, ...] = ()
-    """What earlier releases called it. A waiver that names one of these still covers it."""
+    """What a waiver may also call it: the fingerprint that it shares with its equals, and those of earlier releases."""
+
+    @property
+    def content_id(self) -> str:
+        """The same for equal findings, wherever they stand."""
+        return self.fingerprint[:CONTENT_DIGITS]
 
     @property
     def is_threat(self) -> bool:
@@ -85,6 +97,11 @@ class Finding:
 def subject_of(finding: Finding) -> str:
     """What a violation that it causes is said of: its server, else its file."""
     return finding.server or finding.location.path
+
+
+def key_of(finding: Finding) -> tuple[str, str]:
+    """What tells it from every other finding of its scan."""
+    return subject_of(finding), finding.fingerprint
 
 
 def is_serious(finding: Finding) -> bool:

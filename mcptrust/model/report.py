@@ -7,7 +7,7 @@ from enum import StrEnum
 from mcptrust.model.finding import Finding, Waiver
 from mcptrust.model.levels import Capability, Category, Confidence, Coverage, Grade, Role, Severity, Status
 from mcptrust.model.location import Json, Location
-from mcptrust.model.surface import Check, Package, PackageFacts, Transport
+from mcptrust.model.surface import Check, Package, PackageFacts, Transport, Use
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +74,7 @@ class ServerReport:
     facts: PackageFacts | None = None
     checks: tuple[Check, ...] = ()
     notes: tuple[str, ...] = ()
+    use: Use = Use.LOADED
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +109,8 @@ class Change:
     before: Json = None
     after: Json = None
     location: Location | None = None
+    hidden: bool = False
+    """Whether only a redacted value changed, so that `before` and `after` read alike."""
 
     @property
     def summary(self) -> str:
@@ -115,7 +118,8 @@ class Change:
         nouns = {"about": "the server", "lock": "the lock entry", "listing": f"the {self.name} listing"}
         whole = nouns.get(self.part) or (f"the {self.part}" if self.name is None else f"{self.part} '{self.name}'")
         verb = "changed" if self.kind is ChangeKind.CHANGED else f"was {self.kind}"
-        return f"the field {self.field} of {whole} {verb}" if self.field else f"{whole} {verb}"
+        what = f"the field {self.field} of {whole}" if self.field else whole
+        return f"a hidden value in {what} {verb}" if self.hidden else f"{what} {verb}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +189,8 @@ class Comparison:
     approval: Approval = Approval()
     fixed: int = 0
     """The base's threats that are gone."""
+    workflow_edits: tuple[str, ...] = ()
+    """The paths of the edited workflows that run the gate."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,15 @@ class Ecosystem(StrEnum):
     GIT = "git"
 
 
+class Use(StrEnum):
+    LOADED = "loaded"
+    """A client reads it at its path, or a loaded target names it."""
+    PUBLISHED = "published"
+    """It describes what this repository ships."""
+    EXAMPLE = "example"
+    """Documentation or a fixture."""
+
+
 class ItemKind(StrEnum):
     """What a listing holds. Each value is the protocol's key for that list."""
 
@@ -257,6 +266,9 @@ class Surface:
     notes: tuple[str, ...] = ()
     in_repository: bool = True
     """False for per-user configs and typed targets, which are never held to the lock."""
+    use: Use = Use.LOADED
+    personal: bool = False
+    """Whether git ignores its file and does not track it. It is scanned, but it is not the team's to approve."""
 
     @property
     def path(self) -> str:

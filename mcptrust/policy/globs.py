@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from itertools import takewhile
+from itertools import groupby, takewhile
 from urllib.parse import unquote, urlsplit
 
 
@@ -25,14 +25,23 @@ def name_matches(pattern: str, name: str) -> bool:
 
 def path_matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """A test for paths from the root. As in `.gitignore`, a folder covers its files, a pattern with no slash matches
-    at any depth, and only `**` crosses folders."""
+    at any depth, only `**` crosses folders, and `!` takes back what an earlier pattern matched.
+
+    pathspec would change what stored policies mean: here `[id]` is a folder's name, and `docs/**.json` crosses folders.
+    """
     if not patterns:
         return lambda _: False
     import regex
 
     # `regex` guards against the backtracking that a pattern with many stars causes in `re`.
-    compiled = regex.compile("|".join(map(_path_expression, patterns)), regex.DOTALL)
-    return lambda path: compiled.match(path) is not None
+    runs = [
+        (
+            regex.compile("|".join(_path_expression(one.strip().removeprefix("!")) for one in run), regex.DOTALL),
+            is_match,
+        )
+        for is_match, run in groupby(reversed(patterns), key=lambda one: not one.strip().startswith("!"))
+    ]
+    return lambda path: next((is_match for compiled, is_match in runs if compiled.match(path)), False)
 
 
 def fixed_start(pattern: str) -> str | None:

@@ -1,11 +1,11 @@
 """Reading `.mtcignore` and a policy's `suppress`, and matching waivers to findings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import accumulate, product
 
-from mcptrust.model.finding import Finding, Waiver
+from mcptrust.model.finding import CONTENT_DIGITS, Finding, Waiver
 from mcptrust.model.location import Location, Pointer
 from mcptrust.model.surface import Surface
 from mcptrust.policy.globs import fixed_start, name_matches, path_matcher
@@ -50,18 +50,28 @@ def _waiver(entry: WaiverEntry, document: Document | None, at: Pointer) -> Waive
     return Waiver(**redact_value(entry.model_dump(exclude={"expires"})), expires=entry.expires, location=location)
 
 
-class WaiverBook:
+class WaiverMatcher:
     """Applies waivers, and remembers which were used."""
 
-    def __init__(self, waivers: Sequence[Waiver], today: date) -> None:
+    def __init__(
+        self,
+        waivers: Sequence[Waiver],
+        today: date,
+        findings: Iterable[Finding] = (),
+        may_waive: Callable[[Waiver, Finding], bool] | None = None,
+    ) -> None:
+        """`findings` are all those of the scan. `may_waive` can refuse a waiver that matches."""
+        self._may_waive = may_waive
         self.expired = tuple(waiver for waiver in waivers if waiver.expires and waiver.expires < today)
         self._current = [waiver for waiver in waivers if not waiver.expires or waiver.expires >= today]
         self._used: set[Waiver] = set()
         self._paths = {waiver.path: path_matcher([waiver.path]) for waiver in self._current if waiver.path}
         # Filed under what they fix, so that a finding is not tried against the waivers of every other server.
         self._places: dict[_Key, list[int]] = {}
+        moved = _moved({waiver.fingerprint.lower() for waiver in self._current if waiver.fingerprint}, findings)
         for place, waiver in enumerate(self._current):
-            for key in _keys_of_waiver(waiver):
+            fingerprint = waiver.fingerprint and waiver.fingerprint.lower()
+            for key in _keys_of_waiver(waiver, moved.get(fingerprint or "", fingerprint)):
                 self._places.setdefault(key, []).append(place)
 
     @property
@@ -83,6 +93,8 @@ class WaiverBook:
             return False
         if waiver.path and not self._paths[waiver.path](finding.location.path):
             return False
+        if self._may_waive and not self._may_waive(waiver, finding):
+            return False
         if waiver.server is None:
             return True
         return surface is not None and (
@@ -90,11 +102,25 @@ class WaiverBook:
         )
 
 
-def _keys_of_waiver(waiver: Waiver) -> Iterator[_Key]:
+def _moved(waived: set[str], findings: Iterable[Finding]) -> dict[str, str]:
+    """A fingerprint for a place that is gone passes to one equal finding with no waiver, as after a renamed file."""
+    if not waived:
+        return {}
+    present: set[str] = set()
+    free: dict[str, set[str]] = {}
+    for finding in findings:
+        present.update(names := (finding.fingerprint, *finding.former_fingerprints))
+        if waived.isdisjoint(names):
+            free.setdefault(finding.content_id, set()).add(finding.fingerprint)
+    ordered = {content: sorted(fingerprints) for content, fingerprints in free.items()}
+    return {old: equal.pop() for old in sorted(waived - present) if (equal := ordered.get(old[:CONTENT_DIGITS]))}
+
+
+def _keys_of_waiver(waiver: Waiver, fingerprint: str | None) -> Iterator[_Key]:
     tool, server = (None if not name or "*" in name else name for name in (waiver.tool, waiver.server))
     # The text can be an id or a name as it stands, and with a colon a package or URL too.
     for name in (server, key_of(server)) if server and ":" in server else (server,):
-        yield waiver.fingerprint and waiver.fingerprint.lower(), tool, waiver.path and fixed_start(waiver.path), name
+        yield fingerprint, tool, waiver.path and fixed_start(waiver.path), name
 
 
 def _keys_of_finding(finding: Finding, surface: Surface | None) -> Iterator[_Key]:

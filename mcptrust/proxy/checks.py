@@ -13,7 +13,7 @@ from mcptrust.model.levels import Confidence, Role, Severity
 from mcptrust.model.location import Json, strings
 from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_server
-from mcptrust.policy.waivers import WaiverBook
+from mcptrust.policy.waivers import WaiverMatcher
 from mcptrust.proxy import arguments
 from mcptrust.proxy.credentials import BY_NAME, without_credentials
 from mcptrust.proxy.plan import ServerPlan
@@ -99,7 +99,7 @@ class Checks:
             if not any(name_matches(pattern, one.rule) for pattern in self._disabled)
         ]
         if found:
-            book = WaiverBook(self._waivers, datetime.now(UTC).date())
+            book = WaiverMatcher(self._waivers, datetime.now(UTC).date())
             located = (replace(one, location=self._surface.location) for one in found)
             found = [one for one in located if not book.apply(one, self._surface).waiver]
         reasons = []

@@ -53,7 +53,7 @@ def group_repeats(findings: Iterable[Finding]) -> list[list[Finding]]:
     """Findings in their order, with those of one server that several client files repeat put together."""
     groups: dict[tuple[str, Status | None, bool], list[Finding]] = {}
     for finding in findings:
-        groups.setdefault((finding.fingerprint, finding.status, finding.waiver is None), []).append(finding)
+        groups.setdefault((finding.content_id, finding.status, finding.waiver is None), []).append(finding)
     return list(groups.values())
 
 

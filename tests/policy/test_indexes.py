@@ -12,7 +12,7 @@ from mcptrust.model.location import Location
 from mcptrust.model.surface import Surface
 from mcptrust.policy.globs import path_matcher
 from mcptrust.policy.matching import key_of, keys_of, means
-from mcptrust.policy.waivers import WaiverBook
+from mcptrust.policy.waivers import WaiverMatcher
 
 LAUNCHES = {
     "npx @Acme/notes@1.0.0": ["npm:@acme/NOTES", "npm:@acme/notes@1.0.0", "npm:@acme/*"],
@@ -30,7 +30,7 @@ def surface(line):
 
 
 def waives(waiver, finding, server=None):
-    return WaiverBook([waiver], date.min).apply(finding, server).waiver is waiver
+    return WaiverMatcher([waiver], date.min).apply(finding, server).waiver is waiver
 
 
 @pytest.mark.parametrize(("line", "pattern"), [(line, one) for line, some in LAUNCHES.items() for one in some])

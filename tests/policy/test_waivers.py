@@ -5,7 +5,7 @@ import pytest
 
 from mcptrust import McptrustError, catalogue
 from mcptrust.model.finding import Waiver
-from mcptrust.policy.waivers import WaiverBook, read_waivers
+from mcptrust.policy.waivers import WaiverMatcher, read_waivers
 from mcptrust.reports.common import waiver_for
 from tests.repositories import POISONED, manifest, scan
 from tests.support import write
@@ -51,8 +51,8 @@ def test_inline_waivers_count_and_know_their_line(tmp_path):
 
 def test_a_waiver_holds_through_its_last_day():
     waivers, finding = [Waiver("MTC-*", "ok", expires=date(2030, 5, 1))], catalogue.finding("MTC-META-003", "m")
-    assert WaiverBook(waivers, date(2030, 5, 1)).apply(finding, None).waiver
-    assert not WaiverBook(waivers, date(2030, 5, 2)).apply(finding, None).waiver
+    assert WaiverMatcher(waivers, date(2030, 5, 1)).apply(finding, None).waiver
+    assert not WaiverMatcher(waivers, date(2030, 5, 2)).apply(finding, None).waiver
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
