@@ -11,7 +11,7 @@ from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage, Role
 from mcptrust.model.location import Location, Pointer, Span, strings
 from mcptrust.model.surface import Item, Listing
-from mcptrust.source.behaviour import Deed, deeds_of, roles_of
+from mcptrust.source.behaviour import ItemEffect, attribute_effects, roles_of
 from mcptrust.source.evaluation.values import NOT_SEEN
 from mcptrust.source.imports import Sources
 from mcptrust.source.items import alternative
@@ -19,7 +19,7 @@ from mcptrust.source.layout import language_of
 from mcptrust.source.limits import cuts
 from mcptrust.source.notes import UNSEEN_ITEMS, UNSEEN_TEXT
 from mcptrust.source.program import Program, Trace
-from mcptrust.source.rules import judge
+from mcptrust.source.rules import findings_of
 from mcptrust.source.servers import Unit
 from mcptrust.text.document import UnreadableError
 from mcptrust.text.escape import plural
@@ -59,14 +59,14 @@ def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
     """What a limit hides fails the gate only in code that the user writes, and so can change."""
     core = sources.reachable([*unit.launched, *unit.creators])
     trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core)
-    deeds = deeds_of(trace)
+    uses = attribute_effects(trace)
     # An entry point that merely can start the server is not the server's code, and nor is all else that it imports.
     own = dict.fromkeys([*core, *sources.reachable(sorted(trace.registered_in))])
-    own |= dict.fromkeys(deed.effect.at.code.path for deed in deeds if deed.effect.run)
-    deeds = [deed for deed in deeds if deed.effect.at.code.path in own]
-    findings = judge(deeds, filter(None, map(sources.module, own)))
-    findings += cuts(trace, deeds, unit.entry, may_fail=is_own)
-    items = _distinct(trace.items, deeds)
+    own |= dict.fromkeys(use.effect.at.code.path for use in uses if use.effect.run)
+    uses = [use for use in uses if use.effect.at.code.path in own]
+    findings = findings_of(uses, filter(None, map(sources.module, own)))
+    findings += cuts(trace, uses, unit.entry, may_fail=is_own)
+    items = _distinct(trace.items, uses)
     about = _about(trace.servers)
     first = next((one for one in trace.servers if one.location.path == unit.entry), next(iter(trace.servers), None))
     name = first.raw.get("serverInfo", {}).get("name") if first else None
@@ -88,11 +88,11 @@ def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
     )
 
 
-def _distinct(items: Sequence[Item], deeds: Sequence[Deed]) -> list[Item]:
+def _distinct(items: Sequence[Item], uses: Sequence[ItemEffect]) -> list[Item]:
     """One item for each name. What another registration of that name says differently is kept beside it."""
-    done: dict[int, list[Deed]] = {}
-    for deed in deeds:
-        done.setdefault(id(deed.item), []).append(deed)
+    done: dict[int, list[ItemEffect]] = {}
+    for use in uses:
+        done.setdefault(id(use.item), []).append(use)
     found: dict[object, Item] = {}
     for item in items:
         key = item.kind, item.name or id(item), item.raw.get("uri")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from mcptrust.model.location import Json
 from mcptrust.model.surface import Item
 from mcptrust.source.effects import Action, Effect
-from mcptrust.source.evaluation.marks import Danger, Mark, Origin
-from mcptrust.source.evaluation.text import spelled, spellings
-from mcptrust.source.evaluation.values import Symbol, Value, marks_of
+from mcptrust.source.evaluation.taint import Danger, Origin, Taint
+from mcptrust.source.evaluation.text import render, variants
+from mcptrust.source.evaluation.values import Symbol, Value, taints_of
+from mcptrust.source.patterns import as_words, matches
 from mcptrust.source.schemas import CHECKED
-from mcptrust.source.words import as_words, matches
 
 DANGERS = {
     Action.SHELL: Danger.SHELL,
@@ -33,31 +33,31 @@ _CLOSED_FORMATS = ("uuid", "date", "date-time", "time", "ipv4", "ipv6", "hostnam
 
 
 @dataclass(frozen=True, slots=True)
-class Reach:
+class Flow:
     """One argument in one call's operand."""
 
-    mark: Mark
+    taint: Taint
     leads: bool
     """Nothing that the author fixed comes before it, so it chooses the whole command, statement or path."""
 
     @property
     def parameter(self) -> str:
-        return self.mark.path[0] if self.mark.path else ""
+        return self.taint.path[0] if self.taint.path else ""
 
 
-def own_marks(effect: Effect, marks: Sequence[Mark]) -> list[Mark]:
-    """The marks of this run's arguments, not those that another handler left in a shared variable."""
-    return [mark for mark in marks if mark.origin is Origin.ARGUMENT and mark.run == effect.run]
+def own_taints(effect: Effect, taints: Sequence[Taint]) -> list[Taint]:
+    """The taints of this run's arguments, not those that another handler left in a shared variable."""
+    return [taint for taint in taints if taint.origin is Origin.ARGUMENT and taint.run == effect.run]
 
 
-def reaches(effect: Effect) -> Iterator[Reach]:
-    for pieces in spellings(effect.operand):
-        first = next((index for index, piece in enumerate(pieces) if own_marks(effect, marks_of(piece))), 0)
-        before = "".join("/" if _is_any_folder(piece) else spelled([piece], "x") for piece in pieces[:first])
+def flows(effect: Effect) -> Iterator[Flow]:
+    for pieces in variants(effect.operand):
+        first = next((index for index, piece in enumerate(pieces) if own_taints(effect, taints_of(piece))), 0)
+        before = "".join("/" if _is_any_folder(piece) else render([piece], "x") for piece in pieces[:first])
         is_open = matches("open_folder", before) or (effect.action is Action.REQUEST and before.endswith("://"))
         for index, piece in enumerate(pieces):
             leads = is_open and (index == first or DANGERS.get(effect.action) is Danger.PATH)
-            yield from (Reach(mark, leads) for mark in own_marks(effect, marks_of(piece)))
+            yield from (Flow(taint, leads) for taint in own_taints(effect, taints_of(piece)))
 
 
 def _is_any_folder(piece: Value) -> bool:
@@ -65,20 +65,20 @@ def _is_any_folder(piece: Value) -> bool:
     return isinstance(piece, Symbol) and piece.name in ("cwd", "getcwd")
 
 
-def unchecked(effect: Effect, item: Item | None) -> list[Reach]:
+def unchecked(effect: Effect, item: Item | None) -> list[Flow]:
     danger = DANGERS.get(effect.action)
-    found: dict[tuple[str, ...], Reach] = {}
-    for one in reaches(effect):
+    found: dict[tuple[str, ...], Flow] = {}
+    for one in flows(effect):
         # A relative path may be put under a folder and an absolute one not; then the folder was never a fence.
-        if danger and danger not in one.mark.safe and (one.leads or one.mark.path not in found):
-            found[one.mark.path] = one
+        if danger and danger not in one.taint.safe and (one.leads or one.taint.path not in found):
+            found[one.taint.path] = one
     return [one for path, one in found.items() if not _is_closed(schema_of(item, path))]
 
 
-def unenforced(effect: Effect, item: Item | None) -> list[Reach]:
+def unenforced(effect: Effect, item: Item | None) -> list[Flow]:
     """The arguments that only their schema keeps harmless, where nothing was seen to apply that schema."""
     reached = () if effect.schema_holds else unchecked(effect, None)
-    return [one for one in reached if _is_closed(schema_of(item, one.mark.path))]
+    return [one for one in reached if _is_closed(schema_of(item, one.taint.path))]
 
 
 def schema_of(item: Item | None, path: Sequence[str]) -> Json:
@@ -113,16 +113,16 @@ def _is_closed(schema: Json) -> bool:
     )
 
 
-def is_declared(reach: Reach, danger: Danger, item: Item | None) -> bool:
+def is_declared(flow: Flow, danger: Danger, item: Item | None) -> bool:
     """Whether passing this argument on is the tool's stated job."""
-    name = as_words(" ".join(reach.mark.path))
-    schema = schema_of(item, reach.mark.path)
-    about = str(schema.get("description", "")) if isinstance(schema, dict) and reach.mark.path else ""
+    name = as_words(" ".join(flow.taint.path))
+    schema = schema_of(item, flow.taint.path)
+    about = str(schema.get("description", "")) if isinstance(schema, dict) and flow.taint.path else ""
     if danger is Danger.PATH:
-        return reach.leads and (not name or matches("file_parameter", f"{name} {about}"))
+        return flow.leads and (not name or matches("file_parameter", f"{name} {about}"))
     is_program = matches("program_parameter", name)
-    if item is None or (danger is Danger.SQL and reach.leads):
-        return reach.leads and (is_program or item is not None)
+    if item is None or (danger is Danger.SQL and flow.leads):
+        return flow.leads and (is_program or item is not None)
     texts = (as_words(item.name), item.description, about)
     says_so = any(matches(pattern, text) for pattern in _DECLARATIONS[danger] for text in texts)
-    return says_so and (reach.leads or is_program)
+    return says_so and (flow.leads or is_program)

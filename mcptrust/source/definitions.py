@@ -14,7 +14,7 @@ from mcptrust.source.evaluation.values import (
     Value,
     join,
     options,
-    settled,
+    resolved,
     string,
 )
 
@@ -45,12 +45,12 @@ def _fields(machine: Machine, definition: Value, is_inner: bool) -> Mapping[str,
     if isinstance(definition, Record):
         kinds = definition.type.lineage() if isinstance(definition.type, Class) else []
         stores = [*(kind.fields for kind in reversed(kinds) if isinstance(kind, Class)), definition.fields]
-        fields = {key: settled(value) for store in stores for key, value in list(store.items())}
+        fields = {key: resolved(value) for store in stores for key, value in list(store.items())}
         inner = next((fields[key] for key in _WRAPPED if key in fields and not is_inner), None)
         return fields | fields_of(machine, inner, is_inner=True) if inner else fields
     if not isinstance(definition, Symbol) or not definition.call:
         return {}
-    call, sdk = definition.call, machine.table.sdk
+    call, sdk = definition.call, machine.libraries.sdk
     if positional := sdk.get("constructors", {}).get(call.name):
         return dict(zip(positional, call.args, strict=False)) | _options(machine, call.args[len(positional) :])
     records = (one for arg in call.args for one in options(arg) if isinstance(one, Record))
@@ -59,7 +59,7 @@ def _fields(machine: Machine, definition: Value, is_inner: bool) -> Mapping[str,
 
 def _options(machine: Machine, given: Sequence[Value]) -> dict[str, Value]:
     """What mcp-go's functional options set."""
-    sdk, fields = machine.table.sdk, Record()
+    sdk, fields = machine.libraries.sdk, Record()
     calls = (one.call for value in given for one in options(value) if isinstance(one, Symbol) and one.call)
     for call in calls:
         if call.name in sdk["parameters"]:
@@ -87,7 +87,7 @@ def _add_parameter(machine: Machine, fields: Record, call: Invocation) -> None:
     schema.fields["type"] = Known("object")
     if details.pop("required", None) and isinstance(required := schema.fields.setdefault("required", Items([])), Items):
         required.values.append(name)
-    kind = Known(machine.table.sdk["parameters"][call.name] or None)
+    kind = Known(machine.libraries.sdk["parameters"][call.name] or None)
     _nested(schema, "properties").fields[string(name) or "?"] = Record({"type": kind, **details}, at=call.at)
 
 

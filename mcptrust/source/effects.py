@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from mcptrust.source.evaluation.libraries import Sink, look_up
 from mcptrust.source.evaluation.machine import Machine
-from mcptrust.source.evaluation.marks import NO_PROOFS, Mark, Marks, Origin, Proofs
 from mcptrust.source.evaluation.members import elements_of
-from mcptrust.source.evaluation.table import Sink, look_up
-from mcptrust.source.evaluation.text import concatenate, interleave, readings
+from mcptrust.source.evaluation.taint import NO_CHECKS, Checks, Origin, Taint, Taints
+from mcptrust.source.evaluation.text import concatenate, interleave, possible_texts
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
@@ -24,16 +24,16 @@ from mcptrust.source.evaluation.values import (
     Unknown,
     Value,
     derived,
-    marks_of,
     options,
     signature,
     string,
+    taints_of,
     under,
     walk,
 )
 from mcptrust.source.loader import Loader
+from mcptrust.source.patterns import credential_file, matches
 from mcptrust.source.syntax.code import Place
-from mcptrust.source.words import credential_file, matches
 
 CONNECTION = "<connection>"
 
@@ -73,12 +73,12 @@ class Effect:
     """The handler run that it happened in; 0 outside any."""
     callers: tuple[tuple[str, Place], ...] = ()
     """Each helper on the way from the handler, with where it was called."""
-    fenced: Proofs = NO_PROOFS
+    attempted: Checks = NO_CHECKS
     schema_holds: bool = True
     hosts: tuple[str, ...] = ()
-    payload: Marks = ()
+    payload: Taints = ()
     """What a request carries, or a write stores."""
-    authentication: Marks = ()
+    authentication: Taints = ()
     sends: bool = False
 
 
@@ -95,12 +95,12 @@ class Effects:
         return list(self._found.values())
 
     def observe(self, call: Invocation) -> Value | None:
-        if not (entry := look_up(self._machine.table.sinks, call)):
+        if not (entry := look_up(self._machine.libraries.sinks, call)):
             return None
         sink = entry[0]
         if isinstance(sink.operand, str):
             # Other libraries' `open` and `unlink` methods are not those of a path.
-            if isinstance(call.receiver, Record) or (isinstance(call.receiver, Symbol) and not call.receiver.marks):
+            if isinstance(call.receiver, Record) or (isinstance(call.receiver, Symbol) and not call.receiver.taints):
                 return None
             operand, others = call.receiver or UNKNOWN, list(call.args)
         else:
@@ -110,24 +110,26 @@ class Effects:
         return result
 
     def answered(self, result: Value) -> None:
-        for mark in marks_of(result):
-            if mark.is_whole_environment:
-                self._record(Action.ANSWER, Invocation((), mark.at), UNKNOWN, payload=(mark,))
+        for taint in taints_of(result):
+            if taint.is_whole_environment:
+                self._record(Action.ANSWER, Invocation((), taint.at), UNKNOWN, payload=(taint,))
 
     def _record(self, action: Action, call: Invocation, operand: Value, **details: Any) -> None:
         frames = self._machine.stack[2:]
         callers = tuple((f.closure.function.name, f.called_at) for f in frames if f.closure and f.called_at)
-        effect = Effect(action, call.at, under(operand, self._machine.proofs), self.run, callers, self._machine.fenced)
+        effect = Effect(
+            action, call.at, under(operand, self._machine.checks), self.run, callers, self._machine.attempted
+        )
         effect = replace(effect, schema_holds=self._machine.schema_holds, **details)
         shown = tuple(map(signature, options(effect.operand)))
         self._found.setdefault((action, call.at, self.run, shown, effect.hosts, effect.payload), effect)
 
     def _plain(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
-        self._record(Action(sink.kind), call, operand, payload=marks_of(*others))
+        self._record(Action(sink.kind), call, operand, payload=taints_of(*others))
         return UNKNOWN
 
     def _shell(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
-        commands = [text for text in readings(operand, "\0") if matches("downloader", text)]
+        commands = [text for text in possible_texts(operand, "\0") if matches("downloader", text)]
         self._record(Action.SHELL, call, operand, hosts=_hosts(commands))
         return UNKNOWN
 
@@ -157,11 +159,11 @@ class Effects:
 
     def _sql(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value | None:
         for statement in (operand, *others[:1]):
-            if any(matches("sql_statement", text) for text in readings(statement, "x")):
+            if any(matches("sql_statement", text) for text in possible_texts(statement, "x")):
                 return self._plain(sink, call, statement, ())
         # A prepared statement's `run` and `all` take values, not SQL.
         is_prepared = isinstance(call.receiver, Symbol) and call.receiver.name == "prepare"
-        is_database = call.library in self._machine.table.databases and not is_prepared
+        is_database = call.library in self._machine.libraries.databases and not is_prepared
         return self._plain(sink, call, operand, ()) if is_database and not isinstance(operand, Record) else None
 
     def _open(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
@@ -173,8 +175,8 @@ class Effects:
 
     def _read(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
         self._record(Action.READ, call, operand)
-        if path := next((text for text in readings(operand, "x") if credential_file(text)), None):
-            return Unknown((Mark(Origin.CREDENTIAL, call.at, (path,)),))
+        if path := next((text for text in possible_texts(operand, "x") if credential_file(text)), None):
+            return Unknown((Taint(Origin.CREDENTIAL, call.at, (path,)),))
         return self._loader.content(string(operand) or "") or UNKNOWN
 
     def _deserialise(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
@@ -195,14 +197,14 @@ class Effects:
         methods = (
             one.name if isinstance(one, Symbol) else string(one) for one in (*call.args[:2], fields.get("method"))
         )
-        hosts = _hosts(readings(url, "\0"), anchored=True)
+        hosts = _hosts(possible_texts(url, "\0"), anchored=True)
         self._record(
             Action.REQUEST,
             call,
             url,
             hosts=hosts,
-            payload=marks_of(*(one for one in data if not isinstance(one, Symbol) or one.library != CONNECTION)),
-            authentication=marks_of(*(fields.get(name, ABSENT) for name in _AUTHENTICATION)),
+            payload=taints_of(*(one for one in data if not isinstance(one, Symbol) or one.library != CONNECTION)),
+            authentication=taints_of(*(fields.get(name, ABSENT) for name in _AUTHENTICATION)),
             sends=sink.sends or any(matches("sending_method", method or "") for method in methods),
         )
         return self._connection(call, self._peers.get(operand, hosts))
@@ -216,7 +218,7 @@ class Effects:
         return self._connection(call, hosts)
 
     def _connection(self, call: Invocation, hosts: tuple[str, ...]) -> Value:
-        connection = Symbol((Mark(Origin.DOWNLOADED, call.at),), CONNECTION)
+        connection = Symbol((Taint(Origin.DOWNLOADED, call.at),), CONNECTION)
         self._peers[connection] = hosts
         return connection
 
@@ -225,7 +227,7 @@ class Effects:
             return None
         data = [*call.args, *(value for name, value in call.named.items() if name not in _AUTHENTICATION)]
         self._record(
-            Action.REQUEST, call, UNKNOWN, hosts=self._peers[call.receiver], payload=marks_of(*data), sends=True
+            Action.REQUEST, call, UNKNOWN, hosts=self._peers[call.receiver], payload=taints_of(*data), sends=True
         )
         return UNKNOWN
 
@@ -248,7 +250,7 @@ def _url(call: Invocation, operand: Value, fields: dict[str, Value]) -> Value:
     for made in call.receiver.calls() if isinstance(call.receiver, Symbol) else ():
         settings = [made.named, *(one.fields for one in made.args if isinstance(one, Record))]
         base = next((given[name] for given in settings for name in _BASE_URL if name in given), None)
-        if base and not any("://" in text for text in readings(url)):
+        if base and not any("://" in text for text in possible_texts(url)):
             return concatenate([base, Known("/"), url])
     return url
 

@@ -7,7 +7,7 @@ from mcptrust.model.location import Json, Location, Pointer
 from mcptrust.model.surface import Item, ItemKind
 from mcptrust.source.definitions import fields_of, signature_of
 from mcptrust.source.evaluation.machine import Machine
-from mcptrust.source.evaluation.text import readings, spellings
+from mcptrust.source.evaluation.text import possible_texts, variants
 from mcptrust.source.evaluation.values import (
     ABSENT,
     NOT_SEEN,
@@ -49,7 +49,7 @@ def item_of(machine: Machine, registration: Registration) -> Item:
             fields["outputSchema"] = output
     elif kind is ItemKind.PROMPT:
         fields.setdefault("arguments", _prompt_arguments(schema))
-    elif "uriTemplate" in fields or any("{" in uri for uri in readings(fields.get("uri", ABSENT))):
+    elif "uriTemplate" in fields or any("{" in uri for uri in possible_texts(fields.get("uri", ABSENT))):
         kind = ItemKind.TEMPLATE
         fields.setdefault("uriTemplate", fields.pop("uri", ABSENT))
     item = rendered(machine, fields, registration.at)
@@ -67,7 +67,7 @@ def _input_schema(machine: Machine, registration: Registration) -> Record:
     schemas, fields = Schemas(machine), registration.fields
     handler = signature_of(registration.handler) if registration.handler else None
     declared = fields.get("inputSchema") or fields.get("argsSchema")
-    language = machine.table.language
+    language = machine.libraries.language
     if declared:
         schema = schemas.of_input(declared)
     elif handler and language == "python":
@@ -125,7 +125,7 @@ class _Renderer:
         """A text that can be one of several has the others beside it, so that the detectors read them all."""
         result: dict[str, Json] = {}
         for key, value in fields.items():
-            if texts := readings(value):
+            if texts := possible_texts(value):
                 for index, text in enumerate(texts):
                     name = alternative(key, index)
                     result[name] = text
@@ -152,7 +152,7 @@ class _Renderer:
         return _OMITTED
 
     def _option(self, one: Value, pointer: Pointer) -> Json:
-        if texts := readings(one):
+        if texts := possible_texts(one):
             self._place(pointer, _text_place(one, texts[0]))
             return texts[0]
         if isinstance(one, Known) and one.value is not None:
@@ -183,5 +183,10 @@ def alternative(key: str, index: int) -> str:
 
 def _text_place(value: Value, text: str) -> Place | None:
     """Where the longest constant of this reading was written."""
-    pieces = [p for way in spellings(value) for p in way if isinstance(p, Known) and p.at and str(p.value) in text]
+    pieces = [
+        p
+        for alternative in variants(value)
+        for p in alternative
+        if isinstance(p, Known) and p.at and str(p.value) in text
+    ]
     return max(pieces, key=lambda piece: len(str(piece.value))).at if pieces else None

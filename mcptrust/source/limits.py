@@ -7,9 +7,9 @@ from mcptrust.model.finding import Finding
 from mcptrust.model.location import Location, Span
 from mcptrust.model.surface import Item
 from mcptrust.source.arguments import DANGERS
-from mcptrust.source.behaviour import Deed
+from mcptrust.source.behaviour import ItemEffect
 from mcptrust.source.effects import Effect
-from mcptrust.source.evaluation.marks import Danger
+from mcptrust.source.evaluation.taint import Danger
 from mcptrust.source.evaluation.values import Known, Text, options
 from mcptrust.source.program import Trace
 from mcptrust.source.rules import call_text
@@ -19,14 +19,14 @@ from mcptrust.text.secrets import redact
 _NAMES_SHOWN = 3
 
 
-def cuts(trace: Trace, deeds: Sequence[Deed], entry: str, may_fail: bool) -> Iterator[Finding]:
+def cuts(trace: Trace, uses: Sequence[ItemEffect], entry: str, may_fail: bool) -> Iterator[Finding]:
     serious = "MTC-META-002" if may_fail else "MTC-SRC-013"
     for item in trace.cut_items:
         message = f"The definition of {_names([item])} is too large or too deep, so some of its text was not read."
         yield finding(serious, message, item.location, basis=f"definition {item.name}")
     if trace.cut_handlers:
         stop = f"The analysis reached its limit in the code behind {_names(trace.cut_handlers)}"
-        for effect in (unreached := _unreached(trace, deeds)):
+        for effect in (unreached := _unreached(trace, uses)):
             message = f"{stop}, so it cannot tell whether an argument reaches this call."
             yield finding(serious, message, effect.at.location, evidence=call_text(effect))
         if not unreached:
@@ -37,10 +37,10 @@ def cuts(trace: Trace, deeds: Sequence[Deed], entry: str, may_fail: bool) -> Ite
         yield finding("MTC-SRC-013", message, Location(entry, span=Span()), basis="budget")
 
 
-def _unreached(trace: Trace, deeds: Sequence[Deed]) -> list[Effect]:
+def _unreached(trace: Trace, uses: Sequence[ItemEffect]) -> list[Effect]:
     """The dangerous calls that take something computed, and that no handler was seen to make."""
     reached = {effect.at for effect in trace.effects if effect.run}
-    found = {deed.effect.at: deed.effect for deed in deeds if _is_open(deed.effect)}
+    found = {use.effect.at: use.effect for use in uses if _is_open(use.effect)}
     return [effect for at, effect in found.items() if at not in reached]
 
 

@@ -62,7 +62,7 @@ class Loader:
         return Known(code.data.decode(), Place(code, 0, len(code.data)))
 
     def _library(self, name: str) -> Value:
-        language = self._machine.table.language
+        language = self._machine.libraries.language
         if language == "python":
             return Symbol(library=name.partition(".")[0], name=name.partition(".")[2].rpartition(".")[2])
         if language == "javascript":
@@ -78,14 +78,14 @@ class Loader:
             self._loading.add(path)
             machine, allowed = self._machine, self._machine.limit - self._machine.steps
             machine.allow(_STEPS_FOR_MODULE)
-            with machine.apart():
+            with machine.isolated():
                 self._run(path, exports)
             machine.allow(allowed)
             self._loading.remove(path)
         return self._holders[path].fields["exports"]
 
     def _run(self, path: str, exports: Record) -> None:
-        language = self._machine.table.language
+        language = self._machine.libraries.language
         if language == "go":
             self._run_package(path, exports)
             return

@@ -9,9 +9,9 @@ from mcptrust.model.surface import Item, ItemKind
 from mcptrust.source.definitions import fields_of, signature_of
 from mcptrust.source.effects import Effect, Effects
 from mcptrust.source.evaluation import calls, members
-from mcptrust.source.evaluation.machine import Machine
-from mcptrust.source.evaluation.marks import NO_PROOFS, Mark, Origin
-from mcptrust.source.evaluation.table import table_of
+from mcptrust.source.evaluation.interpreter import Interpreter
+from mcptrust.source.evaluation.libraries import libraries_of
+from mcptrust.source.evaluation.taint import NO_CHECKS, Origin, Taint
 from mcptrust.source.evaluation.values import (
     NOT_SEEN,
     UNKNOWN,
@@ -38,7 +38,7 @@ from mcptrust.source.syntax.code import Place
 
 _STEPS_FOR_SET_UP = 300_000
 _STEPS_FOR_HANDLER = 40_000
-_STEPS_FOR_STRAY = 3_000
+_STEPS_FOR_UNREACHED = 3_000
 _BUNDLE_BYTES = 300_000
 _Result = TypeVar("_Result")
 _LISTS = {
@@ -51,7 +51,7 @@ _LISTS = {
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """One handler, followed with marked arguments."""
+    """One handler, followed with tainted arguments."""
 
     number: int
     item: Item | None
@@ -80,7 +80,7 @@ class Trace:
 
 class Program:
     def __init__(self, sources: Sources, language: str) -> None:
-        self._machine = machine = Machine(table_of(language))
+        self._machine = machine = Interpreter(libraries_of(language))
         self._loader = Loader(machine, sources)
         self._sdk = Sdk(machine)
         self._effects = Effects(machine, self._loader)
@@ -112,7 +112,7 @@ class Program:
         named = {at for item, at in self._items if item.name}
         unseen = [*self._unseen, *(at for item, at in self._items if at not in named)]
         if unseen or not any(item.kind is ItemKind.TOOL and item.name for item, _ in self._items):
-            self._adopt_lookalikes()
+            self._adopt_candidates()
         for dispatcher in self._dispatchers:
             for item in (*self._listed, None):
                 self._dispatch(dispatcher, item)
@@ -135,7 +135,7 @@ class Program:
 
     def _may_set_up(self, roots: Sequence[str], closure: Closure) -> bool:
         """A bundle is mostly libraries, so there only the functions that mention the SDK's calls count."""
-        at, language = closure.function.at, self._machine.table.language
+        at, language = closure.function.at, self._machine.libraries.language
         if at.code.path not in roots or len(at.code.data) < _BUNDLE_BYTES or language != "javascript":
             return at.code.path in roots
         return closure.function.name == "main" or shows("registers", language, at.code.data[at.start : at.end])
@@ -156,9 +156,9 @@ class Program:
             return UNKNOWN
 
         self._machine.allow(steps)
-        self._machine.fenced = NO_PROOFS
-        with self._machine.apart():
-            self._machine.fork([(NO_PROOFS, lambda: UNKNOWN), (NO_PROOFS, attempt)])
+        self._machine.attempted = NO_CHECKS
+        with self._machine.isolated():
+            self._machine.fork([(NO_CHECKS, lambda: UNKNOWN), (NO_CHECKS, attempt)])
         return results[0]
 
     def _watched(self, action: Callable[[], _Result]) -> tuple[_Result, bool]:
@@ -182,13 +182,15 @@ class Program:
                 is_done = False
                 machine.summarises = wanted is None
                 was_cut = machine.was_cut
-                self._perhaps(_STEPS_FOR_SET_UP if wanted else _STEPS_FOR_STRAY, partial(self._stray, node, context))
-                # What a stray function's budget leaves out is swept in its turn.
+                self._perhaps(
+                    _STEPS_FOR_SET_UP if wanted else _STEPS_FOR_UNREACHED, partial(self._enter_unreached, node, context)
+                )
+                # What an unreached function's budget leaves out is swept in its turn.
                 machine.was_cut = machine.was_cut if wanted else was_cut
         machine.summarises = False
         return not is_done
 
-    def _stray(self, node: n.Node, context: Scope | Closure) -> Value:
+    def _enter_unreached(self, node: n.Node, context: Scope | Closure) -> Value:
         if isinstance(context, Scope):
             return self._machine.follow(node, context)
         args = [UNKNOWN for parameter in context.function.parameters if parameter.gathers != "**"]
@@ -248,9 +250,9 @@ class Program:
         if (item := self._add(Registration(kind, at or listed_at, fields))) and kind is ItemKind.TOOL and item.name:
             self._listed.append(item)
 
-    def _adopt_lookalikes(self) -> None:
+    def _adopt_candidates(self) -> None:
         names = {item.name for item, _ in self._items}
-        for registration in list(self._sdk.lookalikes):
+        for registration in list(self._sdk.candidates):
             name = string(registration.fields.get("name"))
             if name and name not in names and (item := self._add(registration)):
                 self._listed.append(item)
@@ -263,18 +265,18 @@ class Program:
 
     def _run(self, run: Run, action: Callable[[int], Value]) -> None:
         self._runs.append(run)
-        machine, remembered = self._machine, self._machine.remembered
-        self._effects.run, machine.remembered, machine.summarises = run.number, {}, True
-        machine.schema_holds = run.dispatcher is None or machine.table.sdk.get("validates_dispatch", True)
+        machine, cached = self._machine, self._machine.cached
+        self._effects.run, machine.cached, machine.summarises = run.number, {}, True
+        machine.schema_holds = run.dispatcher is None or machine.libraries.sdk.get("validates_dispatch", True)
         result, was_cut = self._watched(partial(self._perhaps, _STEPS_FOR_HANDLER, partial(action, run.number)))
         self._effects.answered(result)
         self._cut_handlers += [run.item] if was_cut and run.item else []
-        self._effects.run, machine.remembered, machine.summarises = 0, remembered, False
+        self._effects.run, machine.cached, machine.summarises = 0, cached, False
 
     def _call_handler(self, function: Value, registration: Registration, run: int) -> Value:
         declared = signature_of(function)
         parameters = declared.function.parameters if declared else ()
-        language = self._machine.table.language
+        language = self._machine.libraries.language
         if declared and language == "python":
             given = {one.name: _argument(one.at, run, one.name) for one in parameters if not one.gathers}
             return self._machine.apply(function, Invocation((), registration.at, given))
@@ -297,7 +299,7 @@ class Program:
             name, arguments = Known(item.name) if item else UNKNOWN, _argument(dispatcher.at, run)
             parameters = Record({"name": name, "arguments": arguments}, rest=UNKNOWN)
             args: list[Value] = [Record({"params": parameters}, rest=UNKNOWN), UNKNOWN]
-            if self._machine.table.language == "python":
+            if self._machine.libraries.language == "python":
                 args = [name, arguments] if dispatcher.takes_name else [UNKNOWN, parameters]
             return self._machine.apply(dispatcher.function, Invocation(args, dispatcher.at))
 
@@ -305,7 +307,7 @@ class Program:
 
 
 def _argument(at: Place, run: int, *path: str) -> Value:
-    return Unknown((Mark(Origin.ARGUMENT, at, path, run),))
+    return Unknown((Taint(Origin.ARGUMENT, at, path, run),))
 
 
 def _sweep_order(context: Scope | Closure) -> int:

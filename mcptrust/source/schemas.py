@@ -105,7 +105,7 @@ class Schemas:
         if call is None:
             return schema
         schema.at = schema.at or call.at
-        if self._machine.table.language == "javascript":
+        if self._machine.libraries.language == "javascript":
             return self._zod(schema, name, call)
         return self._annotation(schema, name, call)
 

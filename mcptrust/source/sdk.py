@@ -8,7 +8,7 @@ from mcptrust.model.surface import ItemKind
 from mcptrust.source.definitions import fields_of, signature_of
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.members import elements_of, named
-from mcptrust.source.evaluation.text import readings
+from mcptrust.source.evaluation.text import possible_texts
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
@@ -58,14 +58,14 @@ class Sdk:
     servers: list[tuple[Place, dict[str, Value]]] = field(default_factory=list)
     registrations: list[Registration] = field(default_factory=list)
     handlers: list[RequestHandler] = field(default_factory=list)
-    lookalikes: list[Registration] = field(default_factory=list)
+    candidates: list[Registration] = field(default_factory=list)
     """Whatever has a tool's shape, for servers whose way of listing them could not be followed."""
 
     functions: set[Node] = field(default_factory=set)
     """The code of every handler."""
 
     def __post_init__(self) -> None:
-        self._shapes = self.machine.table.sdk
+        self._shapes = self.machine.libraries.sdk
         self._forms = {method: form for form in self._shapes["forms"] for method in form["methods"]}
 
     def is_ours(self, library: str) -> bool:
@@ -79,7 +79,7 @@ class Sdk:
         if is_ours and made in self._shapes["servers"]:
             return self._server(call)
         if is_ours and name in ("Tool", "NewTool"):
-            self.lookalikes.append(Registration(ItemKind.TOOL, call.at, fields_of(self.machine, Symbol(call=call))))
+            self.candidates.append(Registration(ItemKind.TOOL, call.at, fields_of(self.machine, Symbol(call=call))))
         if is_ours and name == "createMcpHandler" and not call.library.startswith("@modelcontextprotocol"):
             return self.machine.apply(call.argument(0), Invocation([self._server(replace(call, args=()))], call.at))
         if not (is_ours or self._may_be_server(call)):
@@ -106,7 +106,7 @@ class Sdk:
                 isinstance(record.type, Symbol) and record.type.name == "Tool" and self.is_ours(record.type.library)
             )
             if is_typed or "inputSchema" in record.fields:
-                self.lookalikes.append(Registration(ItemKind.TOOL, record.at, fields_of(self.machine, record)))
+                self.candidates.append(Registration(ItemKind.TOOL, record.at, fields_of(self.machine, record)))
 
     def vendored(self, defined: Class) -> Value | None:
         """A bundler copies the SDK's classes into the file, sometimes with a number after the name."""
@@ -119,7 +119,7 @@ class Sdk:
     def _server(self, call: Invocation) -> Value:
         server = Symbol((), call.library, call.name, call.receiver, call)
         fields = fields_of(self.machine, server)
-        if self.machine.table.language == "python":
+        if self.machine.libraries.language == "python":
             # The second positional argument was the instructions before it became the title.
             fields |= dict(zip(("name", "instructions"), call.args, strict=False))
         self.servers.append((call.at, fields))
@@ -150,7 +150,7 @@ class Sdk:
             for one in (element for arg in args for element in (arg.values if isinstance(arg, Items) else [arg])):
                 self._register(form, replace(call, args=[one], name=""), is_certain)
             return UNKNOWN
-        if self.machine.table.language == "python":
+        if self.machine.libraries.language == "python":
             return self._register_function(form, call)
         fields = self._positional(form, args)
         handler = next(
@@ -183,7 +183,7 @@ class Sdk:
             is_opaque = all(type(one) is Unknown for one in options(value))
             if isinstance(value, Symbol) and value.name == "ResourceTemplate" and value.call:
                 value = value.call.argument(0)
-            if strings and (readings(value) or index == 0 or (is_opaque and index < len(args) - 2)):
+            if strings and (possible_texts(value) or index == 0 or (is_opaque and index < len(args) - 2)):
                 fields[strings.pop(0)] = value
             elif records and not is_opaque and not any(isinstance(one, Closure | Native) for one in options(value)):
                 strings = []

@@ -5,9 +5,9 @@ import pytest
 from mcptrust import data
 from mcptrust.source.evaluation.models import MODELS
 from mcptrust.source.layout import LANGUAGES
-from mcptrust.source.words import credential_file, matches
+from mcptrust.source.patterns import credential_file, matches
 
-WORDS = data.load("source/words.toml")
+WORDS = data.load("source/patterns.toml")
 
 
 @pytest.mark.parametrize("name", WORDS["patterns"])

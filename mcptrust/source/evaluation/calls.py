@@ -1,12 +1,11 @@
 """Calls: into the project's own functions and classes, and out to libraries."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
-from mcptrust.source.evaluation import library, members, summaries
-from mcptrust.source.evaluation.marks import NO_PROOFS, Proofs
-from mcptrust.source.evaluation.state import Frame
+from mcptrust.source.evaluation import library_calls, members, summaries
+from mcptrust.source.evaluation.machine import CachedCall, Frame, Machine
+from mcptrust.source.evaluation.taint import NO_CHECKS
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
@@ -25,16 +24,13 @@ from mcptrust.source.evaluation.values import (
     Value,
     derived,
     join,
-    marks_of,
     options,
     signature,
+    taints_of,
     under,
 )
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
-
-if TYPE_CHECKING:
-    from mcptrust.source.evaluation.machine import Machine
 
 _MAX_CALL_DEPTH = 40
 _FRESH_RESULTS = 3
@@ -42,19 +38,11 @@ _FRESH_RESULTS = 3
 _REST = "**"
 
 
-@dataclass(slots=True)
-class Recollection:
-    result: Value
-    proofs: Proofs
-    repeats: int
-    observed: bool
-
-
 def nowhere(scope: Scope) -> Place:
     return Place(scope.module.code)
 
 
-def evaluate_call(machine: "Machine", node: n.Call, scope: Scope) -> Value:
+def evaluate_call(machine: Machine, node: n.Call, scope: Scope) -> Value:
     method = node.callee if isinstance(node.callee, n.Member) and not node.callee.indexed else None
     target = machine.evaluate(method.owner if method else node.callee, scope)
     args = machine.spread(node.args, scope)
@@ -64,13 +52,13 @@ def evaluate_call(machine: "Machine", node: n.Call, scope: Scope) -> Value:
     name = str(method.key.value) if method and isinstance(method.key, n.Const) else None
     run = partial(apply, machine, call=call) if name is None else partial(call_method, machine, name=name, call=call)
     choices = [one for one in options(target) if not (isinstance(one, Known) and one.value is None)] or [UNKNOWN]
-    if len(choices) > 1 and marks_of(target) and f"*:{name}" in machine.table.checks:
+    if len(choices) > 1 and taints_of(target) and f"*:{name}" in machine.libraries.guards:
         # A check is of the value, whichever it is: the choices that hold no argument must not water it down.
-        return library.call(machine, call.of(target, "", name or ""))
-    return machine.fork([(machine.proofs, partial(run, one)) for one in choices])
+        return library_calls.call(machine, call.of(target, "", name or ""))
+    return machine.fork([(machine.checks, partial(run, one)) for one in choices])
 
 
-def _named(machine: "Machine", node: n.Call, scope: Scope) -> dict[str, Value]:
+def _named(machine: Machine, node: n.Call, scope: Scope) -> dict[str, Value]:
     given = Record()
     for name, item in node.named:
         value = machine.evaluate(item, scope)
@@ -81,25 +69,25 @@ def _named(machine: "Machine", node: n.Call, scope: Scope) -> dict[str, Value]:
     return given.fields | {_REST: given.rest} if given.rest else given.fields
 
 
-def call_method(machine: "Machine", owner: Value, name: str, call: Invocation) -> Value:
+def call_method(machine: Machine, owner: Value, name: str, call: Invocation) -> Value:
     if isinstance(owner, Symbol):
         if name == "default" and not owner.call and not owner.name:
             return apply(machine, owner, call)
-        return library.call(machine, call.of(owner, owner.library, name))
+        return library_calls.call(machine, call.of(owner, owner.library, name))
     own = members.defined(machine, owner, name)
     is_module = isinstance(owner, Record) and owner.type is members.MODULE
     if is_module or any(isinstance(one, Closure | Class | Native | Unknown) for one in options(own or Known(None))):
         return apply(machine, members.named(machine, owner, name, call.at), call)
     base = members.outside_base(owner)
-    return library.call(machine, call.of(owner, base.library if base else "", name))
+    return library_calls.call(machine, call.of(owner, base.library if base else "", name))
 
 
-def apply(machine: "Machine", callee: Value, call: Invocation) -> Value:
+def apply(machine: Machine, callee: Value, call: Invocation) -> Value:
     if len(choices := options(callee)) > 1:
-        return machine.fork([(machine.proofs, partial(apply, machine, one, call)) for one in choices])
+        return machine.fork([(machine.checks, partial(apply, machine, one, call)) for one in choices])
     match callee:
         case Closure():
-            return _remembered(machine, callee, call)
+            return _cached(machine, callee, call)
         case Class():
             return construct(machine, callee, call)
         case Super():
@@ -109,13 +97,13 @@ def apply(machine: "Machine", callee: Value, call: Invocation) -> Value:
             return callee.run(call)
         case Symbol():
             name = "()" if callee.call else callee.name
-            return library.call(machine, call.of(callee.parent or callee, callee.library, name))
+            return library_calls.call(machine, call.of(callee.parent or callee, callee.library, name))
     if own := members.defined(machine, callee, "__call__"):
         return apply(machine, own, call)
-    return library.call(machine, call.of(callee, "", "()"))
+    return library_calls.call(machine, call.of(callee, "", "()"))
 
 
-def _remembered(machine: "Machine", closure: Closure, call: Invocation) -> Value:
+def _cached(machine: Machine, closure: Closure, call: Invocation) -> Value:
     """Follow a call once for all that look the same, which keeps layered helpers from costing exponential time."""
     function = closure.function
     if any(
@@ -123,10 +111,10 @@ def _remembered(machine: "Machine", closure: Closure, call: Invocation) -> Value
         for frame in machine.stack
     ):
         return derived(*call.inputs)
-    key = (function, closure.scope, closure.receiver, machine.proofs, *call.named, *map(signature, call.inputs))
-    earlier = machine.remembered.get(key)
+    key = (function, closure.scope, closure.receiver, machine.checks, *call.named, *map(signature, call.inputs))
+    earlier = machine.cached.get(key)
     if earlier and (earlier.repeats >= _FRESH_RESULTS or not isinstance(earlier.result, Record | Items | Closure)):
-        machine.proofs = earlier.proofs
+        machine.checks = earlier.checks
         machine.observed += earlier.observed
         return earlier.result
     if len(machine.stack) > _MAX_CALL_DEPTH or not machine.has_budget():
@@ -135,29 +123,29 @@ def _remembered(machine: "Machine", closure: Closure, call: Invocation) -> Value
     observed = machine.observed
     result = _summarised(machine, closure, call) if machine.summarises else enter(machine, closure, call)
     repeats = earlier.repeats + 1 if earlier else 0
-    machine.remembered[key] = Recollection(result, machine.proofs, repeats, machine.observed > observed)
+    machine.cached[key] = CachedCall(result, machine.checks, repeats, machine.observed > observed)
     return result
 
 
-def _summarised(machine: "Machine", closure: Closure, call: Invocation) -> Value:
-    key = summaries.likeness(closure, call, machine.proofs)
+def _summarised(machine: Machine, closure: Closure, call: Invocation) -> Value:
+    key = summaries.likeness(closure, call, machine.checks)
     if summary := machine.summaries.get(key):
-        result, proved, fenced = summary.replay(call)
-        machine.fenced |= fenced
-        machine.proofs |= proved
+        result, proved, attempted = summary.replay(call)
+        machine.attempted |= attempted
+        machine.checks |= proved
         return result
-    steps, observed, proofs = machine.steps, machine.observed, machine.proofs
-    fenced, machine.fenced = machine.fenced, NO_PROOFS
+    steps, observed, checks = machine.steps, machine.observed, machine.checks
+    attempted, machine.attempted = machine.attempted, NO_CHECKS
     result = enter(machine, closure, call)
     if key and machine.observed == observed and steps + summaries.COSTLY < machine.steps < machine.limit:
         machine.summaries[key] = summaries.Summary(
-            summaries.arguments_in(call), result, proofs, machine.proofs, machine.fenced
+            summaries.arguments_in(call), result, checks, machine.checks, machine.attempted
         )
-    machine.fenced |= fenced
+    machine.attempted |= attempted
     return result
 
 
-def enter(machine: "Machine", closure: Closure, call: Invocation) -> Value:
+def enter(machine: Machine, closure: Closure, call: Invocation) -> Value:
     function = closure.function
     machine.followed.add(function)
     scope = Scope({}, closure.scope, closure.scope.module, function)
@@ -169,19 +157,19 @@ def enter(machine: "Machine", closure: Closure, call: Invocation) -> Value:
         if closure.owner:
             scope.variables["super"] = Super(receiver, closure.owner)
     _bind_parameters(machine, function, call, scope)
-    frame, breaks, before = Frame(closure, call.at), machine.breaks, machine.proofs
+    frame, breaks, before = Frame(closure, call.at), machine.breaks, machine.checks
     machine.stack.append(frame)
     machine.breaks = []
     machine.evaluate(function.body, scope)
     if machine.leaving is None:
-        frame.returns.append((Known(None, None, machine.proofs), machine.proofs))
+        frame.returns.append((Known(None, None, machine.checks), machine.checks))
     machine.stack.pop()
     machine.leaving, machine.breaks = None, breaks
-    machine.proofs = frozenset.intersection(*(proofs for _, proofs in frame.returns)) if frame.returns else before
-    return join([under(value, proofs) for value, proofs in frame.returns])
+    machine.checks = frozenset.intersection(*(checks for _, checks in frame.returns)) if frame.returns else before
+    return join([under(value, checks) for value, checks in frame.returns])
 
 
-def _bind_parameters(machine: "Machine", function: n.Function, call: Invocation, scope: Scope) -> None:
+def _bind_parameters(machine: Machine, function: n.Function, call: Invocation, scope: Scope) -> None:
     args, named = list(call.args), dict(call.named)
     rest = named.pop(_REST, None)
     for parameter in function.parameters:
@@ -199,7 +187,7 @@ def _bind_parameters(machine: "Machine", function: n.Function, call: Invocation,
         machine.bind(parameter.target, machine.or_default(value, parameter.default, scope), scope)
 
 
-def _typed(machine: "Machine", annotation: Value) -> Value:
+def _typed(machine: Machine, annotation: Value) -> Value:
     if isinstance(annotation, Class):
         return instance_of(machine, annotation)
     if isinstance(annotation, Symbol) and not annotation.is_global and annotation.library != "typing":
@@ -207,7 +195,7 @@ def _typed(machine: "Machine", annotation: Value) -> Value:
     return UNKNOWN
 
 
-def instance_of(machine: "Machine", kind: Class) -> Value:
+def instance_of(machine: Machine, kind: Class) -> Value:
     """Some instance, for code whose caller is not known."""
     if kind.sample is None:
         kind.sample = Record(type=kind, rest=UNKNOWN)
@@ -215,7 +203,7 @@ def instance_of(machine: "Machine", kind: Class) -> Value:
     return kind.sample
 
 
-def construct(machine: "Machine", kind: Class, call: Invocation) -> Value:
+def construct(machine: Machine, kind: Class, call: Invocation) -> Value:
     base = members.outside_base(kind)
     if base and base.library == "enum":
         return call.argument(0) if isinstance(call.argument(0), Known) else UNKNOWN
@@ -226,7 +214,7 @@ def construct(machine: "Machine", kind: Class, call: Invocation) -> Value:
     return instance
 
 
-def _initialise(machine: "Machine", target: Record | Super, call: Invocation) -> None:
+def _initialise(machine: Machine, target: Record | Super, call: Invocation) -> None:
     instance = target.instance if isinstance(target, Super) else target
     if isinstance(target, Record) and isinstance(target.type, Class):
         for ancestor in reversed(target.type.lineage()):
@@ -240,7 +228,7 @@ def _initialise(machine: "Machine", target: Record | Super, call: Invocation) ->
         instance.fields |= {name: value for name, value in call.named.items() if name != _REST}
         if rest := call.named.get(_REST):
             instance.rest = rest
-            if marks_of(rest):
+            if taints_of(rest):
                 instance.fields |= {name: members.read(machine, rest, Known(name), call.at) for name in names}
         if base := members.outside_base(target):
             apply(machine, base, call)

@@ -1,20 +1,18 @@
-"""Follows lowered code. Constants decide the branches that they can, and every other branch is taken both ways.
+"""The state of an evaluation: its budget, the checks that have passed, and how branches are merged.
 
-Nothing is executed: a call that leaves the project gives a placeholder. Work is bounded by steps and depth.
+The modules that give meaning to calls, members and operators depend on this class. `Interpreter` completes it.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
 
-from mcptrust.source.evaluation import calls, members, operators
-from mcptrust.source.evaluation.guards import Guards
-from mcptrust.source.evaluation.marks import NO_PROOFS
-from mcptrust.source.evaluation.state import State, Way
+from mcptrust.source.evaluation.libraries import Libraries
 from mcptrust.source.evaluation.summaries import Summary
-from mcptrust.source.evaluation.table import Table
+from mcptrust.source.evaluation.taint import NO_CHECKS, Checks
 from mcptrust.source.evaluation.values import (
-    ABSENT,
     UNKNOWN,
     Class,
     Closure,
@@ -22,28 +20,50 @@ from mcptrust.source.evaluation.values import (
     Invocation,
     Items,
     Known,
-    Lazy,
     Record,
-    Results,
     Scope,
-    Symbol,
     Value,
     join,
-    options,
-    settled,
-    truth,
+    under,
 )
 from mcptrust.source.syntax import nodes as n
+from mcptrust.source.syntax.code import Place
 
 MAX_STEPS = 2_000_000
 """For one server. Past it, each start gets only spare steps, and past twice that no call is followed."""
 _SPARE_STEPS = 2_000
-_MAX_NESTING = 900
 _ELEMENT_SIZE = 32
 """Sizes are in characters, and an element of a collection counts as this many."""
 _MADE_PER_STEP = 64
 _READ_PER_STEP = 512
 _LARGE = 16_000
+
+Store: TypeAlias = dict[str, Value]
+Alternative: TypeAlias = tuple[Checks, Callable[[], Value]]
+_Journal: TypeAlias = dict[tuple[int, str], tuple[Store, Value]]
+
+
+@dataclass(slots=True)
+class Frame:
+    closure: Closure | None = None
+    called_at: Place | None = None
+    returns: list[tuple[Value, Checks]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Outcome:
+    value: Value
+    checks: Checks
+    leaving: n.Leave | None
+    written: _Journal
+
+
+@dataclass(slots=True)
+class CachedCall:
+    result: Value
+    checks: Checks
+    repeats: int
+    observed: bool
 
 
 class Modules(Protocol):
@@ -65,16 +85,14 @@ class Observer(Protocol):
         """The SDK's class of which this is a bundled copy, if it is one."""
 
 
-class Machine(State):
+class Machine(ABC):
     modules: Modules
     observer: Observer
 
-    def __init__(self, table: Table) -> None:
-        super().__init__()
-        self.table = table
-        self.guards = Guards(self)
+    def __init__(self, libraries: Libraries) -> None:
+        self.libraries = libraries
         self.reassigned: set[str] = set()
-        self.remembered: dict[object, calls.Recollection] = {}
+        self.cached: dict[object, CachedCall] = {}
         self.summaries: dict[object, Summary] = {}
         self.summarises = False
         """Off while the server is being set up, where every constant counts."""
@@ -84,10 +102,43 @@ class Machine(State):
         self.limit = 0
         self.was_cut = False
         """Whether a bound has kept some call or round of a loop from being followed."""
-        self._nesting = 0
+        self.checks = NO_CHECKS
+        self.attempted = NO_CHECKS
+        """The paths that this run has tested against a folder, on any alternative: such a test is often optional."""
+        self.schema_holds = True
+        """Whether the SDK, or this run so far, has held the arguments to a schema."""
+        self.leaving: n.Leave | None = None
+        self.stack = [Frame()]
+        self.breaks: list[Checks] = []
+        self.followed: set[n.Node] = set()
+        self.postponed: dict[n.Node, Scope | Closure] = {}
+        """Functions that nothing has called, and statements that constants have ruled out, so far."""
+        self._journal: _Journal | None = None
+
+    @abstractmethod
+    def evaluate(self, node: n.Node, scope: Scope) -> Value: ...
+
+    @abstractmethod
+    def apply(self, callee: Value, call: Invocation) -> Value: ...
+
+    @abstractmethod
+    def bind(self, target: n.Node | None, value: Value, scope: Scope, declares: bool = True) -> None: ...
+
+    @abstractmethod
+    def spread(self, nodes: Sequence[n.Node], scope: Scope) -> list[Value]: ...
+
+    @abstractmethod
+    def or_default(self, value: Value, default: n.Node | None, scope: Scope) -> Value: ...
+
+    def follow(self, node: n.Node | None, scope: Scope) -> Value:
+        """Evaluate a statement, and remember that it was reached."""
+        if node is None:
+            return UNKNOWN
+        self.followed.add(node)
+        return self.evaluate(node, scope)
 
     def allow(self, steps: int) -> None:
-        """Start on a module, a handler or a stray function with a budget of its own."""
+        """Start on a module, a handler or an unreached function with a budget of its own."""
         if self.steps + steps > MAX_STEPS:
             steps = min(steps, max(MAX_STEPS - self.steps, 0 if self.is_exhausted else _SPARE_STEPS))
         self.limit = self.steps + steps
@@ -100,7 +151,7 @@ class Machine(State):
         self.was_cut |= self.steps >= self.limit
         return self.steps < self.limit
 
-    def paid(self, value: Value, per_step: int = _MADE_PER_STEP) -> Value:
+    def created(self, value: Value, per_step: int = _MADE_PER_STEP) -> Value:
         """Count a new string or collection by its size, and drop a large one that there is no budget for."""
         if type(value) is Known:
             size = len(value.value) if isinstance(value.value, str) else 0
@@ -111,31 +162,9 @@ class Machine(State):
         self.steps += size // per_step
         return value if size < _LARGE or self.has_budget() else UNKNOWN
 
-    def used(self, value: Value) -> Value:
+    def scanned(self, value: Value) -> Value:
         """The same for one that is only gone through."""
-        return self.paid(value, _READ_PER_STEP)
-
-    def evaluate(self, node: n.Node, scope: Scope) -> Value:
-        if self._nesting > _MAX_NESTING:
-            self.was_cut = True
-            return UNKNOWN
-        self.steps += 1
-        self._nesting += 1
-        value = _HANDLERS[type(node)](self, node, scope)
-        self._nesting -= 1
-        if type(value) is Either:
-            self.steps += len(value.options)
-        return value
-
-    def follow(self, node: n.Node | None, scope: Scope) -> Value:
-        """Evaluate a statement, and remember that it was reached."""
-        if node is None:
-            return UNKNOWN
-        self.followed.add(node)
-        return self.evaluate(node, scope)
-
-    def apply(self, callee: Value, call: Invocation) -> Value:
-        return calls.apply(self, callee, call)
+        return self.created(value, _READ_PER_STEP)
 
     def changeable(self, name: str, value: Value) -> Value:
         """A flag that other code assigns to may hold anything by the time that it is read."""
@@ -143,218 +172,52 @@ class Machine(State):
             return Either((value, UNKNOWN))
         return value
 
-    def spread(self, nodes: Sequence[n.Node], scope: Scope) -> list[Value]:
-        values: list[Value] = []
-        for node in nodes:
-            value = self.evaluate(node, scope)
-            values += members.elements_of(self.paid(value)) if isinstance(node, n.Spread) else [value]
-        return values
+    def write(self, store: Store, key: str, value: Value) -> None:
+        if self._journal is not None and key in store:
+            self._journal.setdefault((id(store), key), (store, store[key]))
+        store[key] = value
 
-    def bind(self, target: n.Node | None, value: Value, scope: Scope, declares: bool = True) -> None:
-        match target:
-            case n.Name(id=name):
-                home = scope if declares else _home(scope, name) or scope
-                self.write(home.variables, name, value)
-            case n.Member():
-                members.write(self, self.evaluate(target.owner, scope), self.evaluate(target.key, scope), value)
-            case n.Assign():
-                self.bind(target.target, self.or_default(value, target.value, scope), scope, declares)
-            case n.ListOf(items=items):
-                for index, item in enumerate(items):
-                    rest = isinstance(item, n.Spread)
-                    part = operators.sliced(value, Known(index)) if rest else members.read(self, value, Known(index))
-                    self.bind(item.value if isinstance(item, n.Spread) else item, part, scope, declares)
-            case n.RecordOf(entries=entries):
-                for key, item in entries:
-                    part = members.read(self, value, self.evaluate(key, scope), target.at) if key else value
-                    self.bind(item, part, scope, declares)
-            case n.ResultsOf(items=items):
-                for index, item in enumerate(items):
-                    self.bind(item, join([_result(one, index) for one in options(value)]), scope, declares)
+    def postpone(self, node: n.Node | None, context: Scope | Closure) -> None:
+        if node is not None and node not in self.followed:
+            self.postponed.setdefault(node, context)
 
-    def or_default(self, value: Value, default: n.Node | None, scope: Scope) -> Value:
-        if default is None or ABSENT not in options(value):
-            return value
-        return join([self.evaluate(default, scope) if one is ABSENT else one for one in options(value)])
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        """For what happens once, whichever branch gets there first: loading a module, settling a constant."""
+        saved = self.checks, self.leaving, self.stack, self.breaks, self._journal
+        self.checks, self.leaving, self.stack, self.breaks, self._journal = NO_CHECKS, None, [Frame()], [], None
+        yield
+        self.checks, self.leaving, self.stack, self.breaks, self._journal = saved
 
-    def _const(self, node: n.Const, scope: Scope) -> Value:
-        return Known(node.value, node.at, self.proofs)
+    def fork(self, alternatives: Sequence[Alternative]) -> Value:
+        """Take every way from the same start. Afterwards each variable can be what any of them left in it."""
+        if len(alternatives) == 1:
+            self.checks = alternatives[0][0]
+            return alternatives[0][1]()
+        outer = self._journal
+        outcomes = [self._trial(alternative) for alternative in alternatives]
+        self._journal = outer
+        going_on = [one for one in outcomes if one.leaving is None]
+        self._merge([one for one in outcomes if one.leaving is not n.Leave.RAISE])
+        if not going_on:
+            self.leaving = next(how for how in reversed(n.Leave) if any(one.leaving is how for one in outcomes))
+            return outcomes[0].value
+        self.checks = frozenset.intersection(*(one.checks for one in going_on))
+        return join([under(one.value, one.checks - self.checks) for one in going_on])
 
-    def _name(self, node: n.Name, scope: Scope) -> Value:
-        home = _home(scope, node.id)
-        if home is None:
-            return Symbol(library=node.id, is_global=True)
-        value = settled(home.variables[node.id])
-        return value if home.function is scope.function else self.changeable(node.id, value)
+    def _trial(self, alternative: Alternative) -> _Outcome:
+        journal: _Journal = {}
+        self.checks, self._journal = alternative[0], journal
+        outcome = _Outcome(alternative[1](), self.checks, self.leaving, {})
+        for (identity, key), (store, before) in journal.items():
+            outcome.written[identity, key] = store, store[key]
+            store[key] = before
+        self.leaving = None
+        return outcome
 
-    def _member(self, node: n.Member, scope: Scope) -> Value:
-        owner, key = self.evaluate(node.owner, scope), self.evaluate(node.key, scope)
-        if node.indexed and isinstance(owner, Symbol) and owner.library in self.table.generic_types:
-            given = key.values if isinstance(key, Items) else [key]
-            call = Invocation(given, node.at or calls.nowhere(scope), name=owner.name or owner.library)
-            return Symbol((), owner.library, owner.name, owner, call)
-        owner = owner if isinstance(key, Known) else self.used(owner)
-        return owner if node.indexed and isinstance(owner, Class | Closure) else members.read(self, owner, key, node.at)
-
-    def _inner(self, node: n.Spread, scope: Scope) -> Value:
-        return self.evaluate(node.value, scope)
-
-    def _list(self, node: n.ListOf, scope: Scope) -> Value:
-        return Items(self.spread(node.items, scope))
-
-    def _results(self, node: n.ResultsOf, scope: Scope) -> Value:
-        return Results(self.spread(node.items, scope))
-
-    def _record(self, node: n.RecordOf, scope: Scope) -> Value:
-        record = Record(type=self.evaluate(node.type, scope) if node.type else None, at=node.at)
-        for key, item in node.entries:
-            value = self.evaluate(item, scope)
-            if key is None:
-                members.merge(record, self.paid(value))
-            else:
-                members.write(self, record, self.evaluate(key, scope), value)
-        if isinstance(record.type, Class):
-            record.type.sample = record
-        self.observer.literal(record)
-        return record
-
-    def _function(self, node: n.Function, scope: Scope) -> Value:
-        closure = Closure(node, scope)
-        self.postpone(node, closure)
-        return closure
-
-    def _class(self, node: n.Class, scope: Scope) -> Value:
-        body = Scope({}, scope, scope.module, scope.function)
-        defined = Class(node, scope, self.spread(node.bases, scope), body.variables)
-        if copied := self.observer.vendored(defined):
-            return copied
-        for statement in node.body:
-            self.evaluate(statement, body)
-        for member in body.variables.values():
-            if isinstance(member, Closure) and member.scope is body:
-                # Methods do not see their class's names.
-                member.scope, member.owner = scope, defined
-        return defined
-
-    def _assign(self, node: n.Assign, scope: Scope) -> Value:
-        value = self.evaluate(node.value, scope)
-        self.bind(node.target, value, scope, node.declares)
-        return value
-
-    def _import(self, node: n.Import, scope: Scope) -> Value:
-        return self.modules.imported(node, scope)
-
-    def _deferred(self, node: n.Deferred, scope: Scope) -> Value:
-        def compute() -> Value:
-            with self.apart():
-                return self.follow(node.value, scope)
-
-        self.postpone(node.value, scope)
-        return Lazy(compute)
-
-    def _block(self, node: n.Block, scope: Scope) -> Value:
-        inner = Scope({}, scope, scope.module, scope.function) if node.scoped else scope
-        value: Value = UNKNOWN
-        for statement in node.body:
-            if self.leaving:
-                self.postpone(statement, inner)
-            else:
-                value = self.follow(statement, inner)
-        return value
-
-    def _branch(self, node: n.Branch, scope: Scope) -> Value:
-        ways: list[Way] = []
-        is_decided = False
-        for test, body in node.arms:
-            if_true, if_false = (None, None) if is_decided else truth(self.follow(test, scope))
-            if if_true is None:
-                self.postpone(body, scope)
-            else:
-                ways.append((self.proofs | if_true, partial(self.follow, body, scope)))
-            self.postpone(test, scope)
-            is_decided = if_false is None
-            self.proofs |= if_false or NO_PROOFS
-        if is_decided:
-            self.postpone(node.otherwise, scope)
-        else:
-            ways.append((self.proofs, partial(self.follow, node.otherwise, scope)))
-        return self.fork(ways)
-
-    def _attempt(self, node: n.Attempt, scope: Scope) -> Value:
-        return self.fork([(self.proofs, partial(self.follow, way, scope)) for way in (node.body, *node.handlers)])
-
-    def _loop(self, node: n.Loop, scope: Scope) -> Value:
-        source = self.used(self.evaluate(node.source, scope))
-        if node.target is None:
-            rounds: list[Value] = []
-        elif node.over == "values":
-            rounds = members.elements_of(source)
-        else:
-            rounds = [key if node.over == "keys" else Items([key, held]) for key, held in members.entries_of(source)]
-        outer, self.breaks, results = self.breaks, [], []
-        for index, element in enumerate(list(rounds) or [UNKNOWN]):
-            if self.leaving or (index and not self.has_budget()):
-                break
-            inner = Scope({}, scope, scope.module, scope.function) if node.scoped else scope
-            self.bind(node.target, element, inner)
-            value = self.follow(node.body, inner)
-            if self.leaving is None:
-                results += members.elements_of(value) if isinstance(node.body, n.Spread) else [value]
-            elif self.leaving is n.Leave.BREAK or not rounds:
-                self.leaving = None
-        self.proofs, self.breaks = self.proofs.union(*self.breaks), outer
-        return Items(results if rounds else [])
-
-    def _switch(self, node: n.Switch, scope: Scope) -> Value:
-        outer, self.breaks = self.breaks, []
-        self.evaluate(node.body, scope)
-        if ends := self.breaks + ([] if self.leaving else [self.proofs]):
-            self.proofs, self.leaving = frozenset.intersection(*ends), None
-        self.breaks = outer
-        return UNKNOWN
-
-    def _exit(self, node: n.Exit, scope: Scope) -> Value:
-        value = self.evaluate(node.value, scope) if node.value else Known(None, None, self.proofs)
-        if node.how is n.Leave.RETURN:
-            self.stack[-1].returns.append((value, self.proofs))
-        elif node.how is n.Leave.BREAK:
-            self.breaks.append(self.proofs)
-        self.leaving = node.how
-        return UNKNOWN
-
-
-def _home(scope: Scope, name: str) -> Scope | None:
-    home: Scope | None = scope
-    while home is not None and name not in home.variables:
-        home = home.parent
-    return home
-
-
-def _result(value: Value, index: int) -> Value:
-    if isinstance(value, Results):
-        return value.values[index] if index < len(value.values) else UNKNOWN
-    return UNKNOWN if index else value
-
-
-_HANDLERS: dict[type[n.Node], Callable[[Machine, Any, Scope], Value]] = {
-    n.Const: Machine._const,
-    n.Name: Machine._name,
-    n.Member: Machine._member,
-    n.Spread: Machine._inner,
-    n.Call: calls.evaluate_call,
-    n.Operation: operators.operate,
-    n.ListOf: Machine._list,
-    n.ResultsOf: Machine._results,
-    n.RecordOf: Machine._record,
-    n.Function: Machine._function,
-    n.Class: Machine._class,
-    n.Assign: Machine._assign,
-    n.Import: Machine._import,
-    n.Deferred: Machine._deferred,
-    n.Block: Machine._block,
-    n.Branch: Machine._branch,
-    n.Attempt: Machine._attempt,
-    n.Loop: Machine._loop,
-    n.Switch: Machine._switch,
-    n.Exit: Machine._exit,
-}
+    def _merge(self, outcomes: Sequence[_Outcome]) -> None:
+        stores = {slot: store for one in outcomes for slot, (store, _) in one.written.items()}
+        for slot, store in stores.items():
+            before = store, store[slot[1]]
+            reached = [one for one in outcomes if slot in one.written or one.leaving is not n.Leave.RETURN]
+            self.write(store, slot[1], join([under(one.written.get(slot, before)[1], one.checks) for one in reached]))

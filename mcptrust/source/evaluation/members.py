@@ -3,9 +3,9 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from mcptrust.source.evaluation.marks import Danger, Mark, Origin
+from mcptrust.source.evaluation.machine import Machine
+from mcptrust.source.evaluation.taint import Danger, Origin, Taint
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
@@ -21,19 +21,17 @@ from mcptrust.source.evaluation.values import (
     Text,
     Unknown,
     Value,
+    checks_of,
     derived,
     join,
     made_safe,
-    marks_of,
+    map_taints,
     options,
-    remarked,
-    settled,
+    resolved,
+    taints_of,
     verdict,
 )
 from mcptrust.source.syntax.code import Place
-
-if TYPE_CHECKING:
-    from mcptrust.source.evaluation.machine import Machine
 
 MODULE = Symbol(library="<module>")
 """The type of a record that holds a module's names."""
@@ -49,7 +47,7 @@ def key_text(key: Value) -> str | None:
     return str(key.value) if isinstance(key, Known) and key.value is not None else None
 
 
-def read(machine: "Machine", owner: Value, key: Value, at: Place | None = None) -> Value:
+def read(machine: Machine, owner: Value, key: Value, at: Place | None = None) -> Value:
     found = []
     for one in options(owner):
         for name in map(key_text, options(key)):
@@ -57,7 +55,7 @@ def read(machine: "Machine", owner: Value, key: Value, at: Place | None = None) 
     return found[0] if len(found) == 1 else join(found)
 
 
-def named(machine: "Machine", owner: Value, name: str, at: Place | None = None) -> Value:
+def named(machine: Machine, owner: Value, name: str, at: Place | None = None) -> Value:
     own = defined(machine, owner, name)
     if isinstance(own, Closure) and own.function.is_getter:
         return machine.apply(own, Invocation((), at or own.function.at))
@@ -76,12 +74,12 @@ def named(machine: "Machine", owner: Value, name: str, at: Place | None = None) 
     return _of_data(owner, name, at)
 
 
-def defined(machine: "Machine", owner: Value, name: str) -> Value | None:
+def defined(machine: Machine, owner: Value, name: str) -> Value | None:
     """The member that the project's own code gave it, with a method bound to its object."""
     instance = owner.instance if isinstance(owner, Super) else owner
     for holder in _holders(owner):
         if isinstance(holder, Record | Class | Closure) and name in holder.fields:
-            found = settled(holder.fields[name])
+            found = resolved(holder.fields[name])
             if isinstance(found, Closure) and found.function.receiver and found.receiver is None:
                 return replace(found, receiver=instance, owner=holder if isinstance(holder, Class) else found.owner)
             return found
@@ -107,7 +105,7 @@ def outside_base(owner: Value) -> Symbol | None:
     return next((one for one in (*_holders(owner), *typed) if isinstance(one, Symbol)), None)
 
 
-def _undefined(machine: "Machine", owner: Record | Class | Super, name: str, at: Place | None) -> Value:
+def _undefined(machine: Machine, owner: Record | Class | Super, name: str, at: Place | None) -> Value:
     if isinstance(owner, Record):
         if owner.type is MODULE and not owner.rest:
             return owner if name == "default" else machine.modules.submodule(owner, name)
@@ -123,20 +121,20 @@ def _undefined(machine: "Machine", owner: Record | Class | Super, name: str, at:
     return Symbol((), base.library, name, owner, is_global=base.is_global) if base else ABSENT
 
 
-def _of_symbol(machine: "Machine", owner: Symbol, name: str, at: Place | None) -> Value:
+def _of_symbol(machine: Machine, owner: Symbol, name: str, at: Place | None) -> Value:
     if name == "default":
         return owner
     # zod lets code read back what it was given: `schema.shape.name.value`.
     if owner.call and (owner.name, name) in (("object", "shape"), ("literal", "value")):
         return owner.call.argument(0)
-    if at and f"{owner.library}:{name}" in machine.table.environment:
-        return Unknown((Mark(Origin.ENVIRONMENT, at),))
-    return Symbol(owner.marks, owner.library, name, owner, is_global=owner.is_global)
+    if at and f"{owner.library}:{name}" in machine.libraries.environment:
+        return Unknown((Taint(Origin.ENVIRONMENT, at),))
+    return Symbol(owner.taints, owner.library, name, owner, is_global=owner.is_global)
 
 
 def _of_data(owner: Value, name: str, at: Place | None) -> Value:
     if name in ("length", "size") and not any(
-        mark.origin is Origin.ARGUMENT and not mark.path for mark in marks_of(owner)
+        taint.origin is Origin.ARGUMENT and not taint.path for taint in taints_of(owner)
     ):
         return UNKNOWN
     if isinstance(owner, Text):
@@ -145,21 +143,21 @@ def _of_data(owner: Value, name: str, at: Place | None) -> Value:
         return owner if name in ("parent", "href") else derived(owner)
     if name in _ENVELOPE or name.isdecimal():
         return derived(owner)
-    return remarked(derived(owner), lambda mark: mark.narrowed(name, at))
+    return map_taints(derived(owner), lambda taint: taint.narrowed(name, at))
 
 
-def _any_member(machine: "Machine", owner: Value, key: Value) -> Value:
+def _any_member(machine: Machine, owner: Value, key: Value) -> Value:
     if isinstance(owner, Record | Items):
         held = values_of(owner)
         if held and all(isinstance(one, Known) and one.value is True for one in held):
-            return verdict(machine.proofs | machine.guards.proofs(key), machine.proofs)
+            return verdict(machine.checks | checks_of(key), machine.checks)
         return join([*held, ABSENT])
-    if any(mark.origin is Origin.ENVIRONMENT for mark in marks_of(owner)) and not marks_of(key):
+    if any(taint.origin is Origin.ENVIRONMENT for taint in taints_of(owner)) and not taints_of(key):
         return UNKNOWN
     return derived(owner)
 
 
-def write(machine: "Machine", owner: Value, key: Value, value: Value) -> None:
+def write(machine: Machine, owner: Value, key: Value, value: Value) -> None:
     name = key_text(key)
     for one in options(owner):
         if isinstance(one, Record | Class | Closure) and name is not None:
@@ -177,7 +175,7 @@ def entries_of(value: Value) -> list[tuple[Value, Value]]:
     found: list[tuple[Value, Value]] = []
     for one in options(value):
         if isinstance(one, Record | Class):
-            shown = ((key, settled(held)) for key, held in list(one.fields.items()) if key != "__esModule")
+            shown = ((key, resolved(held)) for key, held in list(one.fields.items()) if key != "__esModule")
             found += [
                 (Known(key), held) for key, held in shown if not (isinstance(one, Class) and isinstance(held, Closure))
             ]

@@ -4,12 +4,13 @@ import inspect
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from mcptrust.source.evaluation import members, paths
 from mcptrust.source.evaluation.guards import pattern_of, ruled_out
-from mcptrust.source.evaluation.marks import Danger, Mark, Origin
+from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.operators import sliced
+from mcptrust.source.evaluation.taint import Danger, Origin, Taint
 from mcptrust.source.evaluation.text import concatenate, formatted, interleave
 from mcptrust.source.evaluation.values import (
     ABSENT,
@@ -28,23 +29,20 @@ from mcptrust.source.evaluation.values import (
     derived,
     join,
     made_safe,
-    marks_of,
     options,
     string,
+    taints_of,
     truth,
     verdict,
 )
-from mcptrust.source.words import matches
-
-if TYPE_CHECKING:
-    from mcptrust.source.evaluation.machine import Machine
+from mcptrust.source.patterns import matches
 
 
 @dataclass(frozen=True, slots=True)
 class Use:
     """One call. A method's object counts as its first argument."""
 
-    machine: "Machine"
+    machine: Machine
     call: Invocation
 
     def __getitem__(self, index: int) -> Value:
@@ -102,11 +100,11 @@ MODELS |= {
     "children": lambda use: Items([paths.joined([use[0], UNKNOWN])]),
     "url": lambda use: paths.url(use[0], use[1] if use.after(0) else None),
     "url_from_base": lambda use: paths.url(use[1], use[0]),
-    "concatenate": lambda use: use.machine.paid(concatenate(use.call.args)),
-    "percent_format": lambda use: use.machine.paid(formatted(use[0], use.after(0), {})),
-    "brace_format": lambda use: use.machine.paid(formatted(use[0], use.after(0), use.call.named, braces=True)),
+    "concatenate": lambda use: use.machine.created(concatenate(use.call.args)),
+    "percent_format": lambda use: use.machine.created(formatted(use[0], use.after(0), {})),
+    "brace_format": lambda use: use.machine.created(formatted(use[0], use.after(0), use.call.named, braces=True)),
     "slice": lambda use: sliced(use[0], use[1], use[2]),
-    "list": lambda use: use.machine.paid(Items(list(members.elements_of(use[0])))),
+    "list": lambda use: use.machine.created(Items(list(members.elements_of(use[0])))),
     "keys": lambda use: Items([key for key, _ in members.entries_of(use[0])]),
     "values": lambda use: Items(members.values_of(use[0])),
     "entries": lambda use: Items([Items([key, held]) for key, held in members.entries_of(use[0])]),
@@ -118,8 +116,8 @@ MODELS |= {
     "mapped_by": lambda use: Items([result for _, result in use.each(use[1], use[0])]),
     "flat_mapped": lambda use: _flattened([result for _, result in use.each(use[0], use[1])]),
     "flat": lambda use: _flattened(members.elements_of(use[0])),
-    "combined": lambda use: use.machine.paid(_flattened(use.call.args)),
-    "tagged": lambda use: use[1] if not marks_of(use[1]) else made_safe(derived(use[1]), Danger),
+    "combined": lambda use: use.machine.created(_flattened(use.call.args)),
+    "tagged": lambda use: use[1] if not taints_of(use[1]) else made_safe(derived(use[1]), Danger),
 }
 
 
@@ -143,16 +141,16 @@ def _docstring(use: Use) -> Value:
 @_model
 def _join(use: Use) -> Value:
     """Python has the separator first; the others have it last."""
-    separator, source = (use[0], use[1]) if use.machine.table.language == "python" else (use[1], use[0])
+    separator, source = (use[0], use[1]) if use.machine.libraries.language == "python" else (use[1], use[0])
     separator = Known(",") if separator is ABSENT else separator
-    return use.machine.paid(interleave(members.elements_of(source), separator))
+    return use.machine.created(interleave(members.elements_of(source), separator))
 
 
 @_model
 def _split(use: Use) -> Value:
     text, separator = use[0], string(use[1])
     if isinstance(text, Known) and isinstance(text.value, str) and (separator or use[1] is ABSENT):
-        return use.machine.paid(Items([Known(part, text.at) for part in text.value.split(separator)]))
+        return use.machine.created(Items([Known(part, text.at) for part in text.value.split(separator)]))
     # The first word of a command line is its program, which matters even when the rest is not known.
     head = string(text.parts[0]) if isinstance(text, Text) else None
     return (
@@ -171,12 +169,12 @@ def _replace(use: Use) -> Value:
         subject, old, new = use[0], use.call.receiver or UNKNOWN, use[1]
     elif isinstance(subject, Known) and isinstance(old, Known) and old.value and not isinstance(new, Closure):
         pieces = str(subject.value).split(str(old.value))
-        return use.machine.paid(interleave([Known(piece, subject.at) for piece in pieces], new))
+        return use.machine.created(interleave([Known(piece, subject.at) for piece in pieces], new))
     pattern = pattern_of(old)
     # Trimming the ends, or swapping one kind of slash for the other, removes nothing.
     is_tidying = matches("ends_only", pattern or "") or string(new) in ("/", "\\")
     cleaned = subject if is_tidying else made_safe(subject, Danger if pattern is None else ruled_out(pattern))
-    return concatenate([cleaned, derived(new)]) if marks_of(new) else cleaned
+    return concatenate([cleaned, derived(new)]) if taints_of(new) else cleaned
 
 
 @_model
@@ -193,7 +191,7 @@ def _append(use: Use) -> Value:
             return use[2] if use.call.name == "setdefault" else target
         target.rest = derived(target, *added)
     elif isinstance(target, Symbol) and target.call:
-        target.marks = marks_of(target, *added)
+        target.taints = taints_of(target, *added)
     return target
 
 
@@ -202,7 +200,7 @@ def _extend(use: Use) -> Value:
     for target in options(use[0]):
         for source in (*use.after(0), Record(dict(use.call.named))):
             if isinstance(target, Items):
-                target.values += members.elements_of(use.machine.paid(source))
+                target.values += members.elements_of(use.machine.created(source))
             elif isinstance(target, Record):
                 members.merge(target, source)
     return use[0]
@@ -214,7 +212,7 @@ def _written(use: Use) -> Value:
     builder, added = use[0], formatted(use[1], use.after(1), {}) if use.after(1) else use[1]
     if isinstance(builder, Record):
         text = concatenate([builder.fields.get(_BUILT, Known("")), added])
-        use.machine.write(builder.fields, _BUILT, use.machine.paid(text))
+        use.machine.write(builder.fields, _BUILT, use.machine.created(text))
     return UNKNOWN
 
 
@@ -225,7 +223,7 @@ def _built(use: Use) -> Value:
 
 @_model
 def _appended(use: Use) -> Value:
-    return use.machine.paid(Items([*members.values_of(use[0]), *use.after(0)]))
+    return use.machine.created(Items([*members.values_of(use[0]), *use.after(0)]))
 
 
 @_model
@@ -269,13 +267,13 @@ def _define(use: Use) -> Value:
 @_model
 def _variable(use: Use) -> Value:
     name = string(use[0])
-    value = Unknown((Mark(Origin.ENVIRONMENT, use.call.at, (name,)),)) if name else derived(use[0])
+    value = Unknown((Taint(Origin.ENVIRONMENT, use.call.at, (name,)),)) if name else derived(use[0])
     return join([value, *use.after(0), *use.call.named.values()])
 
 
 @_model
 def _environment(use: Use) -> Value:
-    return Unknown((Mark(Origin.ENVIRONMENT, use.call.at),))
+    return Unknown((Taint(Origin.ENVIRONMENT, use.call.at),))
 
 
 @_model
@@ -286,14 +284,14 @@ def _decoded(use: Use) -> Value:
     # Encoders spell out characters one by one too; only a run of constants is hidden text.
     if use.call.library == "String" and sum(isinstance(one, Known) for one in use.call.args) < 4:
         return UNKNOWN
-    return Unknown((*marks_of(*use.call.args), Mark(Origin.DECODED, use.call.at)))
+    return Unknown((*taints_of(*use.call.args), Taint(Origin.DECODED, use.call.at)))
 
 
 @_model
 def _parsed(use: Use) -> Value:
     """Validation by a schema gives back the data."""
     data = use[1]
-    use.machine.schema_holds |= bool(marks_of(data))
+    use.machine.schema_holds |= bool(taints_of(data))
     return Record({"data": data, "success": UNKNOWN}, rest=UNKNOWN) if "safe" in use.call.name else data
 
 
@@ -319,7 +317,7 @@ def _quantified(use: Use) -> Value:
         # A list that is empty here is one that is filled at run time.
         results = [use.apply(use[1], one) for one in results or [UNKNOWN] if use.machine.has_budget()]
     sides = [truth(result) for result in results]
-    if_true, if_false = (use.machine.proofs.union(*(side[index] or () for side in sides)) for index in (0, 1))
+    if_true, if_false = (use.machine.checks.union(*(side[index] or () for side in sides)) for index in (0, 1))
     return verdict(if_true, if_false)
 
 
@@ -353,7 +351,7 @@ def _promise(use: Use) -> Value:
 
 @_model
 def _yielded(use: Use) -> Value:
-    use.machine.stack[-1].returns.append((use[0], use.machine.proofs))
+    use.machine.stack[-1].returns.append((use[0], use.machine.checks))
     return UNKNOWN
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import TYPE_CHECKING
 
-from mcptrust.source.evaluation import members, paths
-from mcptrust.source.evaluation.marks import NO_PROOFS, Proofs
+from mcptrust.source.evaluation import guards, members, paths
+from mcptrust.source.evaluation.machine import Machine
+from mcptrust.source.evaluation.taint import NO_CHECKS, Checks
 from mcptrust.source.evaluation.text import concatenate, formatted
 from mcptrust.source.evaluation.values import (
     ABSENT,
@@ -24,31 +24,28 @@ from mcptrust.source.evaluation.values import (
     Value,
     derived,
     join,
-    marks_of,
     options,
+    taints_of,
     truth,
     verdict,
 )
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
-if TYPE_CHECKING:
-    from mcptrust.source.evaluation.machine import Machine
-
 _MAX_PAIRS = 64
 
 
-def operate(machine: "Machine", node: n.Operation, scope: Scope) -> Value:
+def operate(machine: Machine, node: n.Operation, scope: Scope) -> Value:
     if node.operator in ("and", "or"):
         return _logical(machine, node, scope)
-    operands = [machine.used(machine.evaluate(operand, scope)) for operand in node.operands]
+    operands = [machine.scanned(machine.evaluate(operand, scope)) for operand in node.operands]
     match node.operator:
         case "text":
-            return machine.paid(concatenate(operands))
+            return machine.created(concatenate(operands))
         case "+":
-            return machine.paid(_sum(operands))
+            return machine.created(_sum(operands))
         case "%":
-            return machine.paid(reduce(_percent, operands))
+            return machine.created(reduce(_percent, operands))
         case "/":
             return paths.joined(operands)
         case "|":
@@ -58,24 +55,24 @@ def operate(machine: "Machine", node: n.Operation, scope: Scope) -> Value:
         case "==":
             return _equality(machine, *operands)
         case "in":
-            return machine.guards.membership(*operands)
+            return guards.membership(machine, *operands)
         case "compare":
-            proved = NO_PROOFS.union(*(side or () for operand in operands for side in truth(operand)))
+            proved = NO_CHECKS.union(*(side or () for operand in operands for side in truth(operand)))
             return _decision(machine, proved, proved)
         case "slice":
             return sliced(operands[0], *operands[1:3])
     return UNKNOWN
 
 
-def _decision(machine: "Machine", if_true: Proofs | None, if_false: Proofs | None) -> Value:
+def _decision(machine: Machine, if_true: Checks | None, if_false: Checks | None) -> Value:
     if if_true is None or if_false is None:
-        return Known(if_false is None, None, machine.proofs.union(if_true or (), if_false or ()))
-    return verdict(machine.proofs | if_true, machine.proofs | if_false)
+        return Known(if_false is None, None, machine.checks.union(if_true or (), if_false or ()))
+    return verdict(machine.checks | if_true, machine.checks | if_false)
 
 
-def _logical(machine: "Machine", node: n.Operation, scope: Scope) -> Value:
+def _logical(machine: Machine, node: n.Operation, scope: Scope) -> Value:
     """Each operand that may end the chain gives its value; the next is reached only if it did not."""
-    ends_on, before = node.operator == "or", machine.proofs
+    ends_on, before = node.operator == "or", machine.checks
     results: list[Value] = []
     for index, operand in enumerate(node.operands):
         value = machine.evaluate(operand, scope)
@@ -83,31 +80,31 @@ def _logical(machine: "Machine", node: n.Operation, scope: Scope) -> Value:
         for one in options(value):
             if isinstance(one, Known):
                 ends = is_last or bool(one.value) == ends_on
-                results += [Known(one.value, one.at, one.proofs | machine.proofs)] if ends else []
+                results += [Known(one.value, one.at, one.checks | machine.checks)] if ends else []
             elif is_last or (one is not ABSENT and truth(one)[not ends_on] is not None):
-                results.append(one if ends_on or is_last else Known(None, None, machine.proofs))
+                results.append(one if ends_on or is_last else Known(None, None, machine.checks))
         goes_on = truth(value)[ends_on]
         if goes_on is None:
             for skipped in node.operands[index + 1 :]:
                 machine.postpone(skipped, scope)
             break
-        if is_last and machine.proofs != before:
-            results.append(Known(not ends_on, None, machine.proofs | goes_on))
-        machine.proofs |= goes_on
-    machine.proofs = before
+        if is_last and machine.checks != before:
+            results.append(Known(not ends_on, None, machine.checks | goes_on))
+        machine.checks |= goes_on
+    machine.checks = before
     return join(results or [ABSENT])
 
 
-def _equality(machine: "Machine", left: Value, right: Value) -> Value:
+def _equality(machine: Machine, left: Value, right: Value) -> Value:
     for one, other in ((left, right), (right, left)):
-        if isinstance(one, Either) and (proofs := machine.guards.equality(one, other)):
-            return _decision(machine, proofs, NO_PROOFS)
+        if isinstance(one, Either) and (checks := guards.equality(one, other)):
+            return _decision(machine, checks, NO_CHECKS)
     if len(options(left)) * len(options(right)) > _MAX_PAIRS:
-        return _decision(machine, NO_PROOFS, NO_PROOFS)
+        return _decision(machine, NO_CHECKS, NO_CHECKS)
     pairs = [(one, other) for one in options(left) for other in options(right)]
     results = [_equal(machine, *pair) for pair in pairs]
     # Where a check's own result is among the options, a placeholder beside it must not cancel what it proved.
-    proven = [one for one in results if isinstance(one, Known) and one.proofs > machine.proofs]
+    proven = [one for one in results if isinstance(one, Known) and one.checks > machine.checks]
     decided = {one.value for one in proven}
     rest = [
         one for result in results for one in options(result) if not (isinstance(one, Known) and one.value in decided)
@@ -115,15 +112,15 @@ def _equality(machine: "Machine", left: Value, right: Value) -> Value:
     return join([*proven, *rest, *(one for one in results if isinstance(one, Known))])
 
 
-def _equal(machine: "Machine", left: Value, right: Value) -> Value:
+def _equal(machine: Machine, left: Value, right: Value) -> Value:
     if isinstance(left, Known) and not isinstance(right, Known):
         left, right = right, left
     if isinstance(right, Known):
         if isinstance(left, Known):
-            return Known(left.value == right.value, None, machine.proofs | left.proofs | right.proofs)
+            return Known(left.value == right.value, None, machine.checks | left.checks | right.checks)
         if isinstance(left, Record | Items | Closure | Class | Text) and right.value is None:
-            return Known(False, None, machine.proofs)
-    return _decision(machine, machine.guards.equality(left, right), NO_PROOFS)
+            return Known(False, None, machine.checks)
+    return _decision(machine, guards.equality(left, right), NO_CHECKS)
 
 
 def _sum(operands: Sequence[Value]) -> Value:
@@ -150,7 +147,7 @@ def _union(operands: Sequence[Value], at: Place) -> Value:
         return merged
     if any(isinstance(operand, Items) for operand in operands):
         return _sum(operands)
-    return Symbol(marks_of(*operands), "typing", "Union", call=Invocation(operands, at, name="Union"))
+    return Symbol(taints_of(*operands), "typing", "Union", call=Invocation(operands, at, name="Union"))
 
 
 def sliced(whole: Value, start: Value = ABSENT, end: Value = ABSENT) -> Value:

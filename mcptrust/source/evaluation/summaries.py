@@ -5,7 +5,7 @@ Without this, every tool would pay again for all the parsing and formatting code
 
 from dataclasses import dataclass
 
-from mcptrust.source.evaluation.marks import Mark, Origin, Proofs, proved_for
+from mcptrust.source.evaluation.taint import Checks, Origin, Taint, checked_for
 from mcptrust.source.evaluation.values import (
     Closure,
     Invocation,
@@ -15,9 +15,9 @@ from mcptrust.source.evaluation.values import (
     Value,
     derived,
     join,
-    marks_of,
+    map_taints,
     options,
-    remarked,
+    taints_of,
 )
 
 COSTLY = 150
@@ -26,55 +26,55 @@ COSTLY = 150
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    given: list[Mark]
+    given: list[Taint]
     result: Value
-    before: Proofs
-    after: Proofs
-    fenced: Proofs
+    before: Checks
+    after: Checks
+    attempted: Checks
 
-    def replay(self, call: Invocation) -> tuple[Value, Proofs, Proofs]:
+    def replay(self, call: Invocation) -> tuple[Value, Checks, Checks]:
         """The same result and checks, of this call's arguments instead."""
-        now = dict(zip((mark.path for mark in self.given), arguments_in(call), strict=False))
+        now = dict(zip((taint.path for taint in self.given), arguments_in(call), strict=False))
 
-        def renamed(mark: Mark) -> Mark:
-            new = now.get(mark.path) or now.get(mark.path[:1]) if mark.origin is Origin.ARGUMENT else None
-            return Mark(new.origin, new.at, new.path, new.run, new.safe | mark.safe) if new else mark
+        def renamed(taint: Taint) -> Taint:
+            new = now.get(taint.path) or now.get(taint.path[:1]) if taint.origin is Origin.ARGUMENT else None
+            return Taint(new.origin, new.at, new.path, new.run, new.safe | taint.safe) if new else taint
 
         def copied(value: Value) -> Value:
-            if isinstance(value, Record | Items) and any(mark.origin is Origin.ARGUMENT for mark in marks_of(value)):
-                held = remarked(derived(value), renamed)
+            if isinstance(value, Record | Items) and any(taint.origin is Origin.ARGUMENT for taint in taints_of(value)):
+                held = map_taints(derived(value), renamed)
                 return Record(type=value.type, rest=held) if isinstance(value, Record) else Items([held])
-            if isinstance(value, Known) and value.proofs:
-                return Known(value.value, value.at, _renamed(value.proofs - self.before, now))
-            return remarked(value, renamed)
+            if isinstance(value, Known) and value.checks:
+                return Known(value.value, value.at, _renamed(value.checks - self.before, now))
+            return map_taints(value, renamed)
 
         return (
             join(map(copied, options(self.result))),
             _renamed(self.after - self.before, now),
-            _renamed(self.fenced, now),
+            _renamed(self.attempted, now),
         )
 
 
-def _renamed(proofs: Proofs, now: dict[tuple[str, ...], Mark]) -> Proofs:
+def _renamed(checks: Checks, now: dict[tuple[str, ...], Taint]) -> Checks:
     """A check of something that was not passed in is of a captured variable, which is the same as before."""
-    return frozenset((now[path].path if path in now else path, danger) for path, danger in proofs)
+    return frozenset((now[path].path if path in now else path, danger) for path, danger in checks)
 
 
-def arguments_in(call: Invocation) -> list[Mark]:
-    return [mark for value in call.inputs for mark in marks_of(value) if mark.origin is Origin.ARGUMENT]
+def arguments_in(call: Invocation) -> list[Taint]:
+    return [taint for value in call.inputs for taint in taints_of(value) if taint.origin is Origin.ARGUMENT]
 
 
-def likeness(closure: Closure, call: Invocation, proofs: Proofs) -> object | None:
+def likeness(closure: Closure, call: Invocation, checks: Checks) -> object | None:
     """Equal for calls that one summary can serve. None for a dispatcher's, which is given all the arguments."""
-    if any(not mark.path for mark in arguments_in(call)):
+    if any(not taint.path for taint in arguments_in(call)):
         return None
     receiver = closure.receiver.type if isinstance(closure.receiver, Record) else None
-    return closure.function, closure.scope, receiver, *call.named, *(_sort(one, proofs) for one in call.inputs)
+    return closure.function, closure.scope, receiver, *call.named, *(_sort(one, checks) for one in call.inputs)
 
 
-def _sort(value: Value, proofs: Proofs) -> object:
+def _sort(value: Value, checks: Checks) -> object:
     if isinstance(value, Known):
         return value.value if isinstance(value.value, bool) else None
     if isinstance(value, Closure):
         return value.function
-    return frozenset((mark.origin, mark.safe, proved_for(mark.path, proofs)) for mark in marks_of(value))
+    return frozenset((taint.origin, taint.safe, checked_for(taint.path, checks)) for taint in taints_of(value))

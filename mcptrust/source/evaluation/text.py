@@ -11,8 +11,8 @@ from mcptrust.source.evaluation.values import (
     Text,
     Unknown,
     Value,
-    blurred,
     derived,
+    flattened,
     join,
     options,
     size_of,
@@ -21,7 +21,7 @@ from mcptrust.source.evaluation.values import (
 _MAX_LENGTH = 1_000_000
 _MAX_SIZE = 80
 """Parts, counting those of the choices that a text holds."""
-_MAX_READINGS = 24
+_MAX_TEXTS = 24
 _PERCENT = re.compile(r"%%|%(?:\((\w+)\))?[-+ #0-9.*]{0,10}([a-zA-Z])")
 _BRACES = re.compile(r"\{\{|\}\}|\{(\w*)[^{}]{0,80}\}")
 
@@ -38,7 +38,7 @@ def concatenate(values: Iterable[Value]) -> Value:
     parts += _merged(run)
     if len(parts) <= 1:
         return parts[0] if parts else Known("")
-    return Text(parts) if sum(map(size_of, parts)) <= _MAX_SIZE else blurred(parts)
+    return Text(parts) if sum(map(size_of, parts)) <= _MAX_SIZE else flattened(parts)
 
 
 def _placeholder(part: Value) -> Value:
@@ -83,22 +83,29 @@ def formatted(template: Value, args: Sequence[Value], named: Mapping[str, Value]
     return concatenate([*parts, Known(template.value[position:], template.at)])
 
 
-def spellings(value: Value) -> list[list[Value]]:
+def variants(value: Value) -> list[list[Value]]:
     """Ways in which the value can be put together from constants and placeholders. Each constant is in one of them."""
     if isinstance(value, Text):
-        choices = [spellings(part) for part in value.parts]
+        choices = [variants(part) for part in value.parts]
         count = max(map(len, choices))
-        return [[piece for ways in choices for piece in ways[min(index, len(ways) - 1)]] for index in range(count)]
+        return [
+            [piece for alternatives in choices for piece in alternatives[min(index, len(alternatives) - 1)]]
+            for index in range(count)
+        ]
     ordered = sorted(options(value), key=lambda option: not isinstance(option, Known | Text))
-    return [way for one in ordered for way in (spellings(one) if isinstance(one, Text) else [[one]])]
+    return [alternative for one in ordered for alternative in (variants(one) if isinstance(one, Text) else [[one]])]
 
 
-def spelled(pieces: Sequence[Value], hole: str = NOT_SEEN) -> str:
+def render(pieces: Sequence[Value], hole: str = NOT_SEEN) -> str:
     return "".join(str(p.value) if isinstance(p, Known) and p.value is not None else hole for p in pieces)
 
 
-def readings(value: Value, hole: str = NOT_SEEN) -> list[str]:
+def possible_texts(value: Value, hole: str = NOT_SEEN) -> list[str]:
     """The texts that the value can be, as far as they are known; none if nothing is."""
-    ways = (way for way in spellings(value) if any(isinstance(p, Known) and isinstance(p.value, str) for p in way))
-    texts = list(dict.fromkeys(spelled(way, hole) for way in ways))
-    return [*texts[:_MAX_READINGS], "\n".join(texts[_MAX_READINGS:])] if len(texts) > _MAX_READINGS else texts
+    alternatives = (
+        alternative
+        for alternative in variants(value)
+        if any(isinstance(p, Known) and isinstance(p.value, str) for p in alternative)
+    )
+    texts = list(dict.fromkeys(render(alternative, hole) for alternative in alternatives))
+    return [*texts[:_MAX_TEXTS], "\n".join(texts[_MAX_TEXTS:])] if len(texts) > _MAX_TEXTS else texts

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from mcptrust.source.evaluation.marks import NO_PROOFS, Danger, Mark, Marks, Proofs
+from mcptrust.source.evaluation.taint import NO_CHECKS, Checks, Danger, Origin, Taint, Taints
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
 NOT_SEEN = "[not seen]"
 MAX_OPTIONS = 200
 _MAX_VISITS = 150
-_MAX_MARKS = 12
+_MAX_TAINTS = 12
 
 
 class Value:
@@ -21,13 +21,13 @@ class Value:
 class Known(Value):
     value: str | int | float | bool | None
     at: Place | None = None
-    proofs: Proofs = NO_PROOFS
+    checks: Checks = NO_CHECKS
     """What held where it was made. Testing a flag or an error thereby recalls the check that set it."""
 
 
 @dataclass(slots=True, eq=False)
 class Unknown(Value):
-    marks: Marks = ()
+    taints: Taints = ()
 
 
 @dataclass(slots=True, eq=False)
@@ -55,12 +55,12 @@ class Symbol(Unknown):
 class Text(Value):
     """A string or path of which only parts are known. It holds constants, placeholders and choices of those."""
 
-    __slots__ = ("key", "marks", "parts", "size")
+    __slots__ = ("key", "parts", "size", "taints")
 
     def __init__(self, parts: Sequence[Value]) -> None:
         self.parts = parts
         self.size: int = sum(map(size_of, parts))
-        self.marks = marks_of(*parts)
+        self.taints = taints_of(*parts)
         self.key: object = (Text, *map(signature, parts))
 
 
@@ -185,7 +185,7 @@ ABSENT = Unknown()
 """An argument or a field that was not given."""
 
 
-def settled(value: Value) -> Value:
+def resolved(value: Value) -> Value:
     if not isinstance(value, Lazy):
         return value
     compute, value.compute = value.compute, None
@@ -208,13 +208,13 @@ def join(values: Iterable[Value]) -> Value:
     """A value that can be any of these."""
     given = list(values)
     if len(given) == 1:
-        return settled(given[0])
+        return resolved(given[0])
     distinct: dict[object, Value] = {}
-    for one in [option for value in given for option in options(settled(value))]:
+    for one in [option for value in given for option in options(resolved(value))]:
         key = signature(one)
         earlier = distinct.setdefault(key, one)
-        if isinstance(one, Known) and isinstance(earlier, Known) and one.proofs != earlier.proofs:
-            distinct[key] = Known(one.value, earlier.at, one.proofs & earlier.proofs)
+        if isinstance(one, Known) and isinstance(earlier, Known) and one.checks != earlier.checks:
+            distinct[key] = Known(one.value, earlier.at, one.checks & earlier.checks)
     found = list(distinct.values())
     if len(found) > 2:
         found = _narrowed(found)
@@ -222,15 +222,15 @@ def join(values: Iterable[Value]) -> Value:
 
 
 def _narrowed(choices: list[Value]) -> list[Value]:
-    """Fewer choices that hold the same constants and marks, so that loops and branches cannot multiply them."""
+    """Fewer choices that hold the same constants and taints, so that loops and branches cannot multiply them."""
     for kind, limit in ((Unknown, 2), (Symbol, 6), (Text, 4), (Items, 4)):
         alike = [one for one in choices if type(one) is kind and one is not ABSENT]
         if len(alike) > limit:
             extra = alike[limit - 1 :]
-            merged = blurred(extra) if kind is Text else derived(*extra) if kind is not Items else _pooled(extra)
+            merged = flattened(extra) if kind is Text else derived(*extra) if kind is not Items else _pooled(extra)
             choices = [*(one for one in choices if one not in extra), merged]
     if len(choices) > MAX_OPTIONS:
-        choices[MAX_OPTIONS - 1 :] = [blurred(choices[MAX_OPTIONS - 1 :])]
+        choices[MAX_OPTIONS - 1 :] = [flattened(choices[MAX_OPTIONS - 1 :])]
     return choices
 
 
@@ -238,8 +238,8 @@ def _pooled(lists: Sequence[Value]) -> Value:
     return Items(list({signature(one): one for held in lists for one in contents(held)}.values()))
 
 
-def blurred(values: Sequence[Value]) -> Value:
-    """One flat text with every constant that these hold, and all their marks. How they were arranged is lost."""
+def flattened(values: Sequence[Value]) -> Value:
+    """One flat text with every constant that these hold, and all their taints. How they were arranged is lost."""
     pieces: dict[str, Known] = {}
     pending = list(reversed(values))
     while pending:
@@ -264,7 +264,7 @@ def signature(value: Value) -> object:
     if type(value) is Known:
         return type(value.value), value.value
     if type(value) is Unknown and value is not ABSENT:
-        return value.marks
+        return value.taints
     if type(value) is Either:
         return tuple(map(signature, value.options))
     return value.key if type(value) is Text else value
@@ -288,66 +288,72 @@ def walk(*values: Value) -> Iterator[Value]:
             found += contents(value)[:_MAX_VISITS]
 
 
-def marks_of(*values: Value) -> Marks:
-    found: dict[object, Mark] = {}
+def taints_of(*values: Value) -> Taints:
+    found: dict[object, Taint] = {}
     pending = list(values)
     for value in pending:
         if isinstance(value, Unknown | Text):
             if len(pending) == 1:
-                return value.marks
-            for mark in value.marks:
-                found.setdefault(mark, mark)
+                return value.taints
+            for taint in value.taints:
+                found.setdefault(taint, taint)
         elif type(value) is not Known and len(pending) < _MAX_VISITS:
             pending += contents(value)[:_MAX_VISITS]
-    if len(found) <= _MAX_MARKS:
+    if len(found) <= _MAX_TAINTS:
         return tuple(found.values())
     # Too many: keep each argument once, without saying which part of it.
-    coarse = (replace(mark, path=mark.path[:1]) for mark in found.values())
-    return tuple(dict.fromkeys(coarse))[: 4 * _MAX_MARKS]
+    coarse = (replace(taint, path=taint.path[:1]) for taint in found.values())
+    return tuple(dict.fromkeys(coarse))[: 4 * _MAX_TAINTS]
+
+
+def checks_of(value: Value, dangers: Iterable[Danger] = Danger) -> Checks:
+    """What checking this value for these dangers would establish about the arguments in it."""
+    paths = [taint.path for taint in taints_of(value) if taint.origin is Origin.ARGUMENT and taint.path]
+    return frozenset((path, danger) for danger in dangers for path in paths) if paths else NO_CHECKS
 
 
 def derived(*values: Value) -> Unknown:
     """Something that is computed from these."""
-    marks = marks_of(*values)
-    return Unknown(marks) if marks else UNKNOWN
+    taints = taints_of(*values)
+    return Unknown(taints) if taints else UNKNOWN
 
 
-def remarked(value: Value, change: Callable[[Mark], Mark]) -> Value:
-    """The same text or placeholder with each mark changed. Containers are shared, so they stay as they are."""
-    if type(value) is Unknown and value.marks:
-        return Unknown(tuple(map(change, value.marks)))
-    if isinstance(value, Text | Either | Results) and marks_of(value):
-        return type(value)([remarked(part, change) for part in contents(value)])
+def map_taints(value: Value, change: Callable[[Taint], Taint]) -> Value:
+    """The same text or placeholder with each taint changed. Containers are shared, so they stay as they are."""
+    if type(value) is Unknown and value.taints:
+        return Unknown(tuple(map(change, value.taints)))
+    if isinstance(value, Text | Either | Results) and taints_of(value):
+        return type(value)([map_taints(part, change) for part in contents(value)])
     return value
 
 
 def made_safe(value: Value, dangers: Iterable[Danger]) -> Value:
     safe = frozenset(dangers)
-    return remarked(value, lambda mark: mark.made_safe(safe)) if safe else value
+    return map_taints(value, lambda taint: taint.made_safe(safe)) if safe else value
 
 
-def under(value: Value, proofs: Proofs) -> Value:
+def under(value: Value, checks: Checks) -> Value:
     """The value as it leaves a stretch of code in which these checks had passed."""
-    if proofs and not isinstance(value, Record | Items) and any(m.proved(proofs) is not m for m in marks_of(value)):
-        return remarked(value, lambda mark: mark.proved(proofs))
+    if checks and not isinstance(value, Record | Items) and any(m.after(checks) is not m for m in taints_of(value)):
+        return map_taints(value, lambda taint: taint.after(checks))
     return value
 
 
-def verdict(if_true: Proofs, if_false: Proofs) -> Value:
+def verdict(if_true: Checks, if_false: Checks) -> Value:
     return Either((Known(True, None, if_true), Known(False, None, if_false)))
 
 
-def truth(value: Value) -> tuple[Proofs | None, Proofs | None]:
+def truth(value: Value) -> tuple[Checks | None, Checks | None]:
     """What is proved if the value counts as true, and if it counts as false; None where it cannot."""
-    sides: dict[bool, Proofs] = {}
+    sides: dict[bool, Checks] = {}
     is_open = False
     for one in options(value):
         if isinstance(one, Known):
             side = bool(one.value)
-            sides[side] = sides.get(side, one.proofs) & one.proofs
+            sides[side] = sides.get(side, one.checks) & one.checks
         elif isinstance(one, Closure | Class) or (isinstance(one, Record) and one.fields):
-            sides[True] = NO_PROOFS
+            sides[True] = NO_CHECKS
         else:
             is_open = True
-    otherwise = NO_PROOFS if is_open else None
+    otherwise = NO_CHECKS if is_open else None
     return sides.get(True, otherwise), sides.get(False, otherwise)

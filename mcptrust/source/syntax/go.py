@@ -8,7 +8,7 @@ from tree_sitter import Node as Syntax
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Code
 from mcptrust.source.syntax.lowering import attribute, negation, operation
-from mcptrust.source.syntax.sitter import SitterLowering, parse, unescape
+from mcptrust.source.syntax.treesitter import TreeSitterLowering, parse, unescape
 
 _TAG = re.compile(r'(\w{1,40}):"((?:[^"\\]|\\.)*)"')
 _LISTS = ("slice_type", "array_type", "implicit_length_array_type")
@@ -36,12 +36,12 @@ def _deferred(node: n.Node) -> list[n.Node]:
     return [node]
 
 
-class _Go(SitterLowering):
-    on_type_identifier = on_field_identifier = on_package_identifier = SitterLowering.on_identifier
-    on_pointer_type = on_generic_type = on_parenthesized_type = on_literal_element = SitterLowering.inner
-    on_type_assertion_expression = on_go_statement = on_defer_statement = SitterLowering.inner
-    on_type_instantiation_expression = SitterLowering.inner
-    on_package_clause = on_function_type = on_interface_type = on_channel_type = SitterLowering.ignored
+class _Go(TreeSitterLowering):
+    on_type_identifier = on_field_identifier = on_package_identifier = TreeSitterLowering.on_identifier
+    on_pointer_type = on_generic_type = on_parenthesized_type = on_literal_element = TreeSitterLowering.inner
+    on_type_assertion_expression = on_go_statement = on_defer_statement = TreeSitterLowering.inner
+    on_type_instantiation_expression = TreeSitterLowering.inner
+    on_package_clause = on_function_type = on_interface_type = on_channel_type = TreeSitterLowering.ignored
 
     def sequence(self, node: Syntax) -> n.Node:
         return n.Block(self.lower_all(self.children(node)))

@@ -7,7 +7,7 @@ from tree_sitter import Node as Syntax
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Code
 from mcptrust.source.syntax.lowering import attribute, negation, operation
-from mcptrust.source.syntax.sitter import SitterLowering, parse, unescape
+from mcptrust.source.syntax.treesitter import TreeSitterLowering, parse, unescape
 
 _EXPORTS = n.Name("exports")
 _THIS = n.Name("this")
@@ -32,12 +32,12 @@ def lower(code: Code) -> n.Module:
     return lowering.module
 
 
-class _JavaScript(SitterLowering):
-    on_this = on_super = on_shorthand_property_identifier_pattern = SitterLowering.on_identifier
-    on_as_expression = on_satisfies_expression = on_non_null_expression = SitterLowering.inner
-    on_await_expression = on_yield_expression = on_computed_property_name = on_else_clause = SitterLowering.inner
-    on_interface_declaration = on_type_alias_declaration = on_ambient_declaration = SitterLowering.ignored
-    on_function_signature = on_type_annotation = on_type_arguments = SitterLowering.ignored
+class _JavaScript(TreeSitterLowering):
+    on_this = on_super = on_shorthand_property_identifier_pattern = TreeSitterLowering.on_identifier
+    on_as_expression = on_satisfies_expression = on_non_null_expression = TreeSitterLowering.inner
+    on_await_expression = on_yield_expression = on_computed_property_name = on_else_clause = TreeSitterLowering.inner
+    on_interface_declaration = on_type_alias_declaration = on_ambient_declaration = TreeSitterLowering.ignored
+    on_function_signature = on_type_annotation = on_type_arguments = TreeSitterLowering.ignored
 
     def statements(self, nodes: Sequence[Syntax]) -> list[n.Node]:
         def runs_late(node: Syntax) -> bool:

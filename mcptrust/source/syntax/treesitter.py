@@ -51,7 +51,7 @@ def _character(escape: re.Match[str]) -> str:
     return chr(point) if point <= 0x10FFFF else "\ufffd"
 
 
-class SitterLowering(Lowering[Syntax]):
+class TreeSitterLowering(Lowering[Syntax]):
     def kind(self, node: Syntax) -> str:
         return node.type
 

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from mcptrust import data
-from mcptrust.source.evaluation.marks import Danger
+from mcptrust.source.evaluation.taint import Danger
 from mcptrust.source.evaluation.values import Invocation
 
 Entry = TypeVar("Entry")
@@ -24,10 +24,10 @@ class Sink:
 
 
 @dataclass(frozen=True)
-class Table:
+class Libraries:
     language: str
     models: Mapping[str, str]
-    checks: Mapping[str, str]
+    guards: Mapping[str, str]
     sanitisers: Mapping[str, frozenset[Danger]]
     sinks: Mapping[str, Sink]
     environment: frozenset[str]
@@ -45,7 +45,7 @@ def look_up(entries: Mapping[str, Entry], call: Invocation) -> tuple[Entry, bool
 
 
 @cache
-def table_of(language: str) -> Table:
+def libraries_of(language: str) -> Libraries:
     content = data.load(f"source/{language}.toml")
     sanitisers: dict[str, frozenset[Danger]] = {}
     for danger, calls in content["sanitisers"].items():
@@ -55,10 +55,10 @@ def table_of(language: str) -> Table:
         for entry in content["sinks"]
         for call in entry["calls"]
     }
-    return Table(
+    return Libraries(
         language=language,
         models={call: model for model, calls in content["models"].items() for call in calls},
-        checks={call: check for check, calls in content["checks"].items() for call in calls},
+        guards={call: check for check, calls in content["checks"].items() for call in calls},
         sanitisers=sanitisers,
         sinks=sinks,
         environment=frozenset(content["environment"]),

@@ -27,14 +27,14 @@ class Danger(StrEnum):
     PATH = "path"
 
 
-Proofs: TypeAlias = frozenset[tuple[tuple[str, ...], Danger]]
+Checks: TypeAlias = frozenset[tuple[tuple[str, ...], Danger]]
 """The arguments, by their paths, that have passed a check, each with the use that the check covers."""
 
-NO_PROOFS: Proofs = frozenset()
+NO_CHECKS: Checks = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class Taint:
     """Says that a value holds something from a source that the rules care about."""
 
     origin: Origin
@@ -49,22 +49,22 @@ class Mark:
     def is_whole_environment(self) -> bool:
         return self.origin is Origin.ENVIRONMENT and not self.path
 
-    def narrowed(self, key: str, at: Place | None) -> "Mark":
+    def narrowed(self, key: str, at: Place | None) -> "Taint":
         if self.origin not in (Origin.ARGUMENT, Origin.ENVIRONMENT) or len(self.path) >= _MAX_PATH:
             return self
-        return Mark(self.origin, self.at if self.path else at or self.at, (*self.path, key), self.run, self.safe)
+        return Taint(self.origin, self.at if self.path else at or self.at, (*self.path, key), self.run, self.safe)
 
-    def proved(self, proofs: Proofs) -> "Mark":
-        safe = proved_for(self.path, proofs) if self.origin is Origin.ARGUMENT else self.safe
+    def after(self, checks: Checks) -> "Taint":
+        safe = checked_for(self.path, checks) if self.origin is Origin.ARGUMENT else self.safe
         return self.made_safe(safe)
 
-    def made_safe(self, dangers: frozenset[Danger]) -> "Mark":
-        return self if dangers <= self.safe else Mark(self.origin, self.at, self.path, self.run, self.safe | dangers)
+    def made_safe(self, dangers: frozenset[Danger]) -> "Taint":
+        return self if dangers <= self.safe else Taint(self.origin, self.at, self.path, self.run, self.safe | dangers)
 
 
 @lru_cache(maxsize=1024)
-def proved_for(path: tuple[str, ...], proofs: Proofs) -> frozenset[Danger]:
-    return frozenset(danger for checked, danger in proofs if checked == path[: len(checked)])
+def checked_for(path: tuple[str, ...], checks: Checks) -> frozenset[Danger]:
+    return frozenset(danger for checked, danger in checks if checked == path[: len(checked)])
 
 
-Marks: TypeAlias = tuple[Mark, ...]
+Taints: TypeAlias = tuple[Taint, ...]

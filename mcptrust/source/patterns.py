@@ -1,4 +1,4 @@
-"""The patterns of `data/source/words.toml`."""
+"""The patterns of `data/source/patterns.toml`."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cache
 
 from mcptrust import data
 
-_FILE = "source/words.toml"
+_FILE = "source/patterns.toml"
 _MAX_TEXT = 4000
 """Only the start of a text is matched, which bounds the time whatever the pattern."""
 
