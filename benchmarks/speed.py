@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -39,7 +40,7 @@ class Case:
 
 def measure(command: list[str]) -> tuple[float, float]:
     """CPU seconds and peak MiB."""
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 1):
@@ -106,6 +107,15 @@ def growth(servers: int, tools: int, sentences: int, grows: str, folder: Path) -
     return scan(folder / "10"), scan(folder / "1")
 
 
+def fix_growth(folder: Path) -> tuple[list[str], list[str]]:
+    """One YAML file in which every server has a vulnerable version and a secret."""
+    entry = "  s{0}:\n    command: npx\n    args: [-y, mcp-remote@0.1.15]\n    env: {{API_TOKEN: {1}}}\n"
+    for count in (2000, 200):
+        entries = (entry.format(number, sha256(bytes(number)).hexdigest()) for number in range(count))
+        put(folder / f"{count}/librechat.yaml", "mcpServers:\n" + "".join(entries))
+    return [MCPTRUST, "fix", str(folder / "2000")], [MCPTRUST, "fix", str(folder / "200")]
+
+
 def _tool(key: str, sentences: int) -> dict[str, object]:
     text = "".join(SENTENCE.format(f"{key}-{number}") for number in range(sentences))
     schema = {"type": "object", "properties": {"query": {"type": "string", "description": f"A filter for {key}"}}}
@@ -123,6 +133,7 @@ def cases(shared: Path) -> Iterator[Case]:
     yield Case("ten times the servers (200 to 2,000)", 11, partial(growth, 200, 5, 1, "servers"))
     yield Case("ten times the tools (4,000 to 40,000)", 11, partial(growth, 1, 4000, 1, "tools"))
     yield Case("ten times the text (1 to 10 MB)", 11, partial(growth, 1, 1, 9000, "text"))
+    yield Case("`fix`, ten times the servers (200 to 2,000)", 11, fix_growth)
 
 
 def main() -> None:

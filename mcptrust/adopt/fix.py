@@ -1,12 +1,12 @@
 """`mcptrust fix`: the safe rewrites for a repository's client configs. A waived or disabled finding is left alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mcptrust.adopt.fix_diff import diff
-from mcptrust.adopt.fix_editor import Editor, value_at
+from mcptrust.adopt.fix_editor import Editing, Editor, value_at
 from mcptrust.adopt.fix_secrets import Names, UnfixableError, refer
 from mcptrust.adopt.fix_versions import Versions, set_version
 from mcptrust.detectors.config.environment import names_registry
@@ -67,8 +67,11 @@ def plan_fixes(request: Request) -> Plan:
         surfaces = [_with_advisories(surface, versions) for surface in configured]
         report = assess(surfaces, rules, file_findings=inventory.findings)
         fixer = _Fixer(versions, [finding for finding in report.findings if not finding.waiver])
+        by_path: dict[str, list[Surface]] = {}
+        for surface in surfaces:
+            by_path.setdefault(surface.path, []).append(surface)
         # A file that links lead to is rewritten once, for the client that it belongs to.
-        real = {path: (request.root / path).resolve() for path in {surface.path for surface in surfaces}}
+        real = {path: (request.root / path).resolve() for path in by_path}
         is_link = {path: file != request.root.resolve() / path for path, file in real.items()}
         owners = {real[path]: path for path in sorted(real, key=lambda path: (is_link[path], path), reverse=True)}
         for path in sorted(owners.values()):
@@ -77,14 +80,14 @@ def plan_fixes(request: Request) -> Plan:
             if editor is None:
                 raise McptrustError("it changed while it was read; run the command again", path)
             original = editor.document
-            for surface in surfaces:
-                if surface.path == path:
-                    fixer.fix(editor, surface)
+            editor.run(fixer.fix(editor, surface) for surface in by_path[path])
             if editor.content != before:
                 fixer.plan.rewrites.append(
                     Rewrite(real[path], before, editor.content, (*diff(original, editor.document),))
                 )
-    return replace(fixer.plan, notes=[*dict.fromkeys([*fixer.plan.notes, *versions.notes])])
+    return replace(
+        fixer.plan, fixed=sorted(fixer.plan.fixed), notes=[*dict.fromkeys([*fixer.plan.notes, *versions.notes])]
+    )
 
 
 def _with_advisories(surface: Surface, versions: Versions) -> Surface:
@@ -108,24 +111,25 @@ class _Fixer:
         self._versions = versions
         self._names = Names()
         self._open = {(one.server, one.rule, one.field) for one in findings}
+        self._with_secrets = {one.server for one in findings if one.rule == "MTC-CFG-001"}
         self._suspect = {(one.server, one.field) for one in findings if _is_squat(one)}
         for one in findings:
             if one.rule == "MTC-META-002":
                 self.plan.left.append(f"{one.server or one.location}: {one.message}")
 
-    def fix(self, editor: Editor, surface: Surface) -> None:
-        self.plan.fixed += [f"{surface.id}: {done}" for done in self._secrets(editor, surface)]
+    def fix(self, editor: Editor, surface: Surface) -> Editing[None]:
+        yield from self._secrets(editor, surface)
         for package in _packages(surface):
             try:
-                if done := self._version(editor, surface, package):
+                if done := (yield from self._version(editor, surface, package)):
                     self.plan.fixed.append(f"{surface.id}: {done}")
             except UnfixableError as error:
                 self.plan.left.append(f"{surface.id}: {package.name}: {error}.")
 
-    def _secrets(self, editor: Editor, surface: Surface) -> Iterator[str]:
+    def _secrets(self, editor: Editor, surface: Surface) -> Editing[None]:
         entry = value_at(editor.document.value, surface.location.pointer)
         if entry is None:
-            if any(key[:2] == (surface.id, "MTC-CFG-001") for key in self._open):
+            if surface.id in self._with_secrets:
                 self.plan.left.append(f"{surface.id}: it is written inside a string; replace its secrets by hand.")
             return
         # From the right, so that the offsets of the others hold.
@@ -140,13 +144,14 @@ class _Fixer:
                 self.plan.notes.append(f"{surface.id}: {place} may be a secret. If it is, replace it by hand.")
                 continue
             try:
-                name = refer(editor, surface, secret, self._names)
+                name = yield from refer(editor, surface, secret, self._names)
             except UnfixableError as error:
                 self.plan.left.append(f"{surface.id}: {place}: {error}, and rotate it.")
             else:
-                yield f"{place} now comes from {name}. Rotate the old secret, and set {name} to the new one."
+                advice = f"Rotate the old secret, and set {name} to the new one."
+                self.plan.fixed.append(f"{surface.id}: {place} now comes from {name}. {advice}")
 
-    def _version(self, editor: Editor, surface: Surface, package: Package) -> str | None:
+    def _version(self, editor: Editor, surface: Surface, package: Package) -> Editing[str | None]:
         place = dotted(package.pointer) or None
         is_vulnerable = (surface.id, "MTC-NET-001", place) in self._open
         if (surface.id, place) in self._suspect:
@@ -165,7 +170,7 @@ class _Fixer:
             self.plan.notes.append("Floating versions are pinned only with --online." if offline else by_hand)
             return None
         version = self._versions.clear(package, current)
-        set_version(editor, surface, package, version)
+        yield from set_version(editor, surface, package, version)
         if version == current:
             return f"{package.name} is pinned to {version}."
         return f"{package.name} is raised from {current} to {version}, the lowest version with no known advisory."

@@ -1,16 +1,20 @@
 """Changing single values of a JSON, TOML or YAML file, and no other byte of it.
 
-An edit is a guess at the text. It is kept only if the file then parses to exactly the intended value.
+An edit is a guess at the text. It is kept only if the file then parses to exactly the intended value. Edits to
+different servers are tried together, so that the file is not parsed again for each.
 """
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from mcptrust.model.location import Json, Pointer
 from mcptrust.text.document import Document, Syntax, UnreadableError, encoding_of, parse
+
+T = TypeVar("T")
 
 _MAX_GUESSES = 8
 
@@ -21,6 +25,18 @@ class Splice(NamedTuple):
     start: int
     end: int
     text: str
+
+
+class Edit(NamedTuple):
+    """The value that a pointer is to have, and guesses at the text that gives it, the likeliest first."""
+
+    pointer: Pointer
+    value: Json
+    guesses: Sequence[Sequence[Splice]]
+
+
+Editing: TypeAlias = Generator[Edit, bool, T]
+"""Work on one server. It yields an edit at a time, and is told whether that was made."""
 
 
 def value_at(value: Json, pointer: Pointer) -> Json:
@@ -58,61 +74,105 @@ class Editor:
                     return cls(content, syntax, document)
         return None
 
-    def replace(self, pointer: Pointer, start: int, end: int, new: str) -> bool:
-        """Replace a stretch of the string at a pointer. False if that cannot be done safely."""
+    def replacement(self, pointer: Pointer, start: int, end: int, new: str) -> Edit:
+        """The edit that replaces a stretch of the string at a pointer."""
         old, extent = value_at(self.document.value, pointer), self.document.extent(pointer)
         if not isinstance(old, str) or extent is None:
-            return False
-        changed = old[:start] + new + old[end:]
-        guesses = _guesses(self.document.text, extent, old[start:end], new, changed)
-        return self.apply(
-            ([guess] for guess in guesses), with_value(self.document.value, pointer, changed), (old, changed)
-        )
+            return Edit(pointer, old, ())
+        text, changed = self.document.text, old[:start] + new + old[end:]
+        parent = self.document.extent(pointer[:-1])
+        # Inside YAML's brackets, a value with no quotes ends at the first of these characters.
+        needs_quotes = parent and text[parent[0]] in "[{" and text[extent[0]] not in "\"'" and set(new) & set("[]{},")
+        guesses = [] if needs_quotes else list(_occurrences(text, extent, old[start:end], new))
+        # A value of several lines can have comments within it.
+        if "\n" not in text[extent[0] : extent[1]]:
+            guesses.append(Splice(*extent, json.dumps(changed, ensure_ascii=False)))
+        likeliest = old.count(old[start:end], 0, start)
+        return Edit(pointer, changed, [[guess] for guess in guesses[likeliest:] + guesses[:likeliest]][:_MAX_GUESSES])
 
-    def apply(self, guesses: Iterable[Sequence[Splice]], intended: Json, echo: tuple[str, str] | None = None) -> bool:
-        """Keep the first guess that gives the intended value. A YAML alias may `echo` a changed string elsewhere."""
-        for splices in guesses:
-            with suppress(UnreadableError, UnicodeError):
-                content = self._spliced(splices)
-                document = parse(self.document.path, content, self.syntax)
-                if _same(document.value, intended, echo):
-                    self.content, self.document = content, document
-                    return True
-        return False
+    def run(self, tasks: Iterable[Editing[None]]) -> None:
+        """In rounds, each with the next edit of every task."""
+        waiting = [(task, edit) for task in tasks if (edit := next(task, None))]
+        while waiting:
+            made = self._make([edit for _, edit in waiting])
+            answered, waiting = waiting, []
+            for task, edit in answered:
+                with suppress(StopIteration):
+                    waiting.append((task, task.send(edit.pointer in made)))
 
-    def _spliced(self, splices: Sequence[Splice]) -> bytes:
-        encoding = encoding_of(self.content)
-        raw = self.content.decode(encoding)
-        line_end = re.search(r"\r\n?|\n", raw)
-        places = [(_raw_offset(raw, start), _raw_offset(raw, end), text) for start, end, text in splices]
-        for start, end, text in sorted(places, reverse=True):
-            raw = raw[:start] + text.replace("\n", line_end[0] if line_end else "\n") + raw[end:]
-        return raw.encode(encoding)
+    def _make(self, edits: list[Edit]) -> set[Pointer]:
+        """Make those that can be made safely, and give their pointers."""
+        edits = [edit for edit in edits if edit.guesses]
+        if not (result := self._tried(edits)):
+            edits = self._sound(edits)
+            result = self._tried(edits)
+        if not result:
+            return set()
+        self.content, self.document = result
+        return {edit.pointer for edit in edits}
+
+    def _sound(self, edits: list[Edit]) -> list[Edit]:
+        """Those with a guess that works, with that guess first. A set that fails together is halved."""
+        if self._tried(edits):
+            return edits
+        if len(edits) > 1:
+            return self._sound(edits[: len(edits) // 2]) + self._sound(edits[len(edits) // 2 :])
+        return self._sound([edit._replace(guesses=edit.guesses[1:]) for edit in edits if edit.guesses[1:]])
+
+    def _tried(self, edits: Sequence[Edit]) -> tuple[bytes, Document] | None:
+        """The file with the first guess of each edit, if that gives the intended value."""
+        if not edits:
+            return self.content, self.document
+        intended = _copy(self.document.value)
+        echoes = set()
+        for pointer, value, _ in edits:
+            if isinstance(value, str):
+                echoes.add((value_at(self.document.value, pointer), value))
+            value_at(intended, pointer[:-1])[pointer[-1]] = value
+        with suppress(UnreadableError, UnicodeError):
+            content = _spliced(self.content, {splice for edit in edits for splice in edit.guesses[0]})
+            document = parse(self.document.path, content, self.syntax)
+            if _same(document.value, intended, echoes):
+                return content, document
+        return None
 
 
-def _raw_offset(raw: str, offset: int) -> int:
-    """From the parsed text, which has no byte-order mark and no CRLF, to the file's own."""
-    offset += len(raw) - len(raw.lstrip("\ufeff"))
-    for pair in re.finditer("\r\n", raw):
-        if pair.start() >= offset:
-            break
-        offset += 1
-    return offset
+def _spliced(content: bytes, splices: Iterable[Splice]) -> bytes:
+    encoding = encoding_of(content)
+    raw = content.decode(encoding)
+    line_end = re.search(r"\r\n?|\n", raw)
+    # The parsed text has no byte-order mark, and one character for each CRLF.
+    mark = len(raw) - len(raw.lstrip("\ufeff"))
+    pairs = [pair.start() - mark - count for count, pair in enumerate(re.finditer("\r\n", raw))]
+    pieces, done = [], 0
+    for splice in sorted(splices):
+        start, end = (offset + mark + bisect_left(pairs, offset) for offset in (splice.start, splice.end))
+        pieces += [raw[done:start], splice.text.replace("\n", line_end[0] if line_end else "\n")]
+        done = end
+    return "".join([*pieces, raw[done:]]).encode(encoding)
 
 
-def _guesses(text: str, extent: tuple[int, int], old: str, new: str, whole: str) -> Iterator[Splice]:
-    """The stretch where it is written plainly or escaped; failing that, the whole value in double quotes."""
+def _occurrences(text: str, extent: tuple[int, int], old: str, new: str) -> Iterator[Splice]:
+    """Each place where the stretch is written, plainly or escaped."""
     for spelling in dict.fromkeys((old, json.dumps(old, ensure_ascii=False)[1:-1])):
-        matches = re.compile(re.escape(spelling)).finditer(text, *extent)
-        yield from (Splice(*match.span(), new) for match, _ in zip(matches, range(_MAX_GUESSES), strict=False))
-    # A value of several lines can have comments within it.
-    if "\n" not in text[extent[0] : extent[1]]:
-        yield Splice(*extent, json.dumps(whole, ensure_ascii=False))
+        start = extent[0]
+        while (start := text.find(spelling, start, extent[1])) >= 0:
+            yield Splice(start, start + len(spelling), new)
+            start += len(spelling) or 1
 
 
-def _same(found: Json, intended: Json, echo: tuple[str, str] | None = None) -> bool:
+def _copy(value: Json) -> Json:
+    """Unlike `deepcopy`, it gives each use of a YAML alias a value of its own."""
+    if isinstance(value, dict):
+        return {key: _copy(child) for key, child in value.items()}
+    return [_copy(child) for child in value] if isinstance(value, list) else value
+
+
+def _same(found: Json, intended: Json, echoes: Collection[tuple[str, str]] = ()) -> bool:
+    """A YAML alias may repeat a changed string elsewhere: `echoes` are the strings before and after."""
     if isinstance(found, dict) and isinstance(intended, dict):
-        return found.keys() == intended.keys() and all(_same(found[key], intended[key], echo) for key in found)
+        return found.keys() == intended.keys() and all(_same(found[key], intended[key], echoes) for key in found)
     if isinstance(found, list) and isinstance(intended, list):
-        return len(found) == len(intended) and all(_same(*pair, echo) for pair in zip(found, intended, strict=True))
-    return repr(found) == repr(intended) or (intended, found) == echo
+        return len(found) == len(intended) and all(_same(*pair, echoes) for pair in zip(found, intended, strict=True))
+    is_text = isinstance(found, str) and isinstance(intended, str)
+    return repr(found) == repr(intended) or (is_text and (intended, found) in echoes)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mcptrust.adopt.fix_editor import Editor, value_at, with_value
+from mcptrust.adopt.fix_editor import Editing, Editor, value_at, with_value
 from mcptrust.adopt.fix_secrets import UnfixableError
 from mcptrust.detectors.supply.advisories import Advisory, lowest_clear_version, shipped
 from mcptrust.inputs.launch import read_launch
@@ -76,7 +76,7 @@ class Versions:
         raise UnfixableError(f"no safe successor of {package.name} {version} is known; remove or replace the server")
 
 
-def set_version(editor: Editor, surface: Surface, package: Package, version: str) -> None:
+def set_version(editor: Editor, surface: Surface, package: Package, version: str) -> Editing[None]:
     entry = value_at(editor.document.value, surface.location.pointer)
     text = value_at(entry, package.pointer)
     if package.version and package.version.startswith("v"):
@@ -94,7 +94,8 @@ def set_version(editor: Editor, surface: Surface, package: Package, version: str
     for start, end, spec in _specs(text, package, version) if isinstance(text, str) else ():
         # The name can also be a folder's or a program's; the launch reader tells which one is the package.
         changed = with_value(entry, package.pointer, text[:start] + spec + text[end:])
-        if is_done(changed) and editor.replace((*surface.location.pointer, *package.pointer), start, end, spec):
+        pointer = (*surface.location.pointer, *package.pointer)
+        if is_done(changed) and (yield editor.replacement(pointer, start, end, spec)):
             return
     raise UnfixableError(f"the way it is written cannot be edited safely; move to {version} by hand")
 

@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from mcptrust.cli.streams import prepare_streams
 from mcptrust.model.errors import McptrustError
 from mcptrust.version import VERSION
 
@@ -49,8 +50,9 @@ def cli(context: click.Context) -> None:
 def main() -> None:
     # A scan builds large trees and frees almost nothing, so at the default pace the collector only walks them again.
     gc.set_threshold(200_000, 20, 20)
+    prepare_streams()
     try:
-        cli.main(prog_name="mcptrust")
+        _run()
     except McptrustError as error:
         _stop(str(error))
     except Exception as error:
@@ -58,6 +60,18 @@ def main() -> None:
             raise
         # Python's own status for a crash is 1, which would read as a verdict. The error's text could hold a secret.
         _stop(f"internal fault ({type(error).__name__}); MCPTRUST_DEBUG=1 shows where. Please report it.")
+
+
+def _run() -> None:
+    try:
+        # On Windows, click would expand `%NAME%`, `~` and globs in the arguments that the proxy passes to a server.
+        cli.main(prog_name="mcptrust", windows_expand_args=False)
+    except OSError:
+        from mcptrust.cli.output import emit
+
+        # click writes its help itself. If stdout is what failed, this says so.
+        emit("")
+        raise
 
 
 def _stop(cause: str) -> None:

@@ -18,7 +18,7 @@ from mcptrust.cli.output import emit, tell
 def command(**given: Any) -> None:
     """Raise vulnerable versions, replace literal secrets with variables and, with --online, pin floating versions.
 
-    Prints a diff that shows no secret. Exits with 1 if something is left to mend by hand.
+    Prints a diff that shows no secret. Exits with 1 if something is left to fix by hand.
     """
     from mcptrust.adopt.fix import plan_fixes
     from mcptrust.text.escape import log_line, plural

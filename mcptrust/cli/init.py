@@ -68,7 +68,7 @@ def command(baseline: bool) -> None:
 def _next_steps(report: "Report", baseline: bool) -> Iterator[str]:
     rules = {finding.rule for finding in report.findings}
     if not report.passed:
-        hint = "" if baseline else " To start green and mend them later, run `mcptrust init --baseline`."
+        hint = "" if baseline else " To start green and fix them later, run `mcptrust init --baseline`."
         yield f"Run `mcptrust scan` to see what fails.{hint}"
     if rules & {"MTC-SUP-013", "MTC-NET-001", "MTC-CFG-001"}:
         yield "Run `mcptrust fix --online --write` to pin versions and take secrets out of the configs."

@@ -27,6 +27,18 @@ def _group(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+def _format_alias(flag: str, format: str) -> Callable[[Any], Any]:
+    """MCP Trust Checker's spelling of `--format`."""
+
+    def choose(context: click.Context, _: click.Parameter, given: bool) -> None:
+        if given and context.default_map:
+            raise click.UsageError("Give one of --json, --sarif, --md and --badge.")
+        if given:
+            context.default_map = {"format": format}
+
+    return click.option(flag, is_flag=True, is_eager=True, expose_value=False, hidden=True, callback=choose)
+
+
 targets = _group(
     click.argument("targets", nargs=-1, metavar="[TARGET]..."),
     click.option("--command", metavar="TEXT", help="Start this stdio server and list its tools."),
@@ -47,6 +59,10 @@ gate = _group(
 )
 output = _group(
     click.option("--format", type=click.Choice(list(FORMATS), False), default="terminal", show_default=True),
+    _format_alias("--json", "json"),
+    _format_alias("--sarif", "sarif"),
+    _format_alias("--md", "markdown"),
+    _format_alias("--badge", "badge"),
     click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write the report here."),
     click.option("--quiet", "-q", is_flag=True, help="Print the verdict alone."),
     click.option("--details", is_flag=True, help="Show every finding and file in full."),

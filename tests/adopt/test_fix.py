@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from mcptrust.adopt import fix_editor
 from mcptrust.adopt.fix import plan_fixes
 from mcptrust.gate.request import Request
 from mcptrust.model.errors import McptrustError
@@ -53,7 +54,7 @@ FILES = {
     ".github/agents/a.agent.md": (
         "---\nmcp-servers:\n  a:\n    command: npx\n    args:\n    - mcp-remote@§v\n"
         "    env: {GH_TOKEN: '§s'}\n---\n# Text\n",
-        "${{ secrets.GH_TOKEN }}",
+        "${{ secrets.COPILOT_MCP_GH_TOKEN }}",
     ),
     ".codex/config.toml": ("# top\n[mcp_servers.a]\ncommand='npx' # c\nargs = [\n  '''mcp-remote@§v''',\n]\n", ""),
 }
@@ -247,3 +248,33 @@ def test_the_command_on_a_one_line_file(tmp_path, services):
 def test_exit_statuses(tmp_path):
     assert mcptrust(write(tmp_path, config(command="npx", args=["postmark-mcp"])), "fix").returncode == 1
     assert mcptrust(tmp_path, "fix", "npm:pkg").returncode == 2
+
+
+MANY = {
+    "librechat.yaml": ("mcpServers:\n", "  s§n: {command: npx, args: [mcp-remote@0.1.0], env: {A_TOKEN: §s}}\n"),
+    ".codex/config.toml": ("", '[mcp_servers.s§n]\ncommand = "npx"\nargs = ["mcp-remote@0.1.0"]\nenv = {A = "§s"}\n'),
+}
+
+
+@pytest.mark.parametrize("path", MANY)
+def test_more_servers_need_no_more_parsing(tmp_path, monkeypatch, path):
+    def parses(count):
+        head, entry = MANY[path]
+        entries = (entry.replace("§n", str(n)).replace("§s", fake_token(seed=n + 9)) for n in range(count))
+        calls = []
+        monkeypatch.setattr(fix_editor, "parse", lambda *args: calls.append(args) or parse(*args))
+        plan = fix(tmp_path, {path: head + "".join(entries)})
+        assert (len(plan.fixed), plan.left) == (2 * count, [])
+        return len(calls)
+
+    parse = fix_editor.parse
+    assert parses(30) == parses(2)
+
+
+def test_one_edit_that_cannot_be_made_does_not_stop_the_others(tmp_path):
+    entry = "  {}:\n    command: x\n    env:\n      A_TOKEN: {}\n"
+    folded = f'"{TOKEN[:9]}\\\n        {TOKEN[9:]}"'
+    text = "mcpServers:\n" + entry.format("a", folded) + entry.format("b", "{}")
+    plan = fix(tmp_path, {"librechat.yaml": text.format(OTHER)})
+    assert (len(plan.fixed), len(plan.left)) == (1, 1)
+    assert (tmp_path / "librechat.yaml").read_text() == text.format("${B_A_TOKEN}")
