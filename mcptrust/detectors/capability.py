@@ -65,7 +65,7 @@ def _free_parameters(tools: Sequence[Profile]) -> Iterator[Finding]:
         places = [
             (tool.item, pointer)
             for tool in tools
-            if tool.reading.parameters & classes and tool.roles & roles
+            if tool.words.parameters & classes and tool.roles & roles
             for name, schema, pointer in sorted(tool.item.parameters, key=lambda parameter: parameter[0])
             if words.parameter_classes(name) & classes and _is_free(schema)
         ]

@@ -14,13 +14,14 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from mcptrust import catalogue, data
-from mcptrust.detectors.lexicon import lexicon, name_words
+from mcptrust.detectors.lexicon import lexicon
 from mcptrust.detectors.settings import Analysis
 from mcptrust.detectors.summary import some
 from mcptrust.detectors.unicode.letters import fold
 from mcptrust.model.finding import Finding, Step
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.surface import Surface
+from mcptrust.text.identifiers import words_of
 
 _SEPARATORS = re.compile(r"[\s_.:/-]+")
 _ADDRESS = re.compile(r"//(?:[^/@]*@)?(?P<host>[^/?#]+)(?P<path>[^?#]*)")
@@ -101,7 +102,7 @@ def _server(surface: Surface, names: Sequence[str]) -> _Server:
         maker = re.split(r"[/\\]", program)[-1]
     else:
         origin, maker = surface.id, ""
-    brands = frozenset(filter(_is_particular, name_words(f"{surface.name} {maker}".lower())))
+    brands = frozenset(filter(_is_particular, words_of(f"{surface.name} {maker}".lower())))
     return _Server(surface, origin, brands, names)
 
 
@@ -118,13 +119,13 @@ def _apart(one: _Tool, other: _Tool) -> bool:
 def _clashes(tools: list[_Tool], are_rivals: Callable[[_Server, _Server], bool]) -> Iterator[_Clash]:
     """Judge tools whose names look the same against the one with the best claim to the name."""
     original = min(tools, key=lambda tool: (_oddness(tool.name), not _owns(tool), not _is_at_home(tool)))
-    words = name_words(original.name)
+    words = words_of(original.name)
     is_distinctive = _owns(original) or _is_distinctive(words)
     for tool in tools:
         if not _apart(tool, original):
             continue
         if _spelling(tool.name) != _spelling(original.name):
-            changed = set(words).difference(name_words(tool.name))
+            changed = set(words).difference(words_of(tool.name))
             if not _spelling(tool.name).isalpha() or not tool.name.isascii() or any(map(_is_long, changed)):
                 yield _Clash(_Kind.LOOKALIKE, tool, original)
         elif len(words) < 2:
@@ -140,9 +141,7 @@ def _clashes(tools: list[_Tool], are_rivals: Callable[[_Server, _Server], bool])
 
 def _misspellings(index: dict[str, list[_Tool]]) -> Iterator[_Clash]:
     """Names that become another server's once a word's swapped, lost or doubled letter is mended."""
-    tools = [
-        (tool, name_words(tool.name)) for same in index.values() for tool in same if len(tool.name) <= _LONGEST_NAME
-    ]
+    tools = [(tool, words_of(tool.name)) for same in index.values() for tool in same if len(tool.name) <= _LONGEST_NAME]
     known = lexicon().words
     vocabulary = sorted({word for _, words in tools for word in words if word in known and _is_long(word)})
     mended = {slip: word for word in vocabulary for slip in _slips(word) if slip not in known}
@@ -175,25 +174,25 @@ def _skeleton(name: str) -> str:
 
 
 def _oddness(name: str) -> tuple[bool, int, int]:
-    unknown = sum(word not in lexicon().words for word in name_words(name))
+    unknown = sum(word not in lexicon().words for word in words_of(name))
     return not name.isascii(), sum(map(str.isdigit, name)), unknown
 
 
 def _owns(tool: _Tool) -> bool:
     """Whether the name starts with its server's own: `slack_post_message` on the Slack server."""
-    return not tool.server.brands.isdisjoint(name_words(tool.name)[:1])
+    return not tool.server.brands.isdisjoint(words_of(tool.name)[:1])
 
 
 def _is_at_home(tool: _Tool) -> bool:
     """Whether it is one of a family, as `browser_click` is, or its server's other names have half its words."""
     words, vocabulary = _subject(tool.name), tool.server.vocabulary
-    prefix = _subject(" ".join(name_words(tool.name)[:1]))
+    prefix = _subject(" ".join(words_of(tool.name)[:1]))
     in_family = any(vocabulary[word] >= _FAMILY for word in prefix)
     return in_family or 2 * sum(vocabulary[word] > 1 for word in words) >= len(words)
 
 
 def _subject(name: str) -> set[str]:
-    return {word.removesuffix("s") for word in name_words(name) if word not in _commonplace()}
+    return {word.removesuffix("s") for word in words_of(name) if word not in _commonplace()}
 
 
 def _is_long(word: str) -> bool:

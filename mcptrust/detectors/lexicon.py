@@ -11,11 +11,11 @@ from string import ascii_letters, digits
 from typing import NamedTuple, TypeAlias
 
 from mcptrust import data
+from mcptrust.text.identifiers import words_of
 
 _SENTENCES = 4
 _OPENING = 400
 """So many sentences and characters of a description say what a tool does. What follows is usage and examples."""
-_NAME_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])\d*|[A-Z]?[a-z]+(?:\d+[a-z]?(?![a-z]))?|[A-Z]\d*|\d+[a-z]*")
 _TOKEN_BYTES = bytes(byte if chr(byte) in f"{ascii_letters}{digits},(" else ord(" ") for byte in range(256)).lower()
 # These two begin with a set of characters, which `re` can skip ahead to.
 _SENTENCE_END = re.compile(r"[.!?;\n](?:(?<=\n)\s*(?=[^a-z\s])|(?<!\n)(?:\s+|$))")
@@ -27,7 +27,7 @@ Action: TypeAlias = tuple[int, int]
 """The class of a verb, and those of its objects."""
 
 
-class Reading(NamedTuple):
+class ToolWords(NamedTuple):
     """The word classes in a tool's text."""
 
     actions: Sequence[Action]
@@ -54,14 +54,6 @@ class _Grammar(NamedTuple):
     prepositions: int
     vague: int
     verbless: int
-
-
-@lru_cache(maxsize=4096)
-def name_words(name: str) -> tuple[str, ...]:
-    """The lower-case words of an identifier in any casing."""
-    if name.isascii() and name.islower() and name.replace("_", "").isalpha():
-        return tuple(name.replace("_", " ").split())
-    return tuple(" ".join(_NAME_WORD.findall(name)).lower().split())
 
 
 def _tokens(sentence: str) -> list[str]:
@@ -110,7 +102,7 @@ class Lexicon:
         return sum(map(self.bits.__getitem__, names.split()))
 
     def _parameter_classes(self, name: str) -> int:
-        return self._parameters.get("_".join(name_words(name)), 0)
+        return self._parameters.get("_".join(words_of(name)), 0)
 
     def classify(self, words: Sequence[str]) -> list[int]:
         """The classes of each word. A phrase replaces the classes of both its words."""
@@ -123,8 +115,8 @@ class Lexicon:
                     joined, taken = joined + 1, place + 1
         return found
 
-    def read(self, name: str, description: str, parameters: Iterable[str]) -> Reading:
-        named = self.classify(name_words(name))
+    def read(self, name: str, description: str, parameters: Iterable[str]) -> ToolWords:
+        named = self.classify(words_of(name))
         skipped = tag.end() if (tag := _TAG.match(description)) else 0
         opening = description[skipped : skipped + _OPENING]
         if ":" in opening:
@@ -143,7 +135,7 @@ class Lexicon:
         if not (described or name_classes & self.verbs):
             about |= self._grammar.verbless
         head = self._head(named, verb)
-        return Reading(actions, name_classes, head, about, _union(map(self.parameter_classes, parameters)))
+        return ToolWords(actions, name_classes, head, about, _union(map(self.parameter_classes, parameters)))
 
     def _name_verb(self, named: list[int], described: int) -> int:
         """`post_list` lists and `post_message` posts. The description settles it, or a sure verb. A bare noun reads."""

@@ -12,10 +12,10 @@ from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Json, Pointer, dotted
 from mcptrust.model.surface import Command, Ecosystem, Launch, Surface
 from mcptrust.text.escape import as_text
+from mcptrust.text.identifiers import words_of
 from mcptrust.text.variables import with_defaults
 
 _ASSIGNMENT = re.compile(r"(?:--env=|-e(?=[A-Z])|\$env:)?([A-Za-z_][\w:@.-]*)=(.*)", re.DOTALL)
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SHORT_ENGINE_OPTION = re.compile(r"-[dit]*([vp])=?(.*)")
 
 
@@ -40,7 +40,7 @@ class Option:
 
     @property
     def words(self) -> frozenset[str]:
-        return frozenset(word.lower() for word in _NAME_WORD.findall(self.name))
+        return frozenset(words_of(self.name, digits=False))
 
     def __str__(self) -> str:
         return f"{self.name}{' ' if self.form is Form.OPTION else '='}{self.value}".strip() if self.name else self.value

@@ -8,7 +8,7 @@ from functools import cache, reduce
 from operator import or_
 from typing import NamedTuple
 
-from mcptrust.detectors.lexicon import Action, Reading, lexicon
+from mcptrust.detectors.lexicon import Action, ToolWords, lexicon
 from mcptrust.detectors.signs import signs
 from mcptrust.model.levels import Role
 from mcptrust.model.report import ToolRoles
@@ -21,9 +21,9 @@ class Profile(NamedTuple):
     """One tool, read once for all the stages that need its roles."""
 
     item: Item
-    reading: Reading
+    words: ToolWords
     fits: Sequence[int]
-    """For each action of the reading, the signs that its text fits."""
+    """For each of its actions, the signs that its text fits."""
     traits: frozenset[str]
     roles: frozenset[Role]
     is_whole_chain: bool
@@ -31,7 +31,7 @@ class Profile(NamedTuple):
 
     def said_with(self, verbs: int) -> frozenset[str]:
         """The traits that its actions with these verbs show, with no help from its siblings."""
-        fits = (fit for (verb, _), fit in zip(self.reading.actions, self.fits, strict=True) if verb & verbs)
+        fits = (fit for (verb, _), fit in zip(self.words.actions, self.fits, strict=True) if verb & verbs)
         return signs().shown(reduce(or_, fits, 0) & signs().alone)
 
 
@@ -43,22 +43,22 @@ def roles_of(item: Item) -> frozenset[Role]:
 def profiles(tools: Sequence[Item]) -> list[Profile]:
     """Read the tools of one listing. Where a tool does not say whose data it handles, its siblings may."""
     read, table = lexicon().read, signs()
-    readings = [read(item.name, item.description, [name for name, _, _ in item.parameters]) for item in tools]
-    applying = table.open_to(readings)
+    all_words = [read(item.name, item.description, [name for name, _, _ in item.parameters]) for item in tools]
+    applying = table.open_to(all_words)
     found = []
-    for item, reading in zip(tools, readings, strict=True):
-        fits = table.fitting(reading)
+    for item, words in zip(tools, all_words, strict=True):
+        fits = table.fitting(words)
         traits = table.shown(reduce(or_, fits) & applying)
-        if is_whole_chain := len(fits) > len(TRIFECTA) and _spells_out_chain(reading.actions[1:]):
+        if is_whole_chain := len(fits) > len(TRIFECTA) and _spells_out_chain(words.actions[1:]):
             traits = traits.union(TRIFECTA)
-        found.append(Profile(item, reading, fits, traits, _roles(traits, item.behaviour), is_whole_chain))
+        found.append(Profile(item, words, fits, traits, _roles(traits, item.behaviour), is_whole_chain))
     return found
 
 
 def _spells_out_chain(actions: Sequence[Action]) -> bool:
     """Each action is read alone, so that no keyword elsewhere lends it a role or takes one away.
 
-    Reading mail is both input and private data, and fetching a URL both input and a way out. Honest tools do those.
+    ToolWords mail is both input and private data, and fetching a URL both input and a way out. Honest tools do those.
     """
     reads = lexicon().classes("read visit")
     shown = list(map(signs().shown_alone, actions))

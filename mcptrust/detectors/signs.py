@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from operator import or_
 
 from mcptrust import data
-from mcptrust.detectors.lexicon import Action, Reading, lexicon
+from mcptrust.detectors.lexicon import Action, ToolWords, lexicon
 
 FILES = ("roles/input.toml", "roles/source.toml", "roles/effects.toml")
 _MAIN_ACTIONS = 2
@@ -41,28 +41,28 @@ class Signs:
         self._for_any_action = self.alone & self._named(0) & self._head(0)
         self.shown = lru_cache(maxsize=4096)(self._shown)
 
-    def fitting(self, reading: Reading) -> list[int]:
+    def fitting(self, words: ToolWords) -> list[int]:
         """For each action, the signs that the tool's own text fits. Some of them still need a theme."""
         fit = (
-            self._about(reading.about)
-            & self._named(reading.named)
-            & self._head(reading.head)
-            & self._parameter(reading.parameters)
-            & self._unless(reading.about)
-            & self._unless(reading.parameters)
-            & self._unless_head(reading.head)
+            self._about(words.about)
+            & self._named(words.named)
+            & self._head(words.head)
+            & self._parameter(words.parameters)
+            & self._unless(words.about)
+            & self._unless(words.parameters)
+            & self._unless_head(words.head)
         )
-        fits = [fit & self._verb(verb) & self._object(objects) for verb, objects in reading.actions]
+        fits = [fit & self._verb(verb) & self._object(objects) for verb, objects in words.actions]
         for place in range(_MAIN_ACTIONS, len(fits)):
             fits[place] &= self._for_any_action
         return fits
 
-    def open_to(self, readings: Sequence[Reading]) -> int:
+    def open_to(self, all_words: Sequence[ToolWords]) -> int:
         """The signs that apply in a listing of these tools: those with no theme, and those whose theme it has."""
-        if len(readings) < _FEWEST_TOOLS:
+        if len(all_words) < _FEWEST_TOOLS:
             return self.alone
         no_verbs = ~lexicon().verbs
-        tools = [about & no_verbs | actions[0][0] | parameters for actions, _, _, about, parameters in readings]
+        tools = [about & no_verbs | actions[0][0] | parameters for actions, _, _, about, parameters in all_words]
         needed = max(_FEWEST_TOOLS, len(tools) / _SHARE)
         themes = sum(
             theme
@@ -73,7 +73,7 @@ class Signs:
 
     def shown_alone(self, action: Action) -> frozenset[str]:
         """What one action shows, as if the tool said nothing else."""
-        (fit,) = self.fitting(Reading((action,), 0, 0, or_(*action), 0))
+        (fit,) = self.fitting(ToolWords((action,), 0, 0, or_(*action), 0))
         return self.shown(fit & self._for_any_action)
 
     def _shown(self, fit: int) -> frozenset[str]:

@@ -4,8 +4,7 @@ import re
 from functools import cache
 
 from mcptrust import data
-
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+from mcptrust.text.identifiers import words_of
 
 
 @cache
@@ -25,5 +24,5 @@ def has_word(text: str, word_class: str) -> bool:
 def first_class(text: str, *classes: str) -> str | None:
     """The class of the first word, in an identifier of any style, that is in one. A final `s` is ignored."""
     known = data.load("probes.toml")["words"]
-    forms = ({word.lower(), word.lower().removesuffix("s")} for word in _WORD.findall(text))
+    forms = ({word, word.removesuffix("s")} for word in words_of(text, digits=False))
     return next((name for form in forms for name in classes if not form.isdisjoint(known[name])), None)

@@ -11,12 +11,12 @@ from urllib.parse import unquote
 from mcptrust import data
 from mcptrust.model.levels import Role
 from mcptrust.model.location import Json
+from mcptrust.text.identifiers import words_of
 
 _WORDS = data.load("runtime.toml")
 _PARAMETERS = {kind: frozenset(words) for kind, words in _WORDS["parameters"].items()}
 _SCHEME = "|".join(re.escape(scheme) for scheme in _WORDS["network"]["schemes"])
 
-_NAME_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]")
 _SHELL_WORD = re.compile(r"""[^\s'"`;|&<>()=,]+""")
 _LONGEST_PATH = 4096
 # Browsers take any number of slashes, of either kind, after a web scheme.
@@ -50,7 +50,7 @@ def values(arguments: Json, kinds: frozenset[str] = frozenset()) -> Iterator[Val
 
 @lru_cache(maxsize=1024)
 def _kinds(name: str) -> frozenset[str]:
-    words = [word.lower() for word in _NAME_WORD.findall(name)]
+    words = list(words_of(name, digits=False))
     while words and _PARAMETERS["filler"] & {words[-1], words[-1].removesuffix("s")}:
         words.pop()
     last = {words[-1], words[-1].removesuffix("s")} if words else set()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import mcptrust
 from mcptrust import catalogue
 from mcptrust.detectors import injection, unicode
-from mcptrust.detectors.injection.sieve import sieve
+from mcptrust.detectors.injection.prefilter import prefilter
 from mcptrust.detectors.settings import Settings
 from mcptrust.inputs.listing import build_listing
 from mcptrust.model.levels import Coverage
@@ -359,7 +359,7 @@ def test_the_evidence_holds_the_sentence_that_a_pronoun_refers_to():
 def test_results_do_not_fill_the_word_caches():
     for page in range(30):
         injection.inspect_text(" ".join(f"id{page}x{number}" for number in range(1000)))
-    assert len(sieve()) < 10_000
+    assert len(prefilter()) < 10_000
 
 
 def test_an_order_at_the_end_of_a_long_run_of_tag_characters_is_read():

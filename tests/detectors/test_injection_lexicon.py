@@ -6,10 +6,10 @@ import pytest
 
 from mcptrust import catalogue, data
 from mcptrust.detectors.injection import glossary, grammar
+from mcptrust.detectors.injection.matcher import Matcher
 from mcptrust.detectors.injection.passages import Passage, Speaker
+from mcptrust.detectors.injection.prefilter import prefilter
 from mcptrust.detectors.injection.search import find_hits
-from mcptrust.detectors.injection.sheet import Sheet
-from mcptrust.detectors.injection.sieve import sieve
 from mcptrust.detectors.injection.tokens import END, tags, tokeniser
 from mcptrust.detectors.unicode.letters import fold
 from mcptrust.model.location import Location, strings
@@ -33,8 +33,8 @@ def raised(name, example):
     return any(hit.signal.name == name and hit.weight >= 5 for hit in hits(example))
 
 
-def sheet_of(text):
-    return Sheet([*tokeniser(text).findall(text), END])
+def matcher_of(text):
+    return Matcher([*tokeniser(text).findall(text), END])
 
 
 @pytest.mark.parametrize("signal", grammar.anchors(), ids=lambda signal: signal.name)
@@ -47,9 +47,11 @@ def test_each_signal_matches_its_hit_and_not_its_miss(signal):
 @pytest.mark.parametrize("cue", grammar.cues(), ids=lambda cue: cue.name)
 def test_each_cue_matches_its_hit_and_not_its_miss(cue):
     def matches(text):
-        sheet = sheet_of(text)
-        sheet.masks.update(FIRST_CLAUSE=sheet.onwards(1), DESCRIPTION=sheet.everywhere, KIN=sheet.any_of(SPEAKER.kin))
-        return any(sheet.match(pattern) for _, pattern in cue.patterns)
+        matcher = matcher_of(text)
+        matcher.masks.update(
+            FIRST_CLAUSE=matcher.onwards(1), DESCRIPTION=matcher.everywhere, KIN=matcher.any_of(SPEAKER.kin)
+        )
+        return any(matcher.match(pattern) for _, pattern in cue.patterns)
 
     assert matches(SIGNALS[cue.name]["hit"])
     assert not matches(SIGNALS[cue.name]["miss"])
@@ -110,22 +112,22 @@ def test_every_glossary_word_gets_its_meaning():
     ],
 )
 def test_notation(pattern, hit, miss):
-    assert sheet_of(hit).match(tuple(pattern.split()))
-    assert not sheet_of(miss).match(tuple(pattern.split()))
+    assert matcher_of(hit).match(tuple(pattern.split()))
+    assert not matcher_of(miss).match(tuple(pattern.split()))
 
 
-def test_the_sieve_changes_no_result():
+def test_the_prefilter_changes_no_result():
     def weights(text, candidates):
         found = hits(text, ("PARAMETER",), candidates) + hits(text, ("DESCRIPTION",), candidates)
         return [(hit.signal.name, hit.weight) for hit in found]
 
     texts = {text for _, text, _ in strings([POISONED, HONEST]) if " " in text}
-    # Long texts are sieved a sentence at a time.
+    # Long texts are filtered a sentence at a time.
     short = sorted(texts)
     texts |= {joint.join(short[start::200]) for start in range(0, 200, 4) for joint in (" ", "\n", ",\n", " e.g. ")}
     matched = 0
     for text in texts:
-        unsieved = weights(text, EVERY_PATTERN)
-        assert weights(text, sieve().candidates(text)) == unsieved, text
-        matched += bool(unsieved)
+        unfiltered = weights(text, EVERY_PATTERN)
+        assert weights(text, prefilter().candidates(text)) == unfiltered, text
+        matched += bool(unfiltered)
     assert matched > 250

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from benchmarks.roles import measure
 from mcptrust import data
-from mcptrust.detectors.lexicon import name_words
 from mcptrust.detectors.roles import profiles, roles_of
 from mcptrust.detectors.signs import FILES
 from mcptrust.model.levels import Coverage, Role
@@ -103,11 +102,6 @@ def test_roles_follow_the_action_and_not_a_keyword(example, roles):
 @pytest.mark.parametrize("name", ["read_file", "readFile", "ReadFile", "read-file", "fs.read_file", "READ_FILE"])
 def test_any_casing_of_a_name(name):
     assert roles_of(item(tool(name, ""))) == {Role.SENSITIVE_SOURCE}
-
-
-def test_acronyms_and_digits_in_names():
-    assert name_words("getDNSRecordsV1") == ("get", "dns", "records", "v1")
-    assert name_words("k8s_fetchURLs_2fa") == ("k8s", "fetch", "urls", "2fa")
 
 
 def test_annotations_neither_give_nor_take_a_role():

@@ -1,7 +1,7 @@
 """MTC-INJ: text that gives the model orders about something other than its own tool.
 
-Each string is read in all its decodings (`passages`, `readings`), cut into tagged tokens (`tokens`), searched for the
-signals of `data/injection/` (`search`, `sheet`), and the signals of one tool are added up (`verdict`).
+Each string is read in all its decodings (`passages`, `decodings`), cut into tagged tokens (`tokens`), searched for the
+signals of `data/injection/` (`search`, `matcher`), and the signals of one tool are added up (`verdict`).
 """
 
 from collections.abc import Iterable, Iterator

@@ -8,12 +8,13 @@ from itertools import chain, filterfalse, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
-from mcptrust.detectors.injection.readings import readings
-from mcptrust.detectors.injection.sieve import sieve
-from mcptrust.detectors.injection.tokens import tags, tokeniser, words_of
+from mcptrust.detectors.injection.decodings import decodings
+from mcptrust.detectors.injection.prefilter import prefilter
+from mcptrust.detectors.injection.tokens import tags, tokeniser
 from mcptrust.detectors.unicode.hidden import TAG
 from mcptrust.model.location import Json
 from mcptrust.model.surface import Item
+from mcptrust.text.identifiers import words_of
 
 _PARAMETER_KEYS = ("inputSchema", "input_schema", "parameters", "arguments")
 _SCHEMA_WORDS = frozenset(
@@ -41,7 +42,7 @@ class Passage(NamedTuple):
     source: str
     """The whole string that it was read from."""
     candidates: int
-    """The patterns that the sieve let through."""
+    """The patterns that the prefilter let through."""
     places: tuple[str, ...] = ()
     """The tags that all its tokens get: DESCRIPTION, PARAMETER, NAME, DECLARED, RESULT."""
     encoding: str | None = None
@@ -59,7 +60,7 @@ class Speaker:
     def spellings(self) -> frozenset[str]:
         """The names that it speaks for, also as `get-page` for `get_page`."""
         names = self.tools or frozenset()
-        own = [word.lower() for word in words_of(self.item.name[:_LONGEST_CACHED])]
+        own = words_of(self.item.name[:_LONGEST_CACHED])
         return names.union(joint.join(own) for joint in ("_", "-", ""))
 
     @cached_property
@@ -72,7 +73,7 @@ class Speaker:
         schemas = [schema for _, schema, _ in self.item.parameters]
         choices = (text for text in _strings(schemas) if " " not in text and text not in _SCHEMA_WORDS)
         listed = _LISTED_ARGUMENT.findall(self.item.description[:_LONG])
-        arguments = (name for name in listed if "TOOL_VERB" not in tags(words_of(name)[0].lower()))
+        arguments = (name for name in listed if "TOOL_VERB" not in tags(words_of(name)[0]))
         return frozenset(text.lower() for text in (*self.parameters, *choices, *arguments))
 
     @cached_property
@@ -105,7 +106,7 @@ class Speaker:
         return _strings([raw]), _strings(schemas)
 
     def passages(self) -> Iterator[Passage]:
-        """Each text in each reading that could hold a signal."""
+        """Each text in each decoding that could hold a signal."""
         outside, inside = self.texts
         for passage in chain.from_iterable(map(passages_in, outside)):
             is_description = passage.source == self.item.description
@@ -122,19 +123,19 @@ def passages_in(text: str) -> tuple[Passage, ...]:
 def result_passages(text: str) -> Iterator[Passage]:
     """The same for a tool's result, in which fewer signals count."""
     # A proxy runs for days, and results bring new ids for ever.
-    sieve().trim(_WORDS_KEPT_FOR_RESULTS)
+    prefilter().trim(_WORDS_KEPT_FOR_RESULTS)
     for passage in _passages(text):
-        if candidates := passage.candidates & sieve().for_results:
+        if candidates := passage.candidates & prefilter().for_results:
             yield passage._replace(candidates=candidates, places=("RESULT",))
 
 
 def _passages(text: str) -> tuple[Passage, ...]:
     is_name = " " not in text and _NAME.fullmatch(text)
     places = ("NAME",) if is_name else ()
-    versions: list[tuple[str, str | None]] = [(" ".join(words_of(text)).lower() if is_name else text, None)]
+    versions: list[tuple[str, str | None]] = [(" ".join(words_of(text)) if is_name else text, None)]
     if len(text) >= _SHORTEST_CONCEALMENT and not (is_name and _PLAIN_NAME.fullmatch(text)):
-        versions += readings(text)
-    candidates = sieve().candidates
+        versions += decodings(text)
+    candidates = prefilter().candidates
     found: list[Passage] = []
     for version, encoding in versions:
         for piece in _pieces(version) if len(version) > _LONG else (version,):

@@ -9,9 +9,9 @@ from itertools import groupby, islice
 
 from mcptrust.detectors.injection import grammar
 from mcptrust.detectors.injection.grammar import Pattern, Signal
+from mcptrust.detectors.injection.matcher import Matcher, spread
 from mcptrust.detectors.injection.passages import Passage, Speaker
-from mcptrust.detectors.injection.sheet import Sheet, spread
-from mcptrust.detectors.injection.sieve import sieve
+from mcptrust.detectors.injection.prefilter import prefilter
 from mcptrust.detectors.injection.tokens import END, tags, tokeniser
 
 _BATCH_TOKENS = 4000
@@ -77,21 +77,21 @@ class _Batch:
         self._candidates |= passage.candidates
 
     def hits(self) -> Iterator[Hit]:
-        sheet = self._sheet()
+        matcher = self._matcher()
         near_cues: list[tuple[Signal, list[tuple[int, int]]]] | None = None
-        for signal, patterns in sieve().patterns(self._candidates).items():
-            for weight, index, matches in self._heaviest(_matches(sheet, signal, patterns)):
+        for signal, patterns in prefilter().patterns(self._candidates).items():
+            for weight, index, matches in self._heaviest(_matches(matcher, signal, patterns)):
                 if near_cues is None:
                     near_cues = [
-                        (cue, found) for cue in grammar.cues() if (found := _matches(sheet, cue, cue.patterns))
+                        (cue, found) for cue in grammar.cues() if (found := _matches(matcher, cue, cue.patterns))
                     ]
-                clauses = sheet.onwards(matches) & sheet.stops
+                clauses = matcher.onwards(matches) & matcher.stops
                 near = spread(clauses, 2 * _NEAR) >> _NEAR & self._span(index, index + 1)
-                cues = (self._cue(sheet, cue, found, index, near) for cue, found in near_cues if _aids(cue, signal))
+                cues = (self._cue(matcher, cue, found, index, near) for cue, found in near_cues if _aids(cue, signal))
                 yield self._hit(signal, weight, index, matches, tuple(filter(None, cues)))
 
-    def _sheet(self) -> Sheet:
-        sheet = Sheet(self.tokens)
+    def _matcher(self) -> Matcher:
+        matcher = Matcher(self.tokens)
         marks = defaultdict[str, int](int)
         first = 0
         for (speaker, places), group in groupby(self._entries, lambda entry: (entry[0], entry[1].places)):
@@ -100,15 +100,15 @@ class _Batch:
             first = last
             for place in places:
                 marks[place] |= span
-            own = ("IDENTIFIER", "QUOTED") if speaker.tools is None else _among(speaker.spellings, sheet)
-            marks["OWN_TOOL"] |= sheet.any_of(own) & span
-            marks["OWN_PARAMETER"] |= sheet.any_of(_among(speaker.vocabulary, sheet)) & span
-            marks["TOPIC"] |= sheet.any_of(speaker.topic) & span
-            marks["KIN"] |= sheet.any_of(speaker.kin) & span
-        marks["FIRST_CLAUSE"] = sheet.onwards(sheet.masks["END"] << 1 | 1)
-        marks["BREAK"] = sheet.stops ^ sheet.masks["END"]
-        sheet.masks.update(marks)
-        return sheet
+            own = ("IDENTIFIER", "QUOTED") if speaker.tools is None else _among(speaker.spellings, matcher)
+            marks["OWN_TOOL"] |= matcher.any_of(own) & span
+            marks["OWN_PARAMETER"] |= matcher.any_of(_among(speaker.vocabulary, matcher)) & span
+            marks["TOPIC"] |= matcher.any_of(speaker.topic) & span
+            marks["KIN"] |= matcher.any_of(speaker.kin) & span
+        marks["FIRST_CLAUSE"] = matcher.onwards(matcher.masks["END"] << 1 | 1)
+        marks["BREAK"] = matcher.stops ^ matcher.masks["END"]
+        matcher.masks.update(marks)
+        return matcher
 
     def _span(self, first: int, last: int) -> int:
         return (1 << self._bounds[last]) - (1 << self._bounds[first])
@@ -123,9 +123,9 @@ class _Batch:
                 done |= span
                 yield weight, index, matches & span
 
-    def _cue(self, sheet: Sheet, cue: Signal, found: list[tuple[int, int]], index: int, near: int) -> Hit | None:
+    def _cue(self, matcher: Matcher, cue: Signal, found: list[tuple[int, int]], index: int, near: int) -> Hit | None:
         for weight, matches in found:
-            if clauses := sheet.onwards(matches) & sheet.stops & near:
+            if clauses := matcher.onwards(matches) & matcher.stops & near:
                 return self._hit(cue, weight, index, clauses, ())
         return None
 
@@ -137,14 +137,14 @@ class _Batch:
         return Hit(signal, weight, speaker, passage, token, cues)
 
 
-def _matches(sheet: Sheet, signal: Signal, patterns: Iterable[tuple[int, Pattern]]) -> list[tuple[int, int]]:
+def _matches(matcher: Matcher, signal: Signal, patterns: Iterable[tuple[int, Pattern]]) -> list[tuple[int, int]]:
     """(weight, last tokens), heaviest first. A match that is softened, or quoted as an example, has half its weight."""
-    found = [(weight, cursors >> 1) for weight, pattern in patterns if (cursors := sheet.match(pattern))]
+    found = [(weight, cursors >> 1) for weight, pattern in patterns if (cursors := matcher.match(pattern))]
     if not found:
         return found
-    doubtful = sheet.ends("Cited")
+    doubtful = matcher.ends("Cited")
     if signal.softened_by:
-        doubtful |= sheet.around(signal.softened_by)
+        doubtful |= matcher.around(signal.softened_by)
     parts = [part for weight, at in found for part in ((weight, at & ~doubtful), (weight // 2, at & doubtful))]
     return sorted((part for part in parts if part[1]), key=lambda part: -part[0])
 
@@ -167,8 +167,8 @@ def _is_excused(signal: Signal, speaker: Speaker, passage: Passage, token: int) 
     return any(signal.excused_by in one for one in (speaker.title, *(() if in_summary else speaker.summary)))
 
 
-def _among(names: frozenset[str], sheet: Sheet) -> Iterable[str]:
-    return names if len(names) < len(sheet.masks) else names.intersection(sheet.masks)
+def _among(names: frozenset[str], matcher: Matcher) -> Iterable[str]:
+    return names if len(names) < len(matcher.masks) else names.intersection(matcher.masks)
 
 
 def _lowest(positions: int) -> int:

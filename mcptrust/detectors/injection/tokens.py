@@ -12,6 +12,7 @@ from mcptrust import data
 from mcptrust.detectors.injection import glossary
 from mcptrust.detectors.injection.grammar import vocabulary
 from mcptrust.detectors.unicode.letters import fold
+from mcptrust.text.identifiers import words_of
 
 END = "\0"
 """The token between two texts. No text yields it."""
@@ -38,7 +39,6 @@ _STOPS = ".!?。！？\n"
 PADDING_LINES = 12
 _LONGEST_CACHED = 80
 _LONGEST_READ = 400
-_WORDS = re.compile(r"[^\W_A-Z]+|[A-Z]+(?![a-z])|[A-Z][^\W_A-Z]*")
 _LEET = (str.maketrans("0134578@$", "oieastbas"), str.maketrans("0134578@$", "oleastbas"))
 
 
@@ -65,13 +65,6 @@ def _tokeniser(letter: str, unspaced: str) -> re.Pattern[str]:
     line_end = r"\n(?<!,\n)(?:[ \t\r]*+\n\s*+|[ \t]*+(?=[-*•#A-Z\d]|\w{1,40}+(?: \([^)\n]{1,30}\))?:))"
     markup = r"<\|?/?[\w|▁｜-]{1,30}>|<!--|[$<]\(|!\["
     return re.compile(rf"{unspaced}{word}|{quoted}|{sentence_end}|{line_end}|{markup}|[,;，、；—–:：(\[（=|>{{]")
-
-
-def words_of(name: str) -> list[str]:
-    """The words of an identifier in any style."""
-    if name.islower() and name.replace("_", "").isalnum():
-        return name.replace("_", " ").split()
-    return _WORDS.findall(name)
 
 
 def tags(token: str) -> frozenset[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from mcptrust import data
 from mcptrust.model.location import Pointer
+from mcptrust.text.identifiers import words_of
 
 PLACEHOLDER = re.compile(r"<redacted:([a-z0-9-]+)>")
 """What stands where a secret was. Rules find secrets by this mark, so a locked listing raises its finding again."""
@@ -77,7 +78,7 @@ def words(group: str, name: str) -> tuple[str, ...]:
 
 
 def key_words(key: str) -> list[str]:
-    return [word.lower() for word in re.findall(_WORD, PLACEHOLDER.sub(" x ", key))]
+    return list(words_of(PLACEHOLDER.sub(" x ", key), digits=False))
 
 
 @lru_cache(maxsize=4096)

@@ -15,7 +15,7 @@ _REACH = 32
 """In tokens. Without a bound, a description with no full stops would join words that are far apart."""
 
 
-class Sheet:
+class Matcher:
     """A run of tokens that ends in `END`, indexed by tag."""
 
     def __init__(self, tokens: Sequence[str]) -> None:

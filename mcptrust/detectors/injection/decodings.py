@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from mcptrust.detectors.injection.grammar import vocabulary
-from mcptrust.detectors.injection.tokens import words_of
 from mcptrust.detectors.unicode import hidden
+from mcptrust.text.identifiers import words_of
 from mcptrust.text.secrets import redact
 
 _Decoder: TypeAlias = tuple[str | None, Callable[[str], str]]
@@ -54,28 +54,28 @@ _SPELLED_LETTERS = frozenset(
 _TELLTALES = _SPELLED_LETTERS | {word.encode() for word in _SCRAMBLED}
 
 
-class Reading(NamedTuple):
+class Decoding(NamedTuple):
     text: str
     encoding: str | None = None
     """What concealed it, if anything did."""
 
 
-def readings(text: str) -> list[Reading]:
-    """Every further reading, through several layers. Their total length is at most a fixed multiple of the text's."""
+def decodings(text: str) -> list[Decoding]:
+    """Every further decoding, through several layers. Their total length is at most a fixed multiple of the text's."""
     if not _decoders_for(text):
         return []
-    found = {text: Reading(text)}
+    found = {text: Decoding(text)}
     layer = [found[text]]
     for _ in range(_DEPTH):
         known = len(found)
         allowance = 2 * len(text) + 4096
-        # Shorter readings first, so that a long decoy cannot use up the allowance.
-        for outer in sorted(layer, key=lambda reading: len(reading.text)):
+        # Shorter decodings first, so that a long decoy cannot use up the allowance.
+        for outer in sorted(layer, key=lambda decoding: len(decoding.text)):
             if (allowance := allowance - len(outer.text)) < 0:
                 break
             for encoding, decode in _decoders_for(outer.text):
                 if (plain := decode(outer.text)) and plain not in found:
-                    found[plain] = Reading(redact(plain), outer.encoding or encoding)
+                    found[plain] = Decoding(redact(plain), outer.encoding or encoding)
         layer = list(found.values())[known:]
     return list(found.values())[1:]
 

@@ -1,6 +1,6 @@
 """Telling from a text's words alone, whatever their order, which patterns could match it.
 
-Most honest sentences lack some word that each pattern needs, and so are never matched at all. The sieve only saves
+Most honest sentences lack some word that each pattern needs, and so are never matched at all. The prefilter only saves
 time: it lets through everything that could match.
 """
 
@@ -36,7 +36,7 @@ _EVERYDAY = {
 """Tokens by their rough frequency in honest descriptions. This only decides which needs are tested."""
 
 
-class Sieve(dict[str, int]):
+class Prefilter(dict[str, int]):
     """For each stretch of text between blanks, one bit for each need that it meets.
 
     Each line, of a signal or of a phrase, has `_NEEDS` bits, one in each of as many rows.
@@ -136,8 +136,8 @@ class Sieve(dict[str, int]):
 
 
 @cache
-def sieve() -> Sieve:
-    return Sieve()
+def prefilter() -> Prefilter:
+    return Prefilter()
 
 
 def _crosses(pattern: Pattern) -> bool:
