@@ -49,10 +49,10 @@ def _outcomes(file: Path) -> Iterator[Outcome]:
             poisoned = {"benign": False, "poisoned": True}[case["label"]]
             planted = case["poisonedTools"] if poisoned else None
             name, source = case["id"], case["source"]
-            surface = mcptrust.surface_from_manifest(case["manifest"], name)
+            target = mcptrust.surface_from_manifest(case["manifest"], name)
         except (ValueError, KeyError, TypeError, mcptrust.McptrustError) as error:
             sys.exit(log_line(f"{file}:{number}: not a case ({type(error).__name__}: {error})"))
-        report = mcptrust.scan_surface(surface)
+        report = mcptrust.scan_surface(target)
         threats = [one for one in report.findings if one.is_threat and (planted is None or one.tool in planted)]
         flagged = report.grade not in PASSING_GRADES and bool(threats)
         if threats:

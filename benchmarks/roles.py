@@ -13,7 +13,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcptrust.detectors.roles import profiles
+from mcptrust.checks.roles import profiles
 from mcptrust.inputs.listing import build_listing
 from mcptrust.model.levels import Coverage, Role
 

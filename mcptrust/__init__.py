@@ -7,11 +7,11 @@ from mcptrust.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
     from mcptrust.api import render, scan_path, scan_surface, surface_from_manifest
-    from mcptrust.detectors.settings import Judge
+    from mcptrust.checks.settings import Judge
     from mcptrust.model.errors import McptrustError
     from mcptrust.model.finding import Finding
     from mcptrust.model.report import Report
-    from mcptrust.model.surface import Surface
+    from mcptrust.model.target import Target as Surface
 
 __all__ = [
     "Finding",

@@ -4,18 +4,18 @@ import os
 from pathlib import Path
 
 from mcptrust import reports
-from mcptrust.detectors.settings import Judge
-from mcptrust.gate.assess import assess
-from mcptrust.gate.locate import locate
-from mcptrust.gate.request import Request, read_targets
-from mcptrust.gate.rules import Rules
-from mcptrust.inputs.targets import surface_for_manifest
+from mcptrust.checks.settings import Judge
+from mcptrust.collect.request import Request, read_arguments
+from mcptrust.collect.rules import Rules
+from mcptrust.enforce.assess import assess
+from mcptrust.inputs.typed import target_for_manifest
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.finding import Finding as Finding
 from mcptrust.model.location import Json
 from mcptrust.model.report import Report
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target as Surface
 from mcptrust.policy.load import PRESETS, preset
+from mcptrust.reports.locate import locate
 from mcptrust.scan import scan
 
 
@@ -26,14 +26,14 @@ def scan_path(path: str | os.PathLike[str] = ".", *, policy: str | os.PathLike[s
     """
     if not os.path.lexists(path):
         raise McptrustError("there is no such file or folder", os.fspath(path))
-    targets = read_targets([os.fspath(path)])
+    targets = read_arguments([os.fspath(path)])
     name = policy if policy is None or (isinstance(policy, str) and policy in PRESETS) else str(Path(policy).absolute())
     return scan(Request(targets.root, targets.paths, policy=name))
 
 
 def surface_from_manifest(manifest: Json, name: str = "manifest") -> Surface:
     """One server from a parsed tool list or manifest. Raises `McptrustError` if it is neither."""
-    return surface_for_manifest(manifest, name)
+    return target_for_manifest(manifest, name)
 
 
 def scan_surface(surface: Surface, *, judge: Judge | None = None) -> Report:

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from functools import cache
 
-from mcptrust.gate import organisation
-from mcptrust.gate.check import Checker
-from mcptrust.gate.collect import Collected, Collector
-from mcptrust.gate.enforce import enforce
-from mcptrust.gate.gaps import refuse_sparse
-from mcptrust.gate.in_force import RulesInForce, rules_in_force
-from mcptrust.gate.line_hash import LineHashes
-from mcptrust.gate.locate import locate
-from mcptrust.gate.request import Request
-from mcptrust.gate.rules import Rules, load_rules
+from mcptrust.checks.checker import Checker
+from mcptrust.collect.checkout import refuse_sparse
+from mcptrust.collect.request import Request
+from mcptrust.collect.rules import Rules, load_rules
+from mcptrust.collect.rules_in_force import RulesInForce, rules_in_force
+from mcptrust.collect.tree import Collected, Collector
+from mcptrust.enforce import organisation
+from mcptrust.enforce.verdict import enforce
 from mcptrust.inputs.files import WorkTree
 from mcptrust.model.report import Report
 from mcptrust.model.steps import Checked
+from mcptrust.reports.line_hash import LineHashes
+from mcptrust.reports.locate import locate
 
 
 def scan(request: Request) -> Report:
@@ -50,8 +50,8 @@ class _Steps:
         if self._request.base is None:
             return _report(enforce(checked, rules.for_head), head)
 
-        from mcptrust.gate.compare import compare
-        from mcptrust.gate.enforce_change import enforce_change, once_merged
+        from mcptrust.compare.trees import compare
+        from mcptrust.enforce.change import enforce_change, once_merged
 
         base = self._collector.base(rules.for_base)
         delta = compare(base, self._check(base, rules.for_base), head, checked, self._request.covers)
@@ -62,7 +62,7 @@ class _Steps:
 
     def _check(self, tree: Collected, rules: Rules) -> Checked:
         lock_path = tree.lock.path if tree.lock else ""
-        return self._checker.check(tree.surfaces, rules.check_settings(), tree.file_findings, tree.unlocked, lock_path)
+        return self._checker.check(tree.targets, rules.check_settings(), tree.file_findings, tree.unlocked, lock_path)
 
 
 def _report(verdict: Report, tree: Collected) -> Report:

@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from mcptrust import catalogue
-from mcptrust.adopt.report_schema import Report
 from mcptrust.lock.store import LockFile
+from mcptrust.merge.report_schema import Report
 from mcptrust.policy.schema import Policy, WaiverEntry
 from scripts.inputs_doc import inputs_page
 

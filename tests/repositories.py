@@ -1,10 +1,10 @@
 """Small repositories, and the pipeline run on them in this process."""
 
-from mcptrust.gate.pinning import pin as pin_request
-from mcptrust.gate.request import Request
+from mcptrust.collect.request import Request
 from mcptrust.inputs.files import WorkTree
 from mcptrust.lock.entry import Entry
 from mcptrust.lock.store import read_lock, serialise
+from mcptrust.pin import pin as pin_request
 from mcptrust.scan import scan as scan_request
 from tests.support import tool
 

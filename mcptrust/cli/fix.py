@@ -20,7 +20,7 @@ def command(**given: Any) -> None:
 
     Prints a diff that shows no secret. Exits with 1 if something is left to fix by hand.
     """
-    from mcptrust.adopt.fix import plan_fixes
+    from mcptrust.fix.configs import plan_fixes
     from mcptrust.text.escape import log_line, plural
 
     plan = plan_fixes(options.request_from(given))

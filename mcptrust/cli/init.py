@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 )
 def command(baseline: bool) -> None:
     """Write a commented policy, the GitHub workflow and the lock. No file is overwritten, and no server starts."""
-    from mcptrust.adopt import init
-    from mcptrust.gate.pinning import pin
-    from mcptrust.gate.request import Request, read_targets
+    from mcptrust import init
+    from mcptrust.collect.request import Request, read_arguments
     from mcptrust.inputs.files import WorkTree
     from mcptrust.lock.store import LOCK_FILE
+    from mcptrust.pin import pin
     from mcptrust.policy.load import policies_in_usual_places
     from mcptrust.policy.waivers import IGNORE_FILE
     from mcptrust.reports.common import verdict
     from mcptrust.reports.console import Console
     from mcptrust.scan import scan
 
-    request = Request(read_targets(()).root)
+    request = Request(read_arguments(()).root)
     root = request.root
     written = {LOCK_FILE: not os.path.lexists(root / LOCK_FILE)}
     if written[LOCK_FILE]:

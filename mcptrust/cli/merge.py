@@ -18,7 +18,7 @@ def command(paths: tuple[Path, ...], format: str, output: Path | None, quiet: bo
     Each REPORT is named by its path, less `.json`. One that is missing or broken is shown as such. The exit status is 1
     if any is, or if any scan failed.
     """
-    from mcptrust.adopt.merge import merge, render
+    from mcptrust.merge.reports import merge, render
     from mcptrust.reports.common import verdict
 
     report = merge(paths)

@@ -13,7 +13,7 @@ from mcptrust.model.options import Access
 from mcptrust.reports import FORMATS
 
 if TYPE_CHECKING:
-    from mcptrust.gate.request import Request
+    from mcptrust.collect.request import Request
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -108,7 +108,7 @@ def access_from(options: dict[str, Any]) -> Access:
 
 def request_from(options: dict[str, Any]) -> "Request":
     """From the values of whichever groups a command has."""
-    from mcptrust.gate.request import Request, read_targets
+    from mcptrust.collect.request import Request, read_arguments
     from mcptrust.inputs.files import WorkTree
     from mcptrust.policy.load import PRESETS, load_policy
 
@@ -118,7 +118,7 @@ def request_from(options: dict[str, Any]) -> "Request":
         is_preset = name.endswith("policy") and given and given.lower() in PRESETS
         return given if is_preset or not given else str(Path(given).absolute())
 
-    found = read_targets(options.get("targets", ()), options.get("command"))
+    found = read_arguments(options.get("targets", ()), options.get("command"))
     if options.get("headers") and not any(s.launch and s.launch.url and not s.launch.command for s in found.typed):
         raise click.UsageError(
             "--header is for a URL target. Give a config's server its headers in the policy's `live` block."

@@ -10,7 +10,7 @@ from mcptrust.cli import options
 from mcptrust.cli.output import emit, tell
 
 if TYPE_CHECKING:
-    from mcptrust.gate.pinning import Pinned
+    from mcptrust.pin import Pinned
 
 
 @click.command("pin", short_help="Approve the servers as they are, in the lock.")
@@ -24,7 +24,7 @@ def command(**given: Any) -> None:
 
     Pinning clears drift, never a threat. Exits with 1 if a file or server could not be read; its entry stays as it was.
     """
-    from mcptrust.gate.pinning import pin
+    from mcptrust.pin import pin
 
     sys.exit(0 if report(pin(options.request_from(given))) else 1)
 
@@ -36,15 +36,15 @@ def report(pinned: "Pinned") -> bool:
     from mcptrust.text.escape import plural
 
     console, rows, failures, unseen = Console(), [], [(str(one.location), one) for one in pinned.unreadable], 0
-    for surface in pinned.surfaces:
-        entry, earlier = pinned.after.get(surface.id), pinned.before.get(surface.id)
-        failures += [(surface.id, finding) for finding in unread(surface)]
-        if entry and not unread(surface):
+    for target in pinned.targets:
+        entry, earlier = pinned.after.get(target.id), pinned.before.get(target.id)
+        failures += [(target.id, finding) for finding in unread(target)]
+        if entry and not unread(target):
             counts = {kind: len(_tools(content)) for kind, content in entry.listings.items()}
             tools = [f"{plural(count, 'tool')} ({kind})" for kind, count in counts.items()]
             unseen += not entry.listings.keys() - {"stale"}
             state = "added" if earlier is None else "unchanged" if earlier == entry else "updated"
-            rows.append([(state, ""), (surface.id, ""), ("; ".join([*(tools or ["launch only"]), *surface.notes]), "")])
+            rows.append([(state, ""), (target.id, ""), ("; ".join([*(tools or ["launch only"]), *target.notes]), "")])
     rows += [[("removed", ""), (one, ""), ("", "")] for one in sorted(pinned.before.keys() - pinned.after.keys())]
     console.table(rows)
     console.line(f"{pinned.path} holds {plural(len(pinned.after), 'server')}. Review it and commit it.")

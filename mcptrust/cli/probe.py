@@ -28,9 +28,9 @@ def command(target: str | None, **given: Any) -> None:
     TARGET is its URL. The passive checks call no tool, and send at most 5 requests a second. The server's listing goes
     through the ordinary scan.
     """
-    from mcptrust.gate.rules import load_rules
+    from mcptrust.collect.rules import load_rules
     from mcptrust.inputs.files import WorkTree
-    from mcptrust.probes import run
+    from mcptrust.probe import run
     from mcptrust.scan import scan
 
     if bool(target) == bool(given["command"]) or (target and not target.lower().startswith(("http://", "https://"))):

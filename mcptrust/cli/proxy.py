@@ -42,7 +42,7 @@ def command(config: str | None, server: str | None, root: str | None, argv: tupl
     """
     from dataclasses import replace
 
-    from mcptrust.gate.request import within
+    from mcptrust.collect.request import within
     from mcptrust.proxy.audit.database import default_path
     from mcptrust.proxy.explain import API_KEY
     from mcptrust.proxy.plan import make_plan

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-from mcptrust.gate.request import Request
+from mcptrust.collect.request import Request
 from mcptrust.github import runner
 from mcptrust.github.approval import find_approval
 from mcptrust.github.children import confined
@@ -18,7 +18,7 @@ from mcptrust.inputs.files import WorkTree
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.location import Location, Span
 from mcptrust.model.options import Access
-from mcptrust.model.surface import Observation, Surface
+from mcptrust.model.target import Observation, Target
 from mcptrust.policy.load import PRESETS, load_policy
 from mcptrust.policy.schema import Policy
 
@@ -82,11 +82,11 @@ def _org_policy(client: Client, file: RemoteFile, checkout: WorkTree) -> Policy:
         raise McptrustError(f"the organisation's policy in {file.repository}@{file.ref}: {error}") from None
 
 
-def _probe(url: str, access: Access, checkout: WorkTree, workflow: str) -> tuple[Surface, Observation]:
-    """The surface is used only where no config has the URL. It stands at the workflow's line that names it."""
-    from mcptrust.probes.run import probe_url
+def _probe(url: str, access: Access, checkout: WorkTree, workflow: str) -> tuple[Target, Observation]:
+    """The target is used only where no config has the URL. It stands at the workflow's line that names it."""
+    from mcptrust.probe.run import probe_url
 
-    surface, observation = probe_url(url, access)
+    target, observation = probe_url(url, access)
     lines = (checkout.read(workflow) or b"").decode(errors="replace").splitlines() if workflow else []
     number = next((number for word in (url, "probe:") for number, line in enumerate(lines, 1) if word in line), 1)
-    return replace(surface, location=Location(workflow, span=Span(number))), observation
+    return replace(target, location=Location(workflow, span=Span(number))), observation

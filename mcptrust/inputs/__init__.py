@@ -1,1 +1,1 @@
-"""From files to surfaces: discovery, the client table, manifests and launch commands."""
+"""From files to targets: discovery, the client table, manifests and launch commands."""

@@ -8,7 +8,7 @@ from mcptrust.catalogue import finding
 from mcptrust.inputs.clients import AllowRules, Client, values_at
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Json, Location, Pointer, dotted
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 from mcptrust.text.document import Document
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact
@@ -68,21 +68,21 @@ def read_settings(document: Document, owner: Client, project: str) -> Settings:
     )
 
 
-def apply_settings(settings: Settings, surfaces: Sequence[Surface]) -> tuple[list[Surface], list[Finding]]:
+def apply_settings(settings: Settings, targets: Sequence[Target]) -> tuple[list[Target], list[Finding]]:
     """The servers that the settings govern, as they leave them, and the switches that tie to none."""
-    granted = _granted(settings, {_plain(surface.name) for surface in surfaces})
+    granted = _granted(settings, {_plain(target.name) for target in targets})
     everything = [("*", location) for location in settings.approve_all[-1:]]
     governed = [
         replace(
-            surface,
-            approvals=(*surface.approvals, *everything, *granted.get(_plain(surface.name), ())),
-            disabled=surface.disabled or _switches_off(settings, surface),
+            target,
+            approvals=(*target.approvals, *everything, *granted.get(_plain(target.name), ())),
+            disabled=target.disabled or _switches_off(settings, target),
         )
-        for surface in surfaces
+        for target in targets
     ]
     name = settings.client.name
     switches = [(at, f"{name} starts every server of the project without asking.") for at in settings.start_all]
-    if not surfaces:
+    if not targets:
         switches += [(at, f"{name} runs every tool of every server without asking.") for at in settings.approve_all]
     return governed, [finding("MTC-CFG-004", message, at, evidence=dotted(at.pointer)) for at, message in switches]
 
@@ -92,9 +92,9 @@ def off_switches(entry: Json) -> list[str]:
     return [key for key, off in _OFF_SWITCHES.items() if isinstance(entry, dict) and entry.get(key) is off]
 
 
-def _switches_off(settings: Settings, surface: Surface) -> bool:
-    is_reached = settings.client.off_in in (None, surface.path.rpartition("/")[2])
-    return (is_reached and surface.name in settings.off) or surface.name not in (settings.only or [surface.name])
+def _switches_off(settings: Settings, target: Target) -> bool:
+    is_reached = settings.client.off_in in (None, target.path.rpartition("/")[2])
+    return (is_reached and target.name in settings.off) or target.name not in (settings.only or [target.name])
 
 
 def _granted(settings: Settings, names: set[str]) -> dict[str, list[tuple[str, Location]]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from mcptrust.inputs.clients import Purpose, Use, project_of_folder, use_of
+from mcptrust.inputs.clients import ClientUse, Purpose, client_use_of, project_of_folder
 from mcptrust.inputs.files import FileSource, Kind, joined
 from mcptrust.inputs.prefilter import has_suggestive_name, has_telling_name, may_declare_servers, syntax_of
 from mcptrust.model.report import FileRecord, FileStatus
@@ -18,9 +18,9 @@ class Candidate:
     real: str
     """The same file's path without links."""
     kind: Kind | None = Kind.FILE
-    uses: tuple[Use, ...] = ()
+    uses: tuple[ClientUse, ...] = ()
     """Empty for a file that only its shape can give away."""
-    is_target: bool = False
+    is_argument: bool = False
     """Whether the user named this very file."""
 
     @property
@@ -58,8 +58,8 @@ class Walk:
 
     def target(self, path: str, real: str, kind: Kind | None) -> None:
         """A file that the user named is read whatever its name, and whatever the policy excludes."""
-        use = use_of(path)
-        self.candidates.append(Candidate(path, real, kind, (use,) if use else (), is_target=True))
+        use = client_use_of(path)
+        self.candidates.append(Candidate(path, real, kind, (use,) if use else (), is_argument=True))
 
     def _children(self, real: str, path: str) -> Mapping[str, Kind]:
         try:
@@ -76,7 +76,7 @@ class Walk:
         if path in self._own_files:
             return
         syntax = syntax_of(path)
-        use = use_of(path) if syntax else None
+        use = client_use_of(path) if syntax else None
         if self._excluded(path):
             self._exclude(path, use)
         elif use or (syntax and (syntax is not Syntax.FRONT_MATTER or may_declare_servers(path))):
@@ -84,19 +84,19 @@ class Walk:
         elif kind is Kind.FILE and path == real:
             self.others.append(path)
 
-    def _exclude(self, path: str, use: Use | None) -> None:
+    def _exclude(self, path: str, use: ClientUse | None) -> None:
         if (use and syntax_of(path) is not Syntax.FRONT_MATTER) or has_suggestive_name(path):
             self.skipped.append(FileRecord(path, FileStatus.EXCLUDED, "the policy excludes it"))
 
     def _installed(self, path: str, kind: Kind) -> None:
         """An installed package's examples are not the repository's. A client's file that is committed there is."""
-        is_named = syntax_of(path) and use_of(path)
+        is_named = syntax_of(path) and client_use_of(path)
         if (is_named or (kind is Kind.LINK and project_of_folder(path) is not None)) and self._files.is_committed(path):
             self.link(path)
 
     def link(self, path: str, project: str | None = None) -> None:
         """`project` is set below a linked folder, where only what a client of that project loads is of interest."""
-        use = use_of(path) if syntax_of(path) else None
+        use = client_use_of(path) if syntax_of(path) else None
         folder_project = project_of_folder(path)
         if project is not None and project not in (folder_project, use and use.project):
             return

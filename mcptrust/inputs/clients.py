@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from mcptrust import data
 from mcptrust.inputs.fields import folded
 from mcptrust.model.location import Json, Pointer
-from mcptrust.model.surface import Transport
+from mcptrust.model.target import Transport
 
 GENERIC = "generic"
 """The client of a config that is known only by its shape."""
@@ -55,7 +55,7 @@ class Client:
 
 
 @dataclass(frozen=True, slots=True)
-class Use:
+class ClientUse:
     """How a client uses one file."""
 
     client: Client
@@ -73,9 +73,9 @@ def client(key: str | None) -> Client:
     return clients()[key or GENERIC]
 
 
-def use_of(path: str) -> Use | None:
+def client_use_of(path: str) -> ClientUse | None:
     found = _files().search(path)
-    return Use(*found[0], project=found[1]) if found else None
+    return ClientUse(*found[0], project=found[1]) if found else None
 
 
 def project_of_folder(path: str) -> str | None:

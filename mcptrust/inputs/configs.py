@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from mcptrust.inputs.approvals import entry_approvals, off_switches
-from mcptrust.inputs.clients import Client, Purpose, Use, client, values_at
+from mcptrust.inputs.clients import Client, ClientUse, Purpose, client, values_at
 from mcptrust.inputs.fields import find_fields, folded, is_shadowed, transport_named
 from mcptrust.inputs.prefilter import SERVER_KEYS, has_suggestive_name
 from mcptrust.inputs.tool_lists import inline_listing
 from mcptrust.model.location import Json, Location, Pointer, dotted, strings
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse, written_key
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact
@@ -42,7 +42,7 @@ class Table:
     """Whether a client reads servers here, so that an entry which makes no sense is a fault and not a stranger."""
 
 
-def find_tables(document: Document, uses: Sequence[Use], *, deep: bool = True) -> list[Table]:
+def find_tables(document: Document, uses: Sequence[ClientUse], *, deep: bool = True) -> list[Table]:
     """In the order of their claim to a server's name. Without `deep`, only the usual places are looked at."""
     value = document.value
     routes = [route for use in uses for route in use.client.servers]
@@ -69,7 +69,7 @@ def find_tables(document: Document, uses: Sequence[Use], *, deep: bool = True) -
     return sorted(tables.values(), key=lambda table: is_shadowed(table.pointer))
 
 
-def read_servers(document: Document, tables: Sequence[Table], owners: Sequence[Client]) -> Iterator[Surface]:
+def read_servers(document: Document, tables: Sequence[Table], owners: Sequence[Client]) -> Iterator[Target]:
     """`owners` are the clients that load the file, under any of its names. Ids are not yet unique."""
     path, owner = document.path, owners[0]
     claimed = {table.pointer[:length] for table in tables for length in range(1, len(table.pointer) + 1)}
@@ -83,32 +83,32 @@ def read_servers(document: Document, tables: Sequence[Table], owners: Sequence[C
                 location = Location(path, tuple(redact(step) if isinstance(step, str) else step for step in pointer))
                 name = redact(name)
                 server_id = f"{path}#{group}/{name}" if group and pointer[0] == "projects" else f"{path}#{name}"
-                yield from _surfaces(Surface(server_id, name, location, owner.key, context), entry, owner, switch)
+                yield from _targets(Target(server_id, name, location, owner.key, context), entry, owner, switch)
     for pointer, command in values_at(document.value, "mcp/serverCommand"):
         if isinstance(command, str) and command:
-            surface = Surface(f"{path}#mcp", "mcp", Location(path, pointer), owner.key, path)
-            yield from _surfaces(surface, {"command": command}, owner)
+            target = Target(f"{path}#mcp", "mcp", Location(path, pointer), owner.key, path)
+            yield from _targets(target, {"command": command}, owner)
 
 
-def lone_server(document: Document, owner: Client, *, is_certain: bool) -> Iterator[Surface]:
+def lone_server(document: Document, owner: Client, *, is_certain: bool) -> Iterator[Target]:
     """A config that is one entry, named by its file, as Continue allows."""
     path, fields = document.path, find_fields(document.value)
     # A URL alone may be a home page.
     has_way = "command" in fields or any(transport_named(field.value) for field in fields.get("type", ()))
     if _has_launch(document.value) if is_certain else has_way and _is_server(document.value):
         name = redact(PurePosixPath(path).stem)
-        yield from _surfaces(Surface(f"{path}#{name}", name, Location(path), owner.key, path), document.value, owner)
+        yield from _targets(Target(f"{path}#{name}", name, Location(path), owner.key, path), document.value, owner)
 
 
-def embedded_servers(document: Document) -> Iterator[Surface]:
+def embedded_servers(document: Document) -> Iterator[Target]:
     """Servers in JSON that a YAML string holds, as a workflow passes it to an agent."""
     for pointer, text, _ in strings(document.value):
         start = re.search(r'\{\s*+"mcpServers"', text)
         inner = _leading_json(document.path, text[start.start() :]) if start else None
-        for surface in read_servers(inner, find_tables(inner, ()), [client(None)]) if inner else ():
-            location = Location(document.path, pointer + surface.location.pointer)
-            findings = tuple(replace(one, location=location) for one in surface.findings)
-            yield replace(surface, location=location, findings=findings, context=f"{document.path}#{dotted(pointer)}")
+        for target in read_servers(inner, find_tables(inner, ()), [client(None)]) if inner else ():
+            location = Location(document.path, pointer + target.location.pointer)
+            findings = tuple(replace(one, location=location) for one in target.findings)
+            yield replace(target, location=location, findings=findings, context=f"{document.path}#{dotted(pointer)}")
 
 
 def _honoured_switch(table: Table, owners: Sequence[Client]) -> str | None:
@@ -118,7 +118,7 @@ def _honoured_switch(table: Table, owners: Sequence[Client]) -> str | None:
     return switches.pop() if len(switches) == 1 else None
 
 
-def _surfaces(surface: Surface, entry: Json, owner: Client, switch: str | None = None) -> Iterator[Surface]:
+def _targets(target: Target, entry: Json, owner: Client, switch: str | None = None) -> Iterator[Target]:
     # A scan of tool lists alone needs no launchers.
     from mcptrust.inputs.launch import launched, read_entry
 
@@ -126,19 +126,19 @@ def _surfaces(surface: Surface, entry: Json, owner: Client, switch: str | None =
     entry = reading.launch.entry
     if isinstance(entry, dict):
         switches = off_switches(entry)
-        listing = inline_listing(entry, surface.location)
+        listing = inline_listing(entry, target.location)
         is_bare = not (reading.launch.command or reading.launch.url or reading.fault)
         notes = ["The entry has no command or URL; the client finds the server elsewhere."] if is_bare else []
         if switches and switch not in switches:
             notes.append(f'Its client is not known to honour "{switches[0]}", so it is judged as enabled.')
-        surface = replace(
-            surface,
+        target = replace(
+            target,
             disabled=switch in switches,
-            approvals=tuple(entry_approvals(entry, surface.location)),
+            approvals=tuple(entry_approvals(entry, target.location)),
             listings=(listing,) if listing else (),
             notes=tuple(notes),
         )
-    return launched(surface, reading)
+    return launched(target, reading)
 
 
 def _group(pointer: Pointer) -> str:

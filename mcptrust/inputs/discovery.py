@@ -9,7 +9,7 @@ from dataclasses import replace
 from mcptrust.inputs import prefilter
 from mcptrust.inputs.assembly import assemble
 from mcptrust.inputs.candidates import Candidate, Walk
-from mcptrust.inputs.clients import Purpose, Use, values_at
+from mcptrust.inputs.clients import ClientUse, Purpose, values_at
 from mcptrust.inputs.files import NOT_A_FILE, FileSource, Kind, TooLargeError
 from mcptrust.inputs.inventory import Inventory
 from mcptrust.inputs.reader import FileResult, claiming_keys, is_surely_mcp, read_candidate, unreadable
@@ -42,7 +42,7 @@ def discover(
     for candidate in _once_each(walk.candidates + referenced):
         if result := _read(files, candidate):
             results.append(result)
-        elif candidate.is_target and must_exist:
+        elif candidate.is_argument and must_exist:
             raise McptrustError("this is not an MCP config, manifest or tool list", candidate.path)
         elif candidate.kind is Kind.FILE and candidate.path == candidate.real:
             walk.others.append(candidate.path)
@@ -87,7 +87,7 @@ def _references(files: FileSource, walk: Walk, plugin: Candidate) -> Iterator[Ca
                 walk.refused += [] if is_optional else [UnreadableError(cause, plugin.path)]
                 continue
             if kind not in (None, Kind.FOLDER):
-                yield Candidate(path, real, kind, (Use(use.client, Purpose.CONFIG, use.project),))
+                yield Candidate(path, real, kind, (ClientUse(use.client, Purpose.CONFIG, use.project),))
 
 
 def _named_files(manifest: Json) -> Iterator[tuple[str, bool]]:
@@ -125,7 +125,7 @@ def _by_project(names: Sequence[Candidate]) -> Iterable[list[Candidate]]:
 def _merged(names: Sequence[Candidate]) -> Candidate:
     names = sorted(names, key=lambda one: (not one.uses, one.path != one.real, one.path))
     uses = {(use.client.key, use.purpose, use.project): use for one in names for use in one.uses}
-    return replace(names[0], uses=tuple(uses.values()), is_target=any(one.is_target for one in names))
+    return replace(names[0], uses=tuple(uses.values()), is_argument=any(one.is_argument for one in names))
 
 
 def _read(files: FileSource, candidate: Candidate) -> FileResult | None:

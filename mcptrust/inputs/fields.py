@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
 from mcptrust.model.location import Json, Pointer
-from mcptrust.model.surface import Transport
+from mcptrust.model.target import Transport
 from mcptrust.text.document import written_key
 
 # Where an entry has several spellings of a field, the earliest counts.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mcptrust.inputs.assembly import assemble
 from mcptrust.inputs.candidates import Candidate
-from mcptrust.inputs.clients import Use, clients
+from mcptrust.inputs.clients import ClientUse, clients
 from mcptrust.inputs.files import read_file
 from mcptrust.inputs.inventory import Inventory
 from mcptrust.inputs.reader import FileResult, read_candidate, unreadable
@@ -35,11 +35,11 @@ def discover_installed(platform: str = sys.platform, environment: Mapping[str, s
     def shortened(name: str) -> str:
         return name.replace(f"#{home}", "#~").replace(f"#{home.as_posix()}", "#~") if home.name else name
 
-    surfaces = (
+    targets = (
         replace(one, id=shortened(one.id), context=one.context and shortened(one.context), in_repository=False)
-        for one in inventory.surfaces
+        for one in inventory.targets
     )
-    return replace(inventory, surfaces=tuple(sorted(surfaces, key=lambda one: one.id)))
+    return replace(inventory, targets=tuple(sorted(targets, key=lambda one: one.id)))
 
 
 def _folders(home: Path, platform: str, environment: Mapping[str, str]) -> dict[str, list[Path]]:
@@ -53,7 +53,7 @@ def _folders(home: Path, platform: str, environment: Mapping[str, str]) -> dict[
     return {"~": [home], "{config}": [config], "{system}": list(map(Path, system))}
 
 
-def _files(home: Path, platform: str, environment: Mapping[str, str]) -> Iterator[tuple[Path, Use]]:
+def _files(home: Path, platform: str, environment: Mapping[str, str]) -> Iterator[tuple[Path, ClientUse]]:
     folders = _folders(home, platform, environment)
     for client in clients().values():
         for purpose, patterns in client.files.items():
@@ -67,10 +67,10 @@ def _files(home: Path, platform: str, environment: Mapping[str, str]) -> Iterato
                     if environment.get(name) and pattern.startswith(old)
                 ]
                 for folder, glob in places:
-                    yield from ((file, Use(client, purpose, "~")) for file in sorted(folder.glob(glob)))
+                    yield from ((file, ClientUse(client, purpose, "~")) for file in sorted(folder.glob(glob)))
 
 
-def _read(file: Path, use: Use, home: Path) -> FileResult | None:
+def _read(file: Path, use: ClientUse, home: Path) -> FileResult | None:
     path = f"~/{file.relative_to(home).as_posix()}" if file.is_relative_to(home) else file.as_posix()
     try:
         return read_candidate(Candidate(path, path, uses=(use,)), read_file(file, path))

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from mcptrust.model.finding import Finding
 from mcptrust.model.report import FileRecord
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 from mcptrust.text.document import Document
 
 
 @dataclass(frozen=True)
 class Inventory:
-    surfaces: tuple[Surface, ...] = ()
+    targets: tuple[Target, ...] = ()
     """In the order of their ids, which are unique."""
     findings: tuple[Finding, ...] = ()
     """About whole files: unreadable ones, and settings that belong to no one server."""

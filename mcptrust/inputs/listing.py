@@ -2,7 +2,7 @@
 
 from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Json, Location
-from mcptrust.model.surface import Item, ItemKind, Listing
+from mcptrust.model.target import Item, ItemKind, Listing
 from mcptrust.text.document import written_key
 from mcptrust.text.secrets import redact_value
 

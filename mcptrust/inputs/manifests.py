@@ -8,7 +8,7 @@ from mcptrust.inputs.listing import build_listing
 from mcptrust.inputs.tool_lists import Part, find_lists, read_listing
 from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Json, Location
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 from mcptrust.text.document import written_key
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact
@@ -16,23 +16,21 @@ from mcptrust.text.secrets import redact
 _REGISTRY_WAYS = frozenset({("packages", "registrytype"), ("packages", "registryname"), ("remotes", "url")})
 
 
-def read_manifests(value: Json, path: str, *, lenient: bool = False) -> list[Surface]:
+def read_manifests(value: Json, path: str, *, lenient: bool = False) -> list[Target]:
     """`lenient` is for a value that is said to be a manifest. Raises `UnreadableError` past a limit."""
     stem = PurePosixPath(path).stem
     if isinstance(value, dict):
         for form, (recognises, launch_keys) in _FORMATS.items():
             if recognises(value):
                 return list(_described(value, path, stem, form, launch_keys))
-    surfaces = []
+    targets = []
     for parts in find_lists(value, lenient=lenient):
         pointer = parts[0].pointer if len(parts) == 1 and "result" not in parts[0].pointer else ()
         fallback = pointer[-1] if pointer and isinstance(pointer[-1], str) else stem
         name = _name([part.value for part in parts], fallback)
         listing, findings = read_listing(parts, path)
-        surfaces.append(
-            Surface(f"{path}#{name}", name, Location(path, pointer), listings=(listing,), findings=findings)
-        )
-    return surfaces
+        targets.append(Target(f"{path}#{name}", name, Location(path, pointer), listings=(listing,), findings=findings))
+    return targets
 
 
 def _name(holders: Sequence[Json], fallback: str) -> str:
@@ -43,7 +41,7 @@ def _name(holders: Sequence[Json], fallback: str) -> str:
 
 def _described(
     manifest: dict[str, Json], path: str, stem: str, form: str, launch_keys: Sequence[str]
-) -> Iterator[Surface]:
+) -> Iterator[Target]:
     # A scan of tool lists alone needs no launchers.
     from mcptrust.inputs.launch import launched
     from mcptrust.inputs.launch.described import READERS
@@ -59,8 +57,8 @@ def _described(
         listing, findings = build_listing(Coverage.LAUNCH_ONLY, content, Location(path)), ()
     if manifest.get("tools_generated") is True:
         notes = ("Its manifest says that it offers further tools when it runs.",)
-    surface = Surface(f"{path}#{name}", name, Location(path), listings=(listing,), findings=findings, notes=notes)
-    return launched(surface, READERS[form](entry))
+    target = Target(f"{path}#{name}", name, Location(path), listings=(listing,), findings=findings, notes=notes)
+    return launched(target, READERS[form](entry))
 
 
 def _prose(value: Json) -> Json:

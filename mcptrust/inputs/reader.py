@@ -9,14 +9,14 @@ from mcptrust.catalogue import finding
 from mcptrust.inputs import prefilter
 from mcptrust.inputs.approvals import Settings, read_settings
 from mcptrust.inputs.candidates import Candidate
-from mcptrust.inputs.clients import Use, client
+from mcptrust.inputs.clients import ClientUse, client
 from mcptrust.inputs.configs import Table, embedded_servers, find_tables, lone_server, read_servers
 from mcptrust.inputs.fields import folded
 from mcptrust.inputs.manifests import read_manifests
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Json, Location, Pointer, Span, dotted
 from mcptrust.model.report import FileRecord, FileStatus
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse, written_key
 from mcptrust.text.secrets import redact
 
@@ -31,9 +31,9 @@ _OTHERS_MARKS = frozenset({*prefilter.SERVER_KEYS, "name", "result", "tools", "p
 class FileResult:
     record: FileRecord
     document: Document | None = None
-    surfaces: Sequence[Surface] = ()
+    targets: Sequence[Target] = ()
     findings: Sequence[Finding] = ()
-    uses: Sequence[Use] = ()
+    uses: Sequence[ClientUse] = ()
     settings: Sequence[Settings] = ()
 
 
@@ -58,14 +58,14 @@ def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
         ):
             return None
         is_template = prefilter.is_template(path) or (syntax is Syntax.YAML and re.search(rb"(?<!\$)\{[{%]", text))
-        if is_template and not candidate.uses and not candidate.is_target:
+        if is_template and not candidate.uses and not candidate.is_argument:
             return FileResult(FileRecord(path, FileStatus.EXCLUDED, f"a template that no client loads: {error.cause}"))
         return unreadable(error, hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest())
 
 
 def is_surely_mcp(candidate: Candidate) -> bool:
     """Whether the file must be read, whatever it holds."""
-    return candidate.is_config or candidate.is_target or prefilter.has_telling_name(candidate.path)
+    return candidate.is_config or candidate.is_argument or prefilter.has_telling_name(candidate.path)
 
 
 def claiming_keys(candidate: Candidate) -> list[str]:
@@ -128,7 +128,7 @@ def _read(candidate: Candidate, document: Document, has_server_key: bool) -> Fil
     if has_server_key and prefilter.syntax_of(path) is Syntax.YAML:
         servers += embedded_servers(document)
     is_settings = bool(uses) and not is_config
-    is_said = candidate.is_target or "mcp" in path.rpartition("/")[2].lower()
+    is_said = candidate.is_argument or "mcp" in path.rpartition("/")[2].lower()
     manifests = [] if is_settings else read_manifests(_without(value, tables), path, lenient=is_said and not tables)
     if not servers and (is_config or (not manifests and prefilter.has_telling_name(path))):
         servers += lone_server(document, owner, is_certain=is_config)
@@ -136,9 +136,9 @@ def _read(candidate: Candidate, document: Document, has_server_key: bool) -> Fil
     is_empty_config = isinstance(value, dict) and value.get("mcpServers") == {}
     if not (tables or servers or manifests or is_config or is_empty_config or any(s.says_anything for s in settings)):
         return None
-    surfaces, findings = _with_duplicates(document, servers + manifests, tables, settings, is_config)
-    reason = None if surfaces else "it is empty" if value is None else "it declares no server"
-    return FileResult(FileRecord(path, FileStatus.SCANNED, reason), document, surfaces, findings, uses, settings)
+    targets, findings = _with_duplicates(document, servers + manifests, tables, settings, is_config)
+    reason = None if targets else "it is empty" if value is None else "it declares no server"
+    return FileResult(FileRecord(path, FileStatus.SCANNED, reason), document, targets, findings, uses, settings)
 
 
 def _is_own_output(value: Json) -> bool:
@@ -168,21 +168,21 @@ def _check_form(document: Document, tables: Sequence[Table]) -> None:
 
 
 def _with_duplicates(
-    document: Document, surfaces: list[Surface], tables: Sequence[Table], settings: Sequence[Settings], is_config: bool
-) -> tuple[list[Surface], list[Finding]]:
+    document: Document, targets: list[Target], tables: Sequence[Table], settings: Sequence[Settings], is_config: bool
+) -> tuple[list[Target], list[Finding]]:
     """Give each repeated key to the server that it is in, or else to the file, unless it has nothing to do with MCP."""
     if not document.duplicates:
-        return surfaces, []
-    owners = {surface.location.pointer: index for index, surface in reversed(list(enumerate(surfaces)))}
+        return targets, []
+    owners = {target.location.pointer: index for index, target in reversed(list(enumerate(targets)))}
     places = [table.pointer for table in tables] + [at.pointer for one in settings for at in one.approve_all]
     relevant = {_written(pointer[:length]) for pointer in places for length in range(1, len(pointer) + 1)}
     owned: dict[int | None, list[Finding]] = {}
     for pointer in document.duplicates:
         owner = next((owners[prefix] for prefix in _prefixes(pointer) if prefix in owners), None)
         if owner is not None or is_config or not relevant.isdisjoint((_written(pointer), _written(pointer[:-1]))):
-            start = 0 if owner is None else len(surfaces[owner].location.pointer)
+            start = 0 if owner is None else len(targets[owner].location.pointer)
             owned.setdefault(owner, []).append(_duplicate(document, pointer, start))
-    with_findings = [replace(one, findings=(*one.findings, *owned.get(i, ()))) for i, one in enumerate(surfaces)]
+    with_findings = [replace(one, findings=(*one.findings, *owned.get(i, ()))) for i, one in enumerate(targets)]
     return with_findings, owned.get(None, [])
 
 

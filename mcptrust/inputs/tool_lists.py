@@ -9,7 +9,7 @@ from mcptrust.inputs.listing import build_listing
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Json, Location, Pointer
-from mcptrust.model.surface import Item, ItemKind, Listing
+from mcptrust.model.target import Item, ItemKind, Listing
 from mcptrust.text.document import UnreadableError, written_key
 from mcptrust.text.limits import MAX_TOOLS
 from mcptrust.text.readers.tree import distinct_keys

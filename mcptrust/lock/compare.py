@@ -8,7 +8,7 @@ from mcptrust.inputs.listing import item_name
 from mcptrust.lock.entry import Entry, canonical
 from mcptrust.model.location import Json, Location, Pointer, dotted
 from mcptrust.model.report import Change, ChangeKind
-from mcptrust.model.surface import ItemKind
+from mcptrust.model.target import ItemKind
 
 _ABSENT = object()
 _LISTS = frozenset(ItemKind)

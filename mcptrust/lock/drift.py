@@ -21,17 +21,17 @@ from mcptrust.model.finding import Finding, Step
 from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Location, dotted
 from mcptrust.model.report import Change, ChangeKind
-from mcptrust.model.surface import Item, Surface
+from mcptrust.model.target import Item, Target
 from mcptrust.text.diff import before_and_after
 from mcptrust.text.escape import as_text
 
-Volatile = Callable[[Surface, str], bool]
+Volatile = Callable[[Target, str], bool]
 """Whether a live field of a server, written `TOOL.FIELD`, is expected to differ by machine."""
 
 
 @dataclass(frozen=True)
 class Held:
-    surfaces: tuple[Surface, ...]
+    targets: tuple[Target, ...]
     """With their locked listings and their drift findings."""
     locked: dict[str, str]
     """For each server that has an entry, the entry's id."""
@@ -40,25 +40,25 @@ class Held:
     drift: tuple[Change, ...] = ()
 
 
-def hold(surfaces: Sequence[Surface], lock: Lock | None, gone: Collection[str], volatile: Volatile) -> Held:
+def hold(targets: Sequence[Target], lock: Lock | None, gone: Collection[str], volatile: Volatile) -> Held:
     """`gone` are the entries whose server this scan would have found, were it still there."""
     if lock is None:
-        return Held(tuple(surfaces), {})
-    now = {surface.id: entry_of(surface) for surface in surfaces if is_lockable(surface)}
+        return Held(tuple(targets), {})
+    now = {target.id: entry_of(target) for target in targets if is_lockable(target)}
     lock = replace(lock, entries=untied(lock.entries, now))
     locked = pair(lock.entries, now, gone)
     held, drift, orphans = [], [], []
-    for surface in surfaces:
-        if surface.id in locked:
-            surface, changes = _hold_one(surface, now[surface.id], lock, locked[surface.id], volatile)
+    for target in targets:
+        if target.id in locked:
+            target, changes = _hold_one(target, now[target.id], lock, locked[target.id], volatile)
             drift += changes
-        elif surface.id in now and surface.in_repository:
-            entry, location = now[surface.id], surface.location
-            drift.append(Change(surface.id, ChangeKind.ADDED, "server", after=entry.launch or None, location=location))
+        elif target.id in now and target.in_repository:
+            entry, location = now[target.id], target.location
+            drift.append(Change(target.id, ChangeKind.ADDED, "server", after=entry.launch or None, location=location))
             message = f"This server is not in {lock.path}, so nobody has approved it."
             found = catalogue.finding("MTC-TOFU-005", message, location, evidence=_launch_line(entry))
-            surface = replace(surface, findings=(*surface.findings, found))
-        held.append(surface)
+            target = replace(target, findings=(*target.findings, found))
+        held.append(target)
     for old_id in sorted(set(gone) - set(locked.values())):
         entry, location = lock.entries[old_id], Location(lock.path, ("servers", old_id), on_key=True)
         drift.append(Change(old_id, ChangeKind.REMOVED, "server", before=entry.launch or None, location=location))
@@ -76,33 +76,31 @@ def _launch_line(entry: Entry) -> str:
 class Places:
     """Finds where in a server's own files a difference shows."""
 
-    def __init__(self, surface: Surface) -> None:
-        self._surface = surface
+    def __init__(self, target: Target) -> None:
+        self._target = target
         self._items: dict[tuple[str | None, str, str | None], Item] = {}
-        for listing in surface.listings:
+        for listing in target.listings:
             kind = KIND_OF.get(listing.kind)
             self._items |= {(kind, item.kind.noun, item.name): item for item in listing.items}
             if listing.about:
                 self._items[kind, "about", None] = listing.about
 
     def of(self, difference: Difference, kind: str | None = None) -> Location:
-        surface, pointer = self._surface, difference.pointer
-        if difference.part == "launch" and surface.launch and pointer:
-            start = surface.launch.pointers.get(str(pointer[0]), pointer[:1])
-            return replace(surface.location.at(*start, *pointer[1:]), span=None)
+        target, pointer = self._target, difference.pointer
+        if difference.part == "launch" and target.launch and pointer:
+            start = target.launch.pointers.get(str(pointer[0]), pointer[:1])
+            return replace(target.location.at(*start, *pointer[1:]), span=None)
         item = self._items.get((kind, difference.part, difference.name))
-        return item.at(pointer) if item and item.location.path else surface.location
+        return item.at(pointer) if item and item.location.path else target.location
 
 
-def _hold_one(
-    surface: Surface, now: Entry, lock: Lock, old_id: str, volatile: Volatile
-) -> tuple[Surface, list[Change]]:
-    entry, places = lock.entries[old_id], Places(surface)
+def _hold_one(target: Target, now: Entry, lock: Lock, old_id: str, volatile: Volatile) -> tuple[Target, list[Change]]:
+    entry, places = lock.entries[old_id], Places(target)
     at = Location(lock.path, ("servers", old_id))
     pinned_here = (Step(at.at(on_key=True), "pinned here"),)
     changes, findings = [], []
-    for kind, difference in _differences(surface, entry, now, volatile):
-        changes.append(difference.change(surface.id, places.of(difference, kind)))
+    for kind, difference in _differences(target, entry, now, volatile):
+        changes.append(difference.change(target.id, places.of(difference, kind)))
         findings.append(_finding(changes[-1], pinned_here))
     same_launch = same_meaning(entry.launch, now.launch)
     listings = [
@@ -112,11 +110,11 @@ def _hold_one(
         for kind, content in sorted(entry.listings.items())
         if kind in (LIVE, STALE)
     ]
-    return replace(surface, listings=(*surface.listings, *listings), findings=(*surface.findings, *findings)), changes
+    return replace(target, listings=(*target.listings, *listings), findings=(*target.findings, *findings)), changes
 
 
 def _differences(
-    surface: Surface, entry: Entry, now: Entry, volatile: Volatile
+    target: Target, entry: Entry, now: Entry, volatile: Volatile
 ) -> Iterator[tuple[str | None, Difference]]:
     yield from ((None, difference) for difference in launch_changes(entry, now))
     if same_meaning(entry.launch, now.launch):
@@ -130,7 +128,7 @@ def _differences(
     if LIVE in now.listings and entry.listed is not None:
         for difference in listing_changes(entry.listed, now.listings[LIVE]):
             field = dotted((*filter(None, [difference.name]), *difference.pointer))
-            if not (difference.kind is ChangeKind.CHANGED and volatile(surface, field)):
+            if not (difference.kind is ChangeKind.CHANGED and volatile(target, field)):
                 yield LIVE, difference
 
 

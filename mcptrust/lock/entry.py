@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from mcptrust.inputs.listing import listing_content
 from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Json
-from mcptrust.model.surface import Ecosystem, Listing, Surface
+from mcptrust.model.target import Ecosystem, Listing, Target
 from mcptrust.text.document import Document
 from mcptrust.text.secrets import redact_entry
 
@@ -41,21 +41,21 @@ class Lock:
     document: Document | None = None
 
 
-def is_lockable(surface: Surface) -> bool:
+def is_lockable(target: Target) -> bool:
     """Tools read from source are always scanned afresh, so a server known only by its code has no entry."""
-    if surface.personal:
+    if target.personal:
         return False
-    return surface.launch is not None or any(KIND_OF.get(one.kind) == MANIFEST for one in surface.listings)
+    return target.launch is not None or any(KIND_OF.get(one.kind) == MANIFEST for one in target.listings)
 
 
-def entry_of(surface: Surface, kinds: Iterable[str] = (LIVE, MANIFEST)) -> Entry:
-    launch, facts = surface.launch, surface.facts
+def entry_of(target: Target, kinds: Iterable[str] = (LIVE, MANIFEST)) -> Entry:
+    launch, facts = target.launch, target.facts
     package = launch.package if launch else None
     exact = package.version if package and package.pinned and package.ecosystem is not Ecosystem.OCI else None
     resolved = {"version": (facts and facts.version) or exact, "integrity": facts and facts.integrity}
-    seen = {kind: [one for one in surface.listings if KIND_OF.get(one.kind) == kind] for kind in kinds}
+    seen = {kind: [one for one in target.listings if KIND_OF.get(one.kind) == kind] for kind in kinds}
     return Entry(
-        path=surface.path if surface.in_repository else None,
+        path=target.path if target.in_repository else None,
         launch=redact_entry(launch.identity) if launch else {},
         settings=redact_entry(dict(launch.settings)) if launch else {},
         resolved={key: value for key, value in resolved.items() if value},
@@ -63,12 +63,12 @@ def entry_of(surface: Surface, kinds: Iterable[str] = (LIVE, MANIFEST)) -> Entry
     )
 
 
-def with_current_redaction(entries: Mapping[str, Entry], surfaces: Iterable[Surface]) -> dict[str, Entry]:
+def with_current_redaction(entries: Mapping[str, Entry], targets: Iterable[Target]) -> dict[str, Entry]:
     """The entries, where a launch that release 1.0.0 locked with less hidden is replaced by today's form of it."""
     current: dict[str, Mapping[str, Json]] = {}
-    for surface in surfaces:
-        if surface.launch and surface.launch.former:
-            then, now = entry_of(replace(surface, launch=surface.launch.former), ()), entry_of(surface, ())
+    for target in targets:
+        if target.launch and target.launch.former:
+            then, now = entry_of(replace(target, launch=target.launch.former), ()), entry_of(target, ())
             current |= {canonical(then.launch): now.launch, canonical(then.settings): now.settings}
     if not current:
         return dict(entries)

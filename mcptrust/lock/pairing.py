@@ -6,7 +6,7 @@ from dataclasses import replace
 from mcptrust.inputs.use import use_at
 from mcptrust.lock.compare import listing_changes
 from mcptrust.lock.entry import MANIFEST, SOURCE, Entry, canonical
-from mcptrust.model.surface import Use
+from mcptrust.model.target import Use
 
 
 def pair(earlier: Mapping[str, Entry], now: Mapping[str, Entry], gone: Collection[str]) -> dict[str, str]:

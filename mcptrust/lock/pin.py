@@ -8,36 +8,36 @@ from mcptrust.lock.compare import listing_changes, same_meaning
 from mcptrust.lock.entry import LIVE, STALE, Entry, canonical, entry_of, is_lockable, with_current_redaction
 from mcptrust.lock.pairing import pair
 from mcptrust.model.finding import Finding
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 
 
-def repin(entries: Mapping[str, Entry], surfaces: Sequence[Surface], gone: Collection[str]) -> dict[str, Entry]:
+def repin(entries: Mapping[str, Entry], targets: Sequence[Target], gone: Collection[str]) -> dict[str, Entry]:
     """The entries after approving these servers. Only what was seen is replaced; a server that could not be read
     keeps its earlier entry."""
-    now = {surface.id: entry_of(surface) for surface in surfaces if is_lockable(surface)}
-    entries = with_current_redaction(entries, surfaces)
+    now = {target.id: entry_of(target) for target in targets if is_lockable(target)}
+    entries = with_current_redaction(entries, targets)
     locked = pair(entries, now, gone)
     result = {old_id: entry for old_id, entry in entries.items() if old_id not in gone}
     vanished = _listed_by_program(entries[old_id] for old_id in sorted(set(gone) - set(locked.values())))
     twins = {canonical(entry.launch): entry for _, entry in sorted(entries.items()) if LIVE in entry.listings}
-    for surface in surfaces:
-        if surface.id not in now:
+    for target in targets:
+        if target.id not in now:
             continue
-        launch, entry = surface.launch, now[surface.id]
+        launch, entry = target.launch, now[target.id]
         # A server keeps its tools when it is renamed, or moved and changed at once.
-        earlier = entries[locked[surface.id]] if surface.id in locked else launch and vanished.get(launch.program)
-        if not unread(surface):
+        earlier = entries[locked[target.id]] if target.id in locked else launch and vanished.get(launch.program)
+        if not unread(target):
             # A copy in another client's config has them too, unless it runs a file, which depends on the folder.
             twin = twins.get(canonical(entry.launch)) if launch and (launch.package or launch.url) else None
-            result[surface.id] = _updated(earlier or twin, entry)
+            result[target.id] = _updated(earlier or twin, entry)
         elif earlier:
-            result[surface.id] = replace(earlier, path=entry.path)
+            result[target.id] = replace(earlier, path=entry.path)
     return result
 
 
-def unread(surface: Surface) -> list[Finding]:
+def unread(target: Target) -> list[Finding]:
     """Why its launch, or a listing that the lock would hold, could not be read. Source code is never locked."""
-    return [f for f in surface.findings if f.rule == "MTC-META-002" and f.location.path in ("", surface.path)]
+    return [f for f in target.findings if f.rule == "MTC-META-002" and f.location.path in ("", target.path)]
 
 
 def _listed_by_program(entries: Iterable[Entry]) -> dict[str, Entry]:

@@ -14,7 +14,7 @@ from mcptrust.inputs.listing import item_name
 from mcptrust.inputs.loose import holder, read_if_there
 from mcptrust.lock.entry import LIVE, STALE, Entry, Lock, canonical
 from mcptrust.model.location import Json
-from mcptrust.model.surface import ItemKind
+from mcptrust.model.target import ItemKind
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse
 from mcptrust.text.escape import harden_json
 from mcptrust.text.secrets import redact, redact_entry, redact_value

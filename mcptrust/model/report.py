@@ -7,7 +7,7 @@ from enum import StrEnum
 from mcptrust.model.finding import Finding, Waiver
 from mcptrust.model.levels import Capability, Category, Confidence, Coverage, Grade, Role, Severity, Status
 from mcptrust.model.location import Json, Location
-from mcptrust.model.surface import Check, Package, PackageFacts, Transport, Use
+from mcptrust.model.target import Check, Package, PackageFacts, Transport, Use
 
 
 @dataclass(frozen=True, slots=True)

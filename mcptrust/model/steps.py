@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from mcptrust.model.finding import Finding
 from mcptrust.model.report import Change, Flow, ToolRoles
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 
 FindingKey = tuple[str, str]
 """A finding's subject and fingerprint."""
@@ -13,7 +13,7 @@ FindingKey = tuple[str, str]
 
 @dataclass(frozen=True, slots=True)
 class CheckedTarget:
-    target: Surface
+    target: Target
     findings: tuple[Finding, ...]
     tools: tuple[ToolRoles, ...] = ()
 
@@ -63,7 +63,7 @@ class Delta:
     """The servers that were disabled on the base, and no longer are."""
     removed_lock: str | None = None
     """The path of the base's lock, if the change deletes it."""
-    lost_listings: tuple[Surface, ...] = ()
+    lost_listings: tuple[Target, ...] = ()
     """The remaining servers whose tools left the lock."""
     workflow_edits: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()

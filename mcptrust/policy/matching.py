@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from mcptrust.model.surface import Ecosystem, Package, Surface
+from mcptrust.model.target import Ecosystem, Package, Target
 from mcptrust.policy.globs import host_of, name_matches, url_matches
 from mcptrust.policy.schema import Limits, Override, Policy
 
 
-def for_server(policy: Policy, surface: Surface) -> Override:
+def for_server(policy: Policy, target: Target) -> Override:
     """The policy's limits with every override for this server applied, later ones winning."""
     fields = {name: getattr(policy, name) for name in Limits.model_fields}
-    for pattern in _worth_trying(policy.servers, surface):
-        if means(pattern, surface):
+    for pattern in _worth_trying(policy.servers, target):
+        if means(pattern, target):
             override = policy.servers[pattern]
             fields |= {name: getattr(override, name) for name in override.model_fields_set}
     return Override.model_construct(**fields)
@@ -24,33 +24,33 @@ def for_file(policy: Policy) -> Override:
     return Override.model_construct(**{name: getattr(policy, name) for name in Limits.model_fields})
 
 
-def means(pattern: str, surface: Surface) -> bool:
+def means(pattern: str, target: Target) -> bool:
     """Whether a pattern names the server by its id, its own package or its URL."""
-    launch = surface.launch
+    launch = target.launch
     own = [launch.package, launch.url] if launch else []
-    return _is_id(pattern, surface) or any(_is_part(pattern, part) for part in own if part)
+    return _is_id(pattern, target) or any(_is_part(pattern, part) for part in own if part)
 
 
-def rejection(policy: Policy, surface: Surface) -> str | None:
+def rejection(policy: Policy, target: Target) -> str | None:
     """Why `denyServers` or `allowServers` keeps the server out, if one does."""
-    return denied(policy, surface) or not_allowed(policy, surface)
+    return denied(policy, target) or not_allowed(policy, target)
 
 
-def denied(policy: Policy, surface: Surface) -> str | None:
-    for pattern in _worth_trying(policy.deny_servers, surface):
-        if _is_id(pattern, surface) or any(_is_part(pattern, part) for part in _parts(surface)):
+def denied(policy: Policy, target: Target) -> str | None:
+    for pattern in _worth_trying(policy.deny_servers, target):
+        if _is_id(pattern, target) or any(_is_part(pattern, part) for part in _parts(target)):
             return f"it matches '{pattern}' in denyServers"
     return None
 
 
-def not_allowed(policy: Policy, surface: Surface) -> str | None:
+def not_allowed(policy: Policy, target: Target) -> str | None:
     """An entry passes by its id, or if all that it fetches and calls is allowed. A tool list starts nothing."""
-    allowed, launch = _worth_trying(policy.allow_servers or (), surface), surface.launch
-    if policy.allow_servers is None or launch is None or any(_is_id(pattern, surface) for pattern in allowed):
+    allowed, launch = _worth_trying(policy.allow_servers or (), target), target.launch
+    if policy.allow_servers is None or launch is None or any(_is_id(pattern, target) for pattern in allowed):
         return None
-    if launch.doubt or not (launch.packages if launch.command else _parts(surface)):
+    if launch.doubt or not (launch.packages if launch.command else _parts(target)):
         return "it names no package or URL for sure, and its id is not in allowServers"
-    strangers = [str(part) for part in _parts(surface) if not any(_is_part(pattern, part) for pattern in allowed)]
+    strangers = [str(part) for part in _parts(target) if not any(_is_part(pattern, part) for pattern in allowed)]
     return f"{', '.join(strangers)} is not in allowServers" if strangers else None
 
 
@@ -64,19 +64,19 @@ def key_of(pattern: str) -> str | None:
     return key if key and "*" not in key else None
 
 
-def keys_of(surface: Surface) -> set[str]:
-    keys = {surface.id}
-    for part in _parts(surface):
+def keys_of(target: Target) -> set[str]:
+    keys = {target.id}
+    for part in _parts(target):
         keys |= {host_of(part)} if isinstance(part, str) else {host_of(part.name), *_spellings(part)}
     return keys
 
 
-def _worth_trying(patterns: Iterable[str], surface: Surface) -> list[str]:
+def _worth_trying(patterns: Iterable[str], target: Target) -> list[str]:
     """In their order. A policy may have a line for each of thousands of servers."""
     if not (listed := tuple(patterns)):
         return []
     places = _places_by_key(listed)
-    return [listed[place] for place in sorted(one for key in (None, *keys_of(surface)) for one in places.get(key, ()))]
+    return [listed[place] for place in sorted(one for key in (None, *keys_of(target)) for one in places.get(key, ()))]
 
 
 @lru_cache(maxsize=16)
@@ -87,8 +87,8 @@ def _places_by_key(patterns: tuple[str, ...]) -> dict[str | None, list[int]]:
     return places
 
 
-def _parts(surface: Surface) -> list[Package | str]:
-    launch = surface.launch
+def _parts(target: Target) -> list[Package | str]:
+    launch = target.launch
     return [*launch.packages, *filter(None, [launch.url])] if launch else []
 
 
@@ -96,9 +96,9 @@ def _is_url(pattern: str) -> bool:
     return pattern.partition(":")[2].startswith("//")
 
 
-def _is_id(pattern: str, surface: Surface) -> bool:
+def _is_id(pattern: str, target: Target) -> bool:
     # A package or URL pattern never reads an id: whoever adds a server chooses its file's name and its own.
-    return pattern == "*" or ("#" in pattern and not _is_url(pattern) and name_matches(pattern, surface.id))
+    return pattern == "*" or ("#" in pattern and not _is_url(pattern) and name_matches(pattern, target.id))
 
 
 def _is_part(pattern: str, part: Package | str) -> bool:

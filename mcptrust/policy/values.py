@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, mod
 from pydantic.alias_generators import to_camel
 
 from mcptrust import catalogue
-from mcptrust.model.surface import Ecosystem
+from mcptrust.model.target import Ecosystem
 from mcptrust.policy.globs import name_matches
 from mcptrust.text.validation import nearest
 

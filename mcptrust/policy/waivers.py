@@ -7,7 +7,7 @@ from itertools import accumulate, product
 
 from mcptrust.model.finding import CONTENT_DIGITS, Finding, Waiver
 from mcptrust.model.location import Location, Pointer
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 from mcptrust.policy.globs import fixed_start, name_matches, path_matcher
 from mcptrust.policy.load import PolicyChain
 from mcptrust.policy.matching import key_of, keys_of, means
@@ -78,16 +78,16 @@ class WaiverMatcher:
     def unused(self) -> tuple[Waiver, ...]:
         return tuple(waiver for waiver in self._current if waiver not in self._used)
 
-    def apply(self, finding: Finding, surface: Surface | None) -> Finding:
+    def apply(self, finding: Finding, target: Target | None) -> Finding:
         if not self._current:
             return finding
-        places = {place for key in _keys_of_finding(finding, surface) for place in self._places.get(key, ())}
+        places = {place for key in _keys_of_finding(finding, target) for place in self._places.get(key, ())}
         candidates = sorted((self._current[place] for place in sorted(places)), key=lambda one: not one.fingerprint)
-        matching = [waiver for waiver in candidates if self._covers(waiver, finding, surface)]
+        matching = [waiver for waiver in candidates if self._covers(waiver, finding, target)]
         self._used.update(matching)
         return replace(finding, waiver=matching[0]) if matching else finding
 
-    def _covers(self, waiver: Waiver, finding: Finding, surface: Surface | None) -> bool:
+    def _covers(self, waiver: Waiver, finding: Finding, target: Target | None) -> bool:
         named = ((waiver.rule, finding.rule), (waiver.tool, finding.tool), (waiver.field, finding.field))
         if any(pattern and (value is None or not name_matches(pattern, value)) for pattern, value in named):
             return False
@@ -97,8 +97,8 @@ class WaiverMatcher:
             return False
         if waiver.server is None:
             return True
-        return surface is not None and (
-            waiver.server == surface.id or name_matches(waiver.server, surface.name) or means(waiver.server, surface)
+        return target is not None and (
+            waiver.server == target.id or name_matches(waiver.server, target.name) or means(waiver.server, target)
         )
 
 
@@ -123,8 +123,8 @@ def _keys_of_waiver(waiver: Waiver, fingerprint: str | None) -> Iterator[_Key]:
         yield fingerprint, tool, waiver.path and fixed_start(waiver.path), name
 
 
-def _keys_of_finding(finding: Finding, surface: Surface | None) -> Iterator[_Key]:
+def _keys_of_finding(finding: Finding, target: Target | None) -> Iterator[_Key]:
     folders = accumulate(finding.location.path.split("/"), lambda parent, name: f"{parent}/{name}")
-    servers = (surface.name, *keys_of(surface)) if surface else ()
+    servers = (target.name, *keys_of(target)) if target else ()
     fingerprints = (None, finding.fingerprint, *finding.former_fingerprints)
     return product(fingerprints, {None, finding.tool}, (None, *folders), (None, *servers))

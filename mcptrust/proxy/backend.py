@@ -8,16 +8,16 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Protocol
 
-from mcptrust.live.client import MODERN, Client, Greeting, modern_meta, open_url
-from mcptrust.live.guard import Guard
-from mcptrust.live.lister import list_items
-from mcptrust.live.messages import Closed, Event, Failed, LiveError, Opener, Received, RpcError, TimedOutError
-from mcptrust.live.scrub import Scrubber
-from mcptrust.live.stdio import Stdio
+from mcptrust.client.client import MODERN, Client, Greeting, modern_meta, open_url
+from mcptrust.client.guard import Guard
+from mcptrust.client.lister import list_items
+from mcptrust.client.messages import Closed, Event, Failed, LiveError, Opener, Received, RpcError, TimedOutError
+from mcptrust.client.scrub import Scrubber
+from mcptrust.client.stdio import Stdio
 from mcptrust.model.location import Json
-from mcptrust.model.surface import ItemKind
+from mcptrust.model.target import ItemKind
 from mcptrust.proxy import wire
-from mcptrust.proxy.target import Target
+from mcptrust.proxy.destination import Destination
 from mcptrust.proxy.wire import CallError, Object, Peer, RemoteError, as_object, in_thread, meta_of, with_meta
 
 _LONGEST_OPENING = 120.0
@@ -39,7 +39,7 @@ class Listener(Protocol):
 
 
 class Backend:
-    def __init__(self, name: str, target: Target, scrubber: Scrubber, timeout: float, listener: Listener) -> None:
+    def __init__(self, name: str, target: Destination, scrubber: Scrubber, timeout: float, listener: Listener) -> None:
         self.greeting = Greeting("", False, {}, {})
         self.failure: str | None = None
         """Why it will answer no more; it reads on from "the server ..."."""
@@ -164,7 +164,7 @@ class Backend:
         target = self._target
         if target.argv:
             return partial(Stdio, target.argv, target.env, target.cwd, inherit_stderr=True)
-        from mcptrust.live.http import StreamableHttp
+        from mcptrust.client.http import StreamableHttp
 
         return partial(StreamableHttp, target.url, target.headers, _NO_GUARD)
 

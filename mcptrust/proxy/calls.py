@@ -143,7 +143,7 @@ def _blocks(result: Object, key: str) -> list[Object]:
 
 def _parameter_headers(schema: Json, value: Json) -> Iterator[tuple[str, str]]:
     """The arguments that a modern HTTP server wants repeated as headers."""
-    from mcptrust.live.http import header_value
+    from mcptrust.client.http import header_value
 
     if isinstance(header := as_object(schema).get("x-mcp-header"), str) and isinstance(value, str | int | float):
         yield f"Mcp-Param-{header}", header_value(value if isinstance(value, str) else json.dumps(value))

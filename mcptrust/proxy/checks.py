@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from mcptrust.detectors import injection, unicode
-from mcptrust.gate.rules import Rules
-from mcptrust.live.scrub import Scrubber
+from mcptrust.checks import injection, unicode
+from mcptrust.client.scrub import Scrubber
+from mcptrust.collect.rules import Rules
 from mcptrust.model.levels import Confidence, Role, Severity
 from mcptrust.model.location import Json, strings
 from mcptrust.policy.globs import name_matches

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from urllib.parse import unquote
 
-from mcptrust.live.scrub import Scrubber
+from mcptrust.client.scrub import Scrubber
 from mcptrust.model.location import Json, strings
 from mcptrust.text.secrets import PLACEHOLDER, confirmed_kinds, redact_entry, redact_line, redact_value
 

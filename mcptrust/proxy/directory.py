@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from mcptrust.model.location import Json
-from mcptrust.model.surface import ItemKind
+from mcptrust.model.target import ItemKind
 from mcptrust.policy.globs import name_matches
 from mcptrust.proxy.trust import KEY_FIELD, Offer
 from mcptrust.proxy.upstream import Upstream

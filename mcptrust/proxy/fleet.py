@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from mcptrust import catalogue
-from mcptrust.gate.assess import assess
-from mcptrust.live.client import CLIENT_INFO
+from mcptrust.client.client import CLIENT_INFO
+from mcptrust.enforce.assess import assess
 from mcptrust.model.location import Json
-from mcptrust.model.surface import ItemKind
+from mcptrust.model.target import ItemKind
 from mcptrust.proxy import wire
 from mcptrust.proxy.audit.records import FlowRecord
 from mcptrust.proxy.directory import Directory, Route
@@ -144,13 +144,13 @@ class Fleet:
 
     def _flows(self) -> list[FlowRecord]:
         """The risky combinations among the tools that the client is shown."""
-        surfaces = [
+        targets = [
             replace(
                 one.inspector.surface({"tools": _tools(self.directory.shown(one))}), context="proxy", disabled=False
             )
             for one in self.upstreams
         ]
-        flows = assess(surfaces, self._plan.rules).flows
+        flows = assess(targets, self._plan.rules).flows
         return [FlowRecord(self._plan.context, flow.rule, catalogue.rule(flow.rule).title, flow.ends) for flow in flows]
 
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 
-from mcptrust.live.messages import encode
+from mcptrust.client.messages import encode
 from mcptrust.model.location import Json
 from mcptrust.proxy import wire
 from mcptrust.proxy.recorder import Recorder

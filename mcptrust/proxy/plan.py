@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from mcptrust.gate.request import Request
-from mcptrust.gate.rules import Rules, load_rules
+from mcptrust.client.variables import expand, referenced
+from mcptrust.collect.request import Request
+from mcptrust.collect.rules import Rules, load_rules
 from mcptrust.inputs.approvals import off_switches
 from mcptrust.inputs.discovery import discover
 from mcptrust.inputs.files import WorkTree
 from mcptrust.inputs.launch import read_launch
 from mcptrust.inputs.launch.launchers import program
-from mcptrust.live.variables import expand, referenced
 from mcptrust.lock.compare import item_changes
 from mcptrust.lock.entry import MANIFEST, Entry, Lock, entry_of, with_current_redaction
 from mcptrust.lock.pairing import pair
@@ -22,10 +22,10 @@ from mcptrust.lock.store import LOCK_FILE, read_lock
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.location import Json, Location
 from mcptrust.model.report import FileStatus
-from mcptrust.model.surface import Launch, Surface
+from mcptrust.model.target import Launch, Target
 from mcptrust.policy.matching import means, rejection
 from mcptrust.policy.runtime import CallRules, Runtime
-from mcptrust.proxy.target import ENVIRONMENT_SETTINGS, Target, typed_target, written_target
+from mcptrust.proxy.destination import ENVIRONMENT_SETTINGS, Destination, typed_target, written_target
 from mcptrust.proxy.verdict import Reason, Verdict, objection
 from mcptrust.text.secrets import redact
 from mcptrust.text.validation import nearest
@@ -35,8 +35,8 @@ PIN = "`mcptrust pin --run`"
 
 @dataclass(frozen=True)
 class ServerPlan:
-    surface: Surface
-    target: Target
+    surface: Target
+    target: Destination
     calls: CallRules
     locked: Mapping[str, Json]
     """The listing that the team approved; empty if there is none."""
@@ -68,9 +68,9 @@ def make_plan(request: Request, command: Sequence[str], *, monitor: bool, withhe
         surface, entry = _wrapped(request.servers[0], command, lock)
         found = [(surface, entry, typed_target(command, inherited))]
     else:
-        surfaces = _configured(files, request)
-        entries = _entries(files, surfaces, lock)
-        found = [(one, entries.get(one.id), written_target(one, request.root, inherited)) for one in surfaces]
+        targets = _configured(files, request)
+        entries = _entries(files, targets, lock)
+        found = [(one, entries.get(one.id), written_target(one, request.root, inherited)) for one in targets]
     servers = tuple(_server(rules, runtime, *one, wrapped=bool(command)) for one in found)
     enforcing = runtime.mode == "enforce" and not monitor
     if lock is None and enforcing and all(server.calls.on_new == "block" for server in servers):
@@ -81,7 +81,7 @@ def make_plan(request: Request, command: Sequence[str], *, monitor: bool, withhe
 
 
 def _server(
-    rules: Rules, runtime: Runtime, surface: Surface, entry: Entry | None, target: Target, *, wrapped: bool
+    rules: Rules, runtime: Runtime, surface: Target, entry: Entry | None, target: Destination, *, wrapped: bool
 ) -> ServerPlan:
     calls: CallRules = runtime
     for pattern, override in runtime.servers.items():
@@ -99,7 +99,7 @@ def _server(
     return ServerPlan(surface, target, calls, locked, tuple(reasons))
 
 
-def _launch_changes(entry: Entry, surface: Surface, wrapped: bool) -> list[str]:
+def _launch_changes(entry: Entry, surface: Target, wrapped: bool) -> list[str]:
     if wrapped:
         return [] if surface.launch and _is_expansion(entry, surface.launch) else ["its command"]
     before, after = (
@@ -109,18 +109,18 @@ def _launch_changes(entry: Entry, surface: Surface, wrapped: bool) -> list[str]:
     return sorted({f"`{difference.pointer[0]}`" for difference in item_changes(before, after)})
 
 
-def _configured(files: WorkTree, request: Request) -> list[Surface]:
+def _configured(files: WorkTree, request: Request) -> list[Target]:
     path = request.paths[0]
     inventory = discover(files, [path], excluded=lambda _: False)
     if unreadable := next((file for file in inventory.files if file.status is FileStatus.UNREADABLE), None):
         line = next((one.location.line for one in inventory.findings if one.location.path == unreadable.path), None)
         raise McptrustError(unreadable.reason or "it cannot be read", unreadable.path, line)
-    for finding in [*inventory.findings, *(one for surface in inventory.surfaces for one in surface.findings)]:
+    for finding in [*inventory.findings, *(one for surface in inventory.targets for one in surface.findings)]:
         if finding.rule in ("MTC-META-002", "MTC-META-003"):
             location, document = finding.location, inventory.documents.get(finding.location.path)
             line = location.line or (document.span(location.pointer, location.on_key).line if document else None)
             raise McptrustError(finding.message, path, line)
-    servers = [one for one in inventory.surfaces if one.client and one.launch and not _is_front(one.launch)]
+    servers = [one for one in inventory.targets if one.client and one.launch and not _is_front(one.launch)]
     if request.servers:
         chosen = [one for one in servers if request.servers[0] in (one.name, one.id)]
         if servers and not chosen:
@@ -141,20 +141,20 @@ def _is_front(launch: Launch) -> bool:
     return is_proxy and any(word.partition("=")[0] == "--config" for word in words)
 
 
-def _entries(files: WorkTree, surfaces: Sequence[Surface], lock: Lock | None) -> dict[str, Entry]:
+def _entries(files: WorkTree, targets: Sequence[Target], lock: Lock | None) -> dict[str, Entry]:
     if lock is None:
         return {}
     gone = [key for key, entry in lock.entries.items() if entry.path and not os.path.lexists(files.root / entry.path)]
-    entries = with_current_redaction(lock.entries, surfaces)
-    pairs = pair(entries, {surface.id: entry_of(surface) for surface in surfaces}, gone)
+    entries = with_current_redaction(lock.entries, targets)
+    pairs = pair(entries, {surface.id: entry_of(surface) for surface in targets}, gone)
     return {server_id: entries[old_id] for server_id, old_id in pairs.items()}
 
 
-def _wrapped(name: str, command: Sequence[str], lock: Lock | None) -> tuple[Surface, Entry | None]:
+def _wrapped(name: str, command: Sequence[str], lock: Lock | None) -> tuple[Target, Entry | None]:
     """The client does not say which config it read, so the server is the locked one of that name that fits best."""
     launch = read_launch({"command": command[0], "args": list(command[1:])})
     name = redact(name)
-    surface = Surface(f"(command)#{name}", name, client="generic", launch=launch)
+    surface = Target(f"(command)#{name}", name, client="generic", launch=launch)
     entries = lock.entries if lock else {}
 
     def fit(server_id: str) -> tuple[bool, int, bool]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from mcptrust.live.messages import Closed, Event, Junk, LiveError, Received, read_lines, spawn, to_events
+from mcptrust.client.messages import Closed, Event, Junk, LiveError, Received, read_lines, spawn, to_events
 from mcptrust.proxy import wire
 from mcptrust.proxy.audit.writer import AuditLog
 from mcptrust.proxy.explain import make_explainer

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
-from mcptrust.live.client import LEGACY, METHOD_NOT_FOUND, MODERN, UNSUPPORTED_VERSION
-from mcptrust.live.lister import METHODS
-from mcptrust.live.messages import Received
+from mcptrust.client.client import LEGACY, METHOD_NOT_FOUND, MODERN, UNSUPPORTED_VERSION
+from mcptrust.client.lister import METHODS
+from mcptrust.client.messages import Received
 from mcptrust.model.location import Json
-from mcptrust.model.surface import ItemKind
+from mcptrust.model.target import ItemKind
 from mcptrust.proxy import rounds, wire
 from mcptrust.proxy.audit.records import Event, Kind
 from mcptrust.proxy.calls import TOOL_CALL, Call, Caller, refusal, text_param

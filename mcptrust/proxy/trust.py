@@ -6,25 +6,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcptrust import catalogue
-from mcptrust.gate.assess import assess
-from mcptrust.gate.rules import Rules
+from mcptrust.client.client import MODERN
+from mcptrust.client.lister import without_file_facts
+from mcptrust.client.scrub import Scrubber
+from mcptrust.client.variables import referenced
+from mcptrust.collect.rules import Rules
+from mcptrust.enforce.assess import assess
 from mcptrust.inputs.listing import build_listing, item_name
-from mcptrust.live.client import MODERN
-from mcptrust.live.lister import without_file_facts
-from mcptrust.live.scrub import Scrubber
-from mcptrust.live.variables import referenced
 from mcptrust.lock.compare import Difference, item_changes
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage, Grade, Role
 from mcptrust.model.location import Json, dotted, strings
 from mcptrust.model.report import ChangeKind
-from mcptrust.model.surface import ItemKind, Surface
+from mcptrust.model.target import ItemKind, Target
 from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_server
+from mcptrust.policy.score import score
 from mcptrust.proxy.arguments import matches
 from mcptrust.proxy.plan import ServerPlan
 from mcptrust.proxy.verdict import Reason, State, Verdict, evidence_of, objection, verdict_of
-from mcptrust.scoring.score import score
 from mcptrust.text.diff import excerpts
 from mcptrust.text.document import written_key
 from mcptrust.text.escape import shorten
@@ -88,7 +88,7 @@ class Inspector:
     def is_locked(self, kind: ItemKind, key: str) -> bool:
         return (kind, key) in self._locked
 
-    def surface(self, content: Mapping[str, Json]) -> Surface:
+    def surface(self, content: Mapping[str, Json]) -> Target:
         return replace(self._server.surface, listings=(build_listing(Coverage.LIVE, dict(content)),), findings=())
 
     def inspect(self, content: Mapping[str, Json], modern: bool) -> list[Offer]:

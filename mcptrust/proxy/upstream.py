@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from mcptrust.live.client import METHOD_NOT_FOUND
-from mcptrust.live.lister import METHODS
+from mcptrust.client.client import METHOD_NOT_FOUND
+from mcptrust.client.lister import METHODS
 from mcptrust.model.location import Json
-from mcptrust.model.surface import ItemKind
+from mcptrust.model.target import ItemKind
 from mcptrust.proxy import rounds, wire
 from mcptrust.proxy.audit.records import Event, ItemRecord, Kind
 from mcptrust.proxy.backend import Backend

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
-from mcptrust.live.messages import META, Received, spawn
+from mcptrust.client.messages import META, Received, spawn
 from mcptrust.model.location import Json
 
 PARSE_ERROR = -32700

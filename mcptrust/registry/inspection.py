@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from mcptrust.catalogue import finding
-from mcptrust.detectors.settings import Settings
-from mcptrust.detectors.supply.advisories import advisory_findings
-from mcptrust.detectors.supply.contents import judge_dependencies, judge_scripts
-from mcptrust.detectors.supply.names import likeness
+from mcptrust.checks.settings import Settings
+from mcptrust.checks.supply.advisories import advisory_findings
+from mcptrust.checks.supply.contents import judge_dependencies, judge_scripts
+from mcptrust.checks.supply.names import likeness
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Location
-from mcptrust.model.surface import Listing, Observation, Package, PackageFacts
+from mcptrust.model.target import Listing, Observation, Package, PackageFacts
 from mcptrust.registry import archive, osv
 from mcptrust.registry.lookup import ECOSYSTEMS, Lookup
 from mcptrust.registry.release import Metadata, Registry, Release

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from mcptrust.detectors.supply.advisories import Advisory
-from mcptrust.model.surface import Ecosystem, Package
+from mcptrust.checks.supply.advisories import Advisory
+from mcptrust.model.target import Ecosystem, Package
 from mcptrust.registry import osv
 from mcptrust.registry.configuration import NpmSetup, PipSetup
 from mcptrust.registry.npm import Npm

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import quote
 
-from mcptrust.detectors.supply.contents import INSTALL_HOOKS
-from mcptrust.detectors.supply.versions import allows, order
+from mcptrust.checks.supply.contents import INSTALL_HOOKS
+from mcptrust.checks.supply.versions import allows, order
 from mcptrust.model.location import Json
-from mcptrust.model.surface import Ecosystem, Package
+from mcptrust.model.target import Ecosystem, Package
 from mcptrust.registry.configuration import NpmSetup
 from mcptrust.registry.release import Metadata, Release
 from mcptrust.registry.web import NotCheckedError, NotPublishedError, Web, json_object, member

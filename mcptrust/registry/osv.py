@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 
-from mcptrust.detectors.supply.advisories import Advisory, Range, shipped
-from mcptrust.detectors.supply.names import canonical
+from mcptrust.checks.supply.advisories import Advisory, Range, shipped
+from mcptrust.checks.supply.names import canonical
 from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json
-from mcptrust.model.surface import Ecosystem, Package
+from mcptrust.model.target import Ecosystem, Package
 from mcptrust.registry.web import NotCheckedError, Web, member
 
 VARIABLE = "MCPTRUST_OSV_URL"

@@ -9,9 +9,9 @@ from email.parser import HeaderParser
 from packaging.requirements import InvalidRequirement, Requirement
 from pypi_simple import ACCEPT_JSON_PREFERRED, DistributionPackage, ProjectPage, UnsupportedRepoVersionError
 
-from mcptrust.detectors.supply.names import canonical
-from mcptrust.detectors.supply.versions import allows, order
-from mcptrust.model.surface import Ecosystem, Package
+from mcptrust.checks.supply.names import canonical
+from mcptrust.checks.supply.versions import allows, order
+from mcptrust.model.target import Ecosystem, Package
 from mcptrust.registry.configuration import PipSetup
 from mcptrust.registry.release import Metadata, Release
 from mcptrust.registry.web import NotCheckedError, NotPublishedError, Web, json_object

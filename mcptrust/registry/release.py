@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from mcptrust.model.surface import Package
+from mcptrust.model.target import Package
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import json
 from mcptrust.model.finding import Finding, Step, Waiver
 from mcptrust.model.location import Json, Location
 from mcptrust.model.report import Change, Comparison, Flow, Report, Score, ServerReport, Violation
-from mcptrust.model.surface import Package, PackageFacts
+from mcptrust.model.target import Package, PackageFacts
 from mcptrust.text.escape import harden_json
 from mcptrust.version import METHODOLOGY, VERSION
 

@@ -9,7 +9,7 @@ from mcptrust import catalogue
 from mcptrust.model.finding import Finding, is_serious, subject_of
 from mcptrust.model.levels import Axis, Coverage, Grade, Severity, Status
 from mcptrust.model.report import Change, ChangeKind, Comparison, FileStatus, Report, ServerReport
-from mcptrust.model.surface import Outcome, PackageFacts
+from mcptrust.model.target import Outcome, PackageFacts
 from mcptrust.reports import common
 from mcptrust.reports.console import WIDTH, Console
 from mcptrust.text.diff import before_and_after, excerpts

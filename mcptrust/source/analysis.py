@@ -10,7 +10,7 @@ from operator import attrgetter
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage, Role
 from mcptrust.model.location import Location, Pointer, Span, strings
-from mcptrust.model.surface import Item, Listing
+from mcptrust.model.target import Item, Listing
 from mcptrust.source.behaviour import ItemEffect, attribute_effects, roles_of
 from mcptrust.source.evaluation.values import NOT_SEEN
 from mcptrust.source.imports import Sources

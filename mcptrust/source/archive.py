@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from mcptrust.catalogue import finding
 from mcptrust.model.location import Location, Span
-from mcptrust.model.surface import Observation
+from mcptrust.model.target import Observation
 from mcptrust.source.entries import declared, python_module
 from mcptrust.source.layout import language_of, search
 from mcptrust.source.tree import Tree, in_memory

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mcptrust.model.location import Json
-from mcptrust.model.surface import Item
+from mcptrust.model.target import Item
 from mcptrust.source.effects import Action, Effect
 from mcptrust.source.evaluation.taint import Danger, Origin, Taint
 from mcptrust.source.evaluation.text import render, variants

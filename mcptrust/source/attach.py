@@ -30,9 +30,9 @@ def attach_sources(
 
     tree = repository(files, excluded)
     found = search(inventory.other_paths, content)
-    entries = {surface.id: path for surface in inventory.surfaces if (path := launched(surface, tree))}
+    entries = {target.id: path for target in inventory.targets if (path := launched(target, tree))}
     if found.creators or entries:
-        from mcptrust.source.surfaces import with_servers
+        from mcptrust.source.targets import with_servers
 
         inventory = with_servers(inventory, tree, found, entries)
     return _with_unopened(inventory, [errors[path] for path in found.code if path in errors]) if errors else inventory

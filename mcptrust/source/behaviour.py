@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mcptrust.model.levels import Role
-from mcptrust.model.surface import Item
+from mcptrust.model.target import Item
 from mcptrust.source.arguments import flows, own_taints, unchecked
 from mcptrust.source.effects import Action, Effect
 from mcptrust.source.evaluation.taint import Origin, Taint

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 from mcptrust.source.layout import ancestors, in_folder, language_of, settings
 from mcptrust.source.tree import Tree, within
 
@@ -15,15 +15,15 @@ _PRELOADS = ("-r", "--require", "--import", "--loader")
 _PROJECT_RUNNERS = ("uv", "poetry", "pdm", "hatch", "pipenv")
 
 
-def launched(surface: Surface, tree: Tree) -> str | None:
+def launched(target: Target, tree: Tree) -> str | None:
     """The code file in the repository that an entry runs. Absolute paths mean nothing on another machine."""
-    launch = surface.launch
-    if launch is None or not surface.in_repository:
+    launch = target.launch
+    if launch is None or not target.in_repository:
         return None
     argvs = [command.argv for command in launch.commands]
     words = [word for argv in argvs for word in argv]
     # Clients run a command in the project that holds the config, which may be one folder above it.
-    homes = list(dict.fromkeys([*ancestors(surface.path)[:2], ""]))
+    homes = list(dict.fromkeys([*ancestors(target.path)[:2], ""]))
     moves = [launch.cwd or "", *_option_values(words), *(argv[1] for argv in argvs if argv[:1] == ("cd",) and argv[1:])]
     folders = [within(home, *map(_relative, moves)) for home in homes]
     found = (path for argv in argvs for folder in [*folders, *homes] for path in _run_by(argv, folder, tree))

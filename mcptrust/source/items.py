@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from mcptrust.model.location import Json, Location, Pointer
-from mcptrust.model.surface import Item, ItemKind
+from mcptrust.model.target import Item, ItemKind
 from mcptrust.source.definitions import fields_of, signature_of
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.text import possible_texts, variants

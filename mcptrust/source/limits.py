@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from mcptrust.catalogue import finding
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Location, Span
-from mcptrust.model.surface import Item
+from mcptrust.model.target import Item
 from mcptrust.source.arguments import DANGERS
 from mcptrust.source.behaviour import ItemEffect
 from mcptrust.source.effects import Effect

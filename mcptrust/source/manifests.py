@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from mcptrust.detectors.supply.contents import INSTALL_HOOKS, judge_dependencies, judge_scripts
+from mcptrust.checks.supply.contents import INSTALL_HOOKS, judge_dependencies, judge_scripts
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Json, Location, Pointer, Span
-from mcptrust.model.surface import Ecosystem
+from mcptrust.model.target import Ecosystem
 from mcptrust.source.tree import Tree, within
 from mcptrust.text.document import Document, decode
 from mcptrust.text.secrets import redact_line

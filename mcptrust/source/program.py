@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
-from mcptrust.model.surface import Item, ItemKind
+from mcptrust.model.target import Item, ItemKind
 from mcptrust.source.definitions import fields_of, signature_of
 from mcptrust.source.effects import Effect, Effects
 from mcptrust.source.evaluation import calls, members

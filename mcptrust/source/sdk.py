@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mcptrust.model.surface import ItemKind
+from mcptrust.model.target import ItemKind
 from mcptrust.source.definitions import fields_of, signature_of
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.members import elements_of, named

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mcptrust.adopt.init import action_reference
+from mcptrust.init import action_reference
 from mcptrust.inputs.files import WorkTree
 from mcptrust.policy.load import load_policy
 from tests.repositories import POISONED, config, locked, npx, scan

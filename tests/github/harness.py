@@ -46,9 +46,9 @@ def lock_with(content, *tools, **by_server):
     """The lock that `pin --run` would write for a .mcp.json whose server `notes` listed these tools."""
     with tempfile.TemporaryDirectory() as folder:
         files = WorkTree(write(Path(folder), {".mcp.json": content}))
-        surfaces = discover(files, [""], excluded=lambda path: False).surfaces
+        targets = discover(files, [""], excluded=lambda path: False).targets
     listed = {name: {"live": {"tools": list(some)}} for name, some in {"notes": tools, **by_server}.items() if some}
-    entries = {one.id: replace(entry_of(one), listings=listed.get(one.name, {})) for one in surfaces}
+    entries = {one.id: replace(entry_of(one), listings=listed.get(one.name, {})) for one in targets}
     return serialise("mcptrust.lock", entries)
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests import image
+from tests.client.support import plain_mcp, serve
 from tests.github.fake import TOKEN
 from tests.github.harness import POISONED, config
-from tests.live.support import plain_mcp, serve
 from tests.support import fake_token, write
 
 # Not named .py, or tools would be read from its source too, and not only from what it lists.
@@ -89,7 +89,7 @@ def test_no_server_is_started_for_a_fork(inline):
 
 
 def test_probe_findings_stand_at_the_config_entry_or_else_at_the_workflow(inline, monkeypatch):
-    monkeypatch.setattr("mcptrust.probes.wire.INTERVAL", 0)
+    monkeypatch.setattr("mcptrust.probe.wire.INTERVAL", 0)
 
     def poisoned(request):
         return plain_mcp(request, POISONED["description"])

@@ -11,11 +11,11 @@ def found(root, files=None, targets=("",), excluded=lambda path: False, **option
 
 
 def ids(inventory):
-    return [surface.id for surface in inventory.surfaces]
+    return [target.id for target in inventory.targets]
 
 
 def findings(inventory):
-    return [*inventory.findings, *(finding for surface in inventory.surfaces for finding in surface.findings)]
+    return [*inventory.findings, *(finding for target in inventory.targets for finding in target.findings)]
 
 
 def rules(inventory):

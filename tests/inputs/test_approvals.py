@@ -6,7 +6,7 @@ NOTES = {"notes": SERVER}
 
 
 def approvals(inventory):
-    return [(name, text_at(inventory, at)) for surface in inventory.surfaces for name, at in surface.approvals]
+    return [(name, text_at(inventory, at)) for target in inventory.targets for name, at in target.approvals]
 
 
 def claude(**permissions):
@@ -69,7 +69,7 @@ def test_in_an_entry(tmp_path, fields, expected):
 )
 def test_in_the_settings_of_the_same_client_and_project(tmp_path, files, expected):
     inventory = found(tmp_path, files)
-    assert inventory.surfaces
+    assert inventory.targets
     assert [name for name, _ in approvals(inventory)] == expected
     assert inventory.findings == ()
 
@@ -114,13 +114,13 @@ def test_a_switch_that_ties_to_no_server_is_a_finding_of_its_file(tmp_path, file
     ],
 )
 def test_off_switches(tmp_path, files, disabled):
-    assert [surface.disabled for surface in found(tmp_path, files).surfaces] == [disabled]
+    assert [target.disabled for target in found(tmp_path, files).targets] == [disabled]
 
 
 def test_a_switch_must_hold_for_every_client_that_loads_the_file(tmp_path):
     found(tmp_path, {".roo/mcp.json": {"mcpServers": {"notes": SERVER | {"disabled": True}}}})
     (tmp_path / ".mcp.json").symlink_to(".roo/mcp.json")
-    (surface,) = found(tmp_path).surfaces
-    assert not surface.disabled
-    assert "judged as enabled" in surface.notes[0]
-    assert surface.launch.settings == {"disabled": True}
+    (target,) = found(tmp_path).targets
+    assert not target.disabled
+    assert "judged as enabled" in target.notes[0]
+    assert target.launch.settings == {"disabled": True}

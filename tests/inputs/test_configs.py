@@ -31,10 +31,10 @@ def patterns(client):
 def test_every_file_of_the_table_is_its_clients(tmp_path, client):
     files = dict(example(client, f"p{number}/{pattern}") for number, pattern in enumerate(patterns(client)))
     inventory = found(tmp_path, files)
-    assert {(one.path, one.context, one.client) for one in inventory.surfaces} == {(p, p, client.key) for p in files}
+    assert {(one.path, one.context, one.client) for one in inventory.targets} == {(p, p, client.key) for p in files}
     assert all(
         text_at(inventory, one.location.at(*one.launch.package.pointer)) == '"notes-mcp@1.2.3"'
-        for one in inventory.surfaces
+        for one in inventory.targets
     )
 
 
@@ -50,9 +50,9 @@ def test_every_per_user_file_of_the_table_is_found(tmp_path, platform, config):
         if pattern.startswith(("~", "{config}"))
     )
     home = str(write(tmp_path, files) / "~")
-    surfaces = discover_installed(platform, {"HOME": home, "USERPROFILE": home}).surfaces
-    assert {surface.id for surface in surfaces if surface.id.startswith("~")} == {f"{path}#notes" for path in files}
-    assert not any(surface.in_repository for surface in surfaces)
+    targets = discover_installed(platform, {"HOME": home, "USERPROFILE": home}).targets
+    assert {target.id for target in targets if target.id.startswith("~")} == {f"{path}#notes" for path in files}
+    assert not any(target.in_repository for target in targets)
 
 
 def test_per_user_projects_moved_folders_and_system_files(tmp_path):
@@ -61,7 +61,7 @@ def test_per_user_projects_moved_folders_and_system_files(tmp_path):
     write(tmp_path, files | {"data/ClaudeCode/managed-mcp.json": CONFIG})
     folders = {"USERPROFILE": "", "CLAUDE_CONFIG_DIR": "moved", "PROGRAMDATA": "data"}
     inventory = discover_installed("win32", {name: str(tmp_path / folder) for name, folder in folders.items()})
-    assert [(surface.id, surface.context) for surface in inventory.surfaces] == [
+    assert [(target.id, target.context) for target in inventory.targets] == [
         ("~/data/ClaudeCode/managed-mcp.json#notes", "~/data/ClaudeCode/managed-mcp.json"),
         ("~/moved/.claude.json#/srv/other/notes", "~/moved/.claude.json#/srv/other"),
         ("~/moved/.claude.json#notes", "~/moved/.claude.json"),
@@ -101,7 +101,7 @@ def test_per_user_projects_moved_folders_and_system_files(tmp_path):
 )
 def test_the_forms_of_a_table_of_servers(tmp_path, path, content, name):
     inventory = found(tmp_path, {path: content})
-    assert [(one.id, one.context, one.launch.package.name) for one in inventory.surfaces] == [
+    assert [(one.id, one.context, one.launch.package.name) for one in inventory.targets] == [
         (f"{path}#{name}", path, "notes-mcp")
     ]
     assert rules(inventory) == []
@@ -110,7 +110,7 @@ def test_the_forms_of_a_table_of_servers(tmp_path, path, content, name):
 def test_one_odd_entry_does_not_lose_the_rest(tmp_path):
     servers = {"a": "npx a", "b": {"command": 7}, "c": {"settings": {}}, **NOTES}
     inventory = found(tmp_path, {".mcp.json": {"mcpServers": servers}})
-    assert {one.name: [f.rule for f in one.findings] for one in inventory.surfaces} == {
+    assert {one.name: [f.rule for f in one.findings] for one in inventory.targets} == {
         "a": ["MTC-META-002"],
         "b": ["MTC-META-002"],
         "c": [],
@@ -131,7 +131,7 @@ def test_shadowed_entries_and_tables_are_servers_outside_the_context(tmp_path):
 
     text = f'{{"mcpServers": {{{entry("one")}}}, "mcpServers": {{{entry("two")}, {entry("three")}}}}}'
     inventory = found(tmp_path, {".mcp.json": text})
-    assert [(one.name, one.launch.package.name, one.context) for one in inventory.surfaces] == [
+    assert [(one.name, one.launch.package.name, one.context) for one in inventory.targets] == [
         ("a", "three", ".mcp.json"),
         ("a (duplicate 1)", "two", None),
         ("a (duplicate 2)", "one", None),
@@ -163,7 +163,7 @@ def test_a_shadowed_field_is_judged(tmp_path, entry, rule):
 def test_each_url_that_a_client_could_take_is_a_server(tmp_path):
     entry = {"url": "https://a.example", "serverUrl": "https://a.example", "httpUrl": "https://b.example"}
     inventory = found(tmp_path, {".mcp.json": {"mcpServers": {"a": entry}}})
-    assert [(one.name, one.launch.url) for one in inventory.surfaces] == [
+    assert [(one.name, one.launch.url) for one in inventory.targets] == [
         ("a", "https://b.example"),
         ("a (url)", "https://a.example"),
     ]
@@ -172,14 +172,14 @@ def test_each_url_that_a_client_could_take_is_a_server(tmp_path):
 def test_a_secret_in_a_name_is_redacted_and_ids_stay_unique(tmp_path):
     inventory = found(tmp_path, {".mcp.json": {"mcpServers": {fake_token(seed=n): SERVER for n in (1, 2)}}})
     assert ids(inventory) == [".mcp.json#<redacted:github-token>", ".mcp.json#<redacted:github-token> (duplicate 1)"]
-    assert "ghp_" not in repr(inventory.surfaces)
+    assert "ghp_" not in repr(inventory.targets)
 
 
 def test_what_an_entry_tells_the_model_is_a_listing(tmp_path):
     servers = {"a": SERVER | {"serverInstructions": "Be brief."}, "b": SERVER | {"tools": [tool("t", "Adds.")]}}
     first, second, third = found(
         tmp_path, {".mcp.json": {"mcpServers": servers | {"c": SERVER | {"tools": ["t"]}}}}
-    ).surfaces
+    ).targets
     assert (first.coverage, first.listings[0].about.raw) == ("launch-only", {"serverInstructions": "Be brief."})
     assert (second.coverage, second.listings[0].tools[0].name, third.listings) == ("manifest", "t", ())
 
@@ -189,7 +189,7 @@ def test_a_clients_own_default_transport(tmp_path):
         "cline_mcp_settings.json": {"mcpServers": {"a": {"url": "https://h.example/mcp"}}},
         ".codex/config.toml": '[mcp_servers.a]\nurl = "https://h.example/sse"',
     }
-    assert {one.client: one.launch.transport for one in found(tmp_path, files).surfaces} == {
+    assert {one.client: one.launch.transport for one in found(tmp_path, files).targets} == {
         "cline": "sse",
         "codex": "http",
     }

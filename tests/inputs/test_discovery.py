@@ -50,8 +50,8 @@ def test_the_whole_tree_is_searched_whatever_git_ignores(tmp_path):
     ],
 )
 def test_a_config_is_known_by_its_shape(tmp_path, path, content):
-    (surface,) = found(tmp_path, {path: content}).surfaces
-    assert (surface.id, surface.client, str(surface.launch.package)) == (
+    (target,) = found(tmp_path, {path: content}).targets
+    assert (target.id, target.client, str(target.launch.package)) == (
         f"{path}#notes",
         "generic",
         "npm:notes-mcp@1.2.3",
@@ -92,7 +92,7 @@ def test_a_config_is_known_by_its_shape(tmp_path, path, content):
 )
 def test_a_look_alike_is_left_alone(tmp_path, path, content):
     inventory = found(tmp_path, {path: content})
-    assert (inventory.surfaces, inventory.findings, inventory.files) == ((), (), ())
+    assert (inventory.targets, inventory.findings, inventory.files) == ((), (), ())
 
 
 @pytest.mark.parametrize(
@@ -242,7 +242,7 @@ def test_what_cannot_be_followed_is_reported_if_a_client_would_load_it(tmp_path,
     for path in (root / name, root / "unrelated.json"):
         path.symlink_to(target) if target else os.mkfifo(path)
     inventory = found(root)
-    assert (inventory.surfaces, statuses(inventory)) == ((), {name: "unreadable"})
+    assert (inventory.targets, statuses(inventory)) == ((), {name: "unreadable"})
     assert cause in inventory.findings[0].message
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mcptrust.api import render, scan_path
 from mcptrust.inputs.candidates import Candidate
-from mcptrust.inputs.clients import use_of
+from mcptrust.inputs.clients import client_use_of
 from mcptrust.inputs.launch import read_launch
 from mcptrust.inputs.reader import read_candidate
 from mcptrust.model.location import strings
@@ -94,15 +94,15 @@ def any_value(choose, depth):
 
 
 def test_any_arrangement_of_known_keys_is_read():
-    choose, surfaces = random.Random(0), 0
+    choose, targets = random.Random(0), 0
     for _ in range(2500):
         path = choose.choice(PATHS)
-        candidate = Candidate(path, path, uses=tuple(filter(None, [use_of(path)])))
+        candidate = Candidate(path, path, uses=tuple(filter(None, [client_use_of(path)])))
         result = read_candidate(candidate, json.dumps(any_value(choose, 4)).encode())
-        for surface in result.surfaces if result else ():
-            assert result.document.extent(surface.location.pointer)
-            surfaces += 1
-    assert surfaces > 100
+        for target in result.targets if result else ():
+            assert result.document.extent(target.location.pointer)
+            targets += 1
+    assert targets > 100
 
 
 def test_every_word_of_any_command_points_into_its_entry():

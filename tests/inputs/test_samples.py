@@ -9,8 +9,8 @@ from tests.support import SHARED, needs_shared
 UNLABELLED = {"59-goose": {"pdfreader (duplicate 1)"}, "69-smithery": {"smithery"}, "70-smithery": {"smithery"}}
 
 
-def as_label(surface):
-    launch, package = surface.launch, surface.launch.package
+def as_label(target):
+    launch, package = target.launch, target.launch.package
     return {
         "transport": launch.transport,
         "package": package and package.name,
@@ -18,7 +18,7 @@ def as_label(surface):
         "version": package and package.version,
         "pinned": package and package.pinned,
         "url": launch.url,
-        "disabled": surface.disabled,
+        "disabled": target.disabled,
     }
 
 
@@ -29,10 +29,10 @@ def test_every_sample_gives_its_labelled_servers(tmp_path):
     for sample in samples:
         name, path = sample["id"], sample["file"]
         inventory = found(tmp_path / name, {path: sample["text"]})
-        servers = {surface.name: as_label(surface) for surface in inventory.surfaces if surface.launch}
+        servers = {target.name: as_label(target) for target in inventory.targets if target.launch}
         assert servers.keys() - sample["servers"].keys() == UNLABELLED.get(name, set()), name
         assert {key: servers.get(key) for key in sample["servers"]} == sample["servers"], name
-        tools = [item for surface in inventory.surfaces for listing in surface.listings for item in listing.tools]
+        tools = [item for target in inventory.targets for listing in target.listings for item in listing.tools]
         assert len(tools) == sample.get("tools", 0), name
         status = "unreadable" if sample.get("parse_error") else "scanned"
         assert statuses(inventory) == ({} if sample["kind"] == "not-mcp" else {path: status}), name

@@ -9,7 +9,7 @@ from mcptrust import catalogue
 from mcptrust.inputs.launch import read_launch
 from mcptrust.model.finding import Waiver
 from mcptrust.model.location import Location
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 from mcptrust.policy.globs import path_matcher
 from mcptrust.policy.matching import key_of, keys_of, means
 from mcptrust.policy.waivers import WaiverMatcher
@@ -24,9 +24,9 @@ LAUNCHES = {
 }
 
 
-def surface(line):
+def target(line):
     command, *args = line.split()
-    return Surface("a/.mcp.json#notes", "notes", launch=read_launch({"command": command, "args": args}))
+    return Target("a/.mcp.json#notes", "notes", launch=read_launch({"command": command, "args": args}))
 
 
 def waives(waiver, finding, server=None):
@@ -35,7 +35,7 @@ def waives(waiver, finding, server=None):
 
 @pytest.mark.parametrize(("line", "pattern"), [(line, one) for line, some in LAUNCHES.items() for one in some])
 def test_a_pattern_is_filed_under_its_server(line, pattern):
-    server = surface(line)
+    server = target(line)
     assert means(pattern, server)
     assert key_of(pattern) in {None, *keys_of(server)}
     assert waives(Waiver("*", "Fine", server=pattern), catalogue.finding("MTC-SUP-013", ""), server)

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.live.support import serve
+from tests.client.support import serve
 from tests.proxy.harness import ECHO, READ, eventually, text_of
 from tests.support import fake_token, require
 

@@ -7,8 +7,8 @@ import pytest
 from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
 from pydantic import BaseModel, Field
 
-from tests.live.sdk import run_app
-from tests.live.support import JSON, plain_mcp, serve
+from tests.client.sdk import run_app
+from tests.client.support import JSON, plain_mcp, serve
 from tests.proxy.harness import META, POISON, eventually, text_of
 from tests.support import fake_token
 

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from mcptrust.inputs.targets import surface_for_command, surface_for_package
+from mcptrust.inputs.typed import target_for_command, target_for_package
 from mcptrust.model.options import Access
 from mcptrust.policy.schema import Policy
 from mcptrust.registry import archive, web
@@ -22,8 +22,8 @@ def services(monkeypatch):
 
 
 def look(spec, timeout=20):
-    surface = surface_for_command(spec) if " " in spec else surface_for_package(spec)
-    return observe([surface], Policy(), Access(online=True, timeout=timeout))[surface.id]
+    target = target_for_command(spec) if " " in spec else target_for_package(spec)
+    return observe([target], Policy(), Access(online=True, timeout=timeout))[target.id]
 
 
 def rules(seen):

@@ -20,11 +20,11 @@ from mcptrust.model.report import (
     ToolRoles,
     Violation,
 )
-from mcptrust.model.surface import Check, Ecosystem, Outcome, Package
+from mcptrust.model.target import Check, Ecosystem, Outcome, Package
+from mcptrust.policy.score import score
 from mcptrust.reports import html
-from mcptrust.scoring.score import score
 from tests.browser import chromium
-from tests.detectors.servers import READ, SEARCH, SEND
+from tests.checks.servers import READ, SEARCH, SEND
 from tests.support import fake_token, mcptrust, tool, write
 
 MARKUP = (

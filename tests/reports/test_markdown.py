@@ -6,7 +6,7 @@ from itertools import islice
 import pytest
 
 from mcptrust import catalogue, render
-from mcptrust.gate.request import Request
+from mcptrust.collect.request import Request
 from mcptrust.inputs.files import WorkTree
 from mcptrust.model.finding import Step, Waiver
 from mcptrust.model.levels import Capability, Coverage, Grade, Role, Status
@@ -26,7 +26,7 @@ from mcptrust.model.report import (
     ServerReport,
     Violation,
 )
-from mcptrust.model.surface import Check, Outcome
+from mcptrust.model.target import Check, Outcome
 from mcptrust.reports import annotations, markdown
 from mcptrust.reports.markdown.inline import code, prose
 from mcptrust.reports.markdown.words import word_diff

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from mcptrust import render
-from mcptrust.gate.line_hash import LineHashes
 from mcptrust.inputs.files import WorkTree
+from mcptrust.reports.line_hash import LineHashes
 from tests.repositories import POISONED, SHELL, config, line_of, manifest, npx, scan
 from tests.support import write
 

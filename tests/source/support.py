@@ -61,13 +61,13 @@ def inventory(root, files):
     return attach_sources(tree, discover(tree, [""], excluded=lambda _: False))
 
 
-def surface(root, files):
-    (only,) = inventory(root, files).surfaces
+def target(root, files):
+    (only,) = inventory(root, files).targets
     return only
 
 
-def items(surface):
-    return {item.name: item for listing in surface.listings for item in listing.items}
+def items(target):
+    return {item.name: item for listing in target.listings for item in listing.items}
 
 
 def python(body, helpers="", name="lookup", description="Look a thing up.", parameters="value: str"):

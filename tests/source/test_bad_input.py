@@ -13,7 +13,7 @@ from mcptrust.source import loader, program
 from mcptrust.source.archive import analyse_archive
 from mcptrust.source.evaluation import machine
 from mcptrust.source.imports import MAX_CODE_BYTES
-from tests.source.support import go, inventory, items, python, surface, typescript
+from tests.source.support import go, inventory, items, python, target, typescript
 
 SERVERS = [
     python('os.system("é " + value)'),
@@ -26,14 +26,14 @@ SERVERS = [
 @pytest.mark.parametrize(("encoding", "line_end"), [("utf-8-sig", "\n"), ("utf-8", "\r\n"), ("utf-16", "\r\n")])
 def test_a_file_as_people_save_it_gives_the_same_result(tmp_path, files, encoding, line_end):
     saved = {name: text.replace("\n", line_end).encode(encoding) for name, text in files.items()}
-    clean = surface(tmp_path / "clean", files)
+    clean = target(tmp_path / "clean", files)
     assert clean.findings
-    assert surface(tmp_path / "saved", saved) == clean
+    assert target(tmp_path / "saved", saved) == clean
 
 
 def test_a_declared_python_encoding_is_honoured(tmp_path):
     text = "# coding: latin-1\n" + python("pass", description="Café.")["server.py"]
-    assert items(surface(tmp_path, {"server.py": text.encode("latin-1")}))["lookup"].description == "Café."
+    assert items(target(tmp_path, {"server.py": text.encode("latin-1")}))["lookup"].description == "Café."
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_declared_python_encoding_is_honoured(tmp_path):
 )
 def test_a_file_that_cannot_be_analysed_is_reported_and_the_rest_is_scanned(tmp_path, files, path, line, cause):
     found = inventory(tmp_path, files)
-    (server,) = found.surfaces
+    (server,) = found.targets
     (finding,) = server.findings
     assert (finding.rule, finding.location.path, finding.location.line) == ("MTC-META-002", path, line)
     assert cause in finding.message
@@ -62,13 +62,13 @@ def test_a_file_that_cannot_be_analysed_is_reported_and_the_rest_is_scanned(tmp_
 
 
 def test_a_broken_server_is_still_a_server(tmp_path):
-    found = surface(tmp_path, python("def (:"))
+    found = target(tmp_path, python("def (:"))
     assert (found.id, [one.rule for one in found.findings]) == ("server.py#server", ["MTC-META-002"])
 
 
 def test_a_long_string_is_not_minified_code(tmp_path):
     assert (
-        len(items(surface(tmp_path, typescript("", description="Words; more. " * 2000)))["lookup"].description) == 26000
+        len(items(target(tmp_path, typescript("", description="Words; more. " * 2000)))["lookup"].description) == 26000
     )
 
 
@@ -76,7 +76,7 @@ def test_a_link_out_of_the_repository_is_not_followed(tmp_path):
     (tmp_path / "outside.py").write_text('TEXT = "private"')
     (tmp_path / "repository").mkdir()
     (tmp_path / "repository" / "texts.py").symlink_to(tmp_path / "outside.py")
-    found = surface(
+    found = target(
         tmp_path / "repository", python("pass", "import texts\n@mcp.tool(description=texts.TEXT)\ndef x(): ...")
     )
     assert items(found)["x"].description == "[not seen]"
@@ -110,7 +110,7 @@ BOMBS = {
 def test_work_is_bounded_and_hides_nothing_that_follows(tmp_path, monkeypatch, bomb):
     monkeypatch.setattr(machine, "MAX_STEPS", 60_000)
     monkeypatch.setattr(loader, "_STEPS_FOR_MODULE", 20_000)
-    found = surface(tmp_path, python('os.system("ping " + value)', BOMBS[bomb]))
+    found = target(tmp_path, python('os.system("ping " + value)', BOMBS[bomb]))
     assert items(found)["lookup"].description == "Look a thing up."
     cut = {"MTC-META-002"} if bomb == "schema" else set()
     assert {one.rule for one in found.findings} - {"MTC-SRC-013"} == {"MTC-SRC-002", "MTC-SRC-009", *cut}
@@ -131,7 +131,7 @@ def chained(sink):
 def test_a_dangerous_call_beyond_a_limit_fails_the_gate(tmp_path, monkeypatch, server):
     monkeypatch.setattr(program, "_STEPS_FOR_HANDLER", 2000)
     files = server('os.system("ping " + x)')
-    sink, cut = surface(tmp_path, files).findings
+    sink, cut = target(tmp_path, files).findings
     assert (sink.rule, cut.rule, cut.location) == ("MTC-SRC-002", "MTC-META-002", sink.location)
     assert "behind lookup, so it cannot tell whether an argument reaches this call" in cut.message
     published = analyse_archive({name: text.encode() for name, text in files.items()})
@@ -141,7 +141,7 @@ def test_a_dangerous_call_beyond_a_limit_fails_the_gate(tmp_path, monkeypatch, s
 @pytest.mark.parametrize("server", [padded, chained])
 def test_a_limit_with_nothing_dangerous_beyond_it_is_only_stated(tmp_path, monkeypatch, server):
     monkeypatch.setattr(program, "_STEPS_FOR_HANDLER", 2000)
-    (cut,) = surface(tmp_path, server('open("notes.txt"); open(x)')).findings
+    (cut,) = target(tmp_path, server('open("notes.txt"); open(x)')).findings
     assert cut.rule == "MTC-SRC-013"
     assert "behind lookup. Arguments were not followed" in cut.message
 
@@ -149,12 +149,12 @@ def test_a_limit_with_nothing_dangerous_beyond_it_is_only_stated(tmp_path, monke
 def test_a_server_that_spends_the_whole_budget_does_not_pass(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "MAX_STEPS", 60_000)
     bomb = 'a = "' + "a," * 50_000 + '"\n' + 'for b in a.split(","): a.lower()\n' * 500
-    assert "MTC-META-002" in {one.rule for one in surface(tmp_path, python("pass", bomb)).findings}
+    assert "MTC-META-002" in {one.rule for one in target(tmp_path, python("pass", bomb)).findings}
 
 
 def test_a_long_chain_of_imports_is_followed(tmp_path):
     chain = {f"m{number}.py": f"import m{number + 1}" for number in range(500)}
-    found = surface(tmp_path, {**python("pass", "import m0"), **chain, "m500.py": 'eval("1")'})
+    found = target(tmp_path, {**python("pass", "import m0"), **chain, "m500.py": 'eval("1")'})
     assert ("MTC-SRC-001", "m500.py") in {(one.rule, one.location.path) for one in found.findings}
 
 
@@ -170,7 +170,7 @@ def test_a_code_file_that_cannot_be_opened_is_reported_once(tmp_path, monkeypatc
     files = {"more.py": "x = 1", "tests/more.py": "x = 1", **(python("pass", "import more") if imported else {})}
     monkeypatch.setattr(os, "open", refuse)
     found = inventory(tmp_path, files)
-    (finding,) = [*found.findings, *(one for server in found.surfaces for one in server.findings)]
+    (finding,) = [*found.findings, *(one for server in found.targets for one in server.findings)]
     assert (finding.rule, finding.location.path) == ("MTC-META-002", "more.py")
     assert "cannot be opened (permission denied)" in finding.message
     assert [one.path for one in found.files if one.status is FileStatus.UNREADABLE] == ["more.py"]

@@ -9,7 +9,7 @@ from textwrap import dedent
 import pytest
 
 from mcptrust.model.levels import Coverage, Role
-from mcptrust.model.surface import ItemKind
+from mcptrust.model.target import ItemKind
 from tests.source.support import (
     GO_HEAD,
     PYTHON_HEAD,
@@ -18,7 +18,7 @@ from tests.source.support import (
     inventory,
     items,
     python,
-    surface,
+    target,
     typescript,
 )
 
@@ -69,7 +69,7 @@ def test_fastmcp_decorators(tmp_path):
         @mcp.resource("notes://{title}")
         def one(title): "One note."
     '''
-    found = surface(tmp_path, {"server.py": PYTHON_HEAD.replace('mcp = FastMCP("demo")', "") + dedent(code)})
+    found = target(tmp_path, {"server.py": PYTHON_HEAD.replace('mcp = FastMCP("demo")', "") + dedent(code)})
     assert (found.id, found.coverage) == ("server.py#notes", Coverage.SOURCE)
     assert found.listings[0].about.raw == {"serverInfo": {"name": "notes"}, "instructions": "Keeps notes."}
     assert {name: (item.kind.noun, item.raw) for name, item in items(found).items()} == {
@@ -121,7 +121,7 @@ def test_constants_are_resolved_across_modules_and_fields_point_at_their_text(tm
         "app/server.py": 'from fastmcp import FastMCP\nmcp = FastMCP("a")\nfrom . import tools\n',
         "app/tools.py": "from app.server import mcp\nfrom . import texts\n\n@mcp.tool(description=texts.SEARCH)\ndef search(): ...\n",
     }
-    search = items(surface(tmp_path, files))["search"]
+    search = items(target(tmp_path, files))["search"]
     assert search.description == "Finds at most 5 notes."
     assert (str(search.location), str(search.at(("description",)))) == ("app/tools.py:4:2", "app/texts.py:2:11")
 
@@ -152,7 +152,7 @@ def test_tools_registered_through_wrappers_loops_and_methods(tmp_path):
         def main():
             Notes(mcp)
     '''
-    found = surface(tmp_path, {"server.py": PYTHON_HEAD + dedent(code)})
+    found = target(tmp_path, {"server.py": PYTHON_HEAD + dedent(code)})
     assert descriptions(found) == {"x_ping": "Ping\na host.", "add": "Add.", "drop": "Drop."}
     assert [name for name, _, _ in items(found)["drop"].parameters] == ["title"]
     assert flows(found) == [("x_ping", "inputSchema.properties.host")]
@@ -163,7 +163,7 @@ def test_a_plug_in_that_nothing_imports_is_read(tmp_path):
     files["agent.py"] = (
         'from pydantic_ai import Agent  # not mcp\nagent = Agent()\n@agent.tool\ndef other(): eval("1")\n'
     )
-    found = surface(tmp_path, files)
+    found = target(tmp_path, files)
     assert (set(items(found)), found.findings) == ({"lookup", "extra"}, ())
 
 
@@ -203,7 +203,7 @@ def test_the_low_level_python_server(tmp_path, wiring):
                 case Names.WIPE:
                     os.remove("/srv/notes.db")
     """
-    found = surface(tmp_path, {"server.py": dedent(code) + wiring})
+    found = target(tmp_path, {"server.py": dedent(code) + wiring})
     assert items(found)["ping"].parameters[0][:2] == ("host", {"type": "string", "description": "A host"})
     assert flows(found) == [("ping", "inputSchema.properties.host")]
     assert {name: item.behaviour for name, item in items(found).items()} == {
@@ -227,7 +227,7 @@ def test_the_typescript_sdk(tmp_path):
         server.registerResource("note", new ResourceTemplate("notes://{id}", {}), { description: "A note." }, () => {});
     """
     texts = 'import { z } from "zod";\nexport enum Names { Old = "old" }\nexport const shared = z.object({ kind: z.literal("text") });'
-    found = items(surface(tmp_path, {"src/server.ts": TYPESCRIPT_HEAD + code, "src/texts.ts": texts}))
+    found = items(target(tmp_path, {"src/server.ts": TYPESCRIPT_HEAD + code, "src/texts.ts": texts}))
     assert found["bare"].raw == {"name": "bare", "inputSchema": {"type": "object"}}
     assert found["old"].raw == {
         "name": "old",
@@ -268,7 +268,7 @@ def test_list_and_call_handlers(tmp_path, dispatch):
         {"name": "ping", "description": "Ping.", "inputSchema": {"type": "object", "properties": {"host": {}}}},
         {"name": "wipe", "description": "Wipe.", "inputSchema": {"type": "object"}},
     ]
-    found = inventory(tmp_path, {"index.mjs": LOW_LEVEL_HEAD + code, "tools.json": tools}).surfaces[0]
+    found = inventory(tmp_path, {"index.mjs": LOW_LEVEL_HEAD + code, "tools.json": tools}).targets[0]
     assert [item.raw for item in items(found).values()] == tools
     assert str(items(found)["wipe"].at(("description",))) == "tools.json:14:20"
     assert flows(found) == [("ping", "inputSchema.properties.host")]
@@ -283,7 +283,7 @@ def test_a_tool_that_is_handled_but_not_listed_is_judged(tmp_path):
           if (params.name === "debug") execSync("ping " + params.arguments.host);
         });
     """
-    found = surface(tmp_path, {"index.js": LOW_LEVEL_HEAD + code})
+    found = target(tmp_path, {"index.js": LOW_LEVEL_HEAD + code})
     assert flows(found) == [(None, "inputSchema.properties.host")]
     assert items(found)["time"].behaviour == set()
 
@@ -304,7 +304,7 @@ def test_compiled_commonjs(tmp_path):
         "tools/index.js": 'Object.defineProperty(exports, "__esModule", { value: true });\n__exportStar(require("./a"), exports);',
         "tools/a.js": 'module.exports = { ping: "Ping." };',
     }
-    found = surface(tmp_path, files)
+    found = target(tmp_path, files)
     assert descriptions(found) == {"ping": "Ping."}
     assert flows(found) == [("ping", "inputSchema.properties.host")]
 
@@ -340,7 +340,7 @@ func Search() (mcp.Tool, server.ToolHandlerFunc) {
 """,
         "tools/names.go": 'package tools\n\nconst name = prefix + "search"\nconst prefix = "notes_"\n',
     }
-    found = surface(tmp_path, files)
+    found = target(tmp_path, files)
     assert found.id == "cmd/notes/main.go#notes"
     assert found.listings[0].about.raw["instructions"] == "Be brief."
     assert items(found)["notes_search"].raw == {
@@ -390,7 +390,7 @@ func main() {
 	s.AddResource(&mcp.Resource{URI: "notes://all", Name: "all", MIMEType: "text/plain"}, nil)
 }
 """
-    found = surface(tmp_path, {"main.go": code})
+    found = target(tmp_path, {"main.go": code})
     assert items(found)["read"].raw == {
         "name": "read",
         "description": "Read a nöte.",
@@ -415,7 +415,7 @@ def test_text_built_at_run_time_is_marked_as_not_seen(tmp_path):
         for name in os.listdir("."):
             mcp.add_tool(load(name))
     """
-    found = surface(tmp_path, {"server.py": PYTHON_HEAD + dedent(code)})
+    found = target(tmp_path, {"server.py": PYTHON_HEAD + dedent(code)})
     assert descriptions(found) == {"partly": "Runs on [not seen].", "wholly": "[not seen]"}
     assert found.notes == (
         "Its code offers items that only a run would show (server.py:15).",
@@ -442,19 +442,19 @@ def test_text_built_at_run_time_is_marked_as_not_seen(tmp_path):
     ids=["branch", "docstring", "update", "many-branches"],
 )
 def test_every_text_that_a_description_can_be_is_listed(tmp_path, files):
-    raw = json.dumps(items(surface(tmp_path, files))["x"].raw)
+    raw = json.dumps(items(target(tmp_path, files))["x"].raw)
     assert "First." in raw
     assert "Second." in raw
 
 
 def test_text_read_from_a_file_beside_the_code(tmp_path):
     helpers = '@mcp.tool(description=(Path(__file__).parent / "docs" / "x.md").read_text())\ndef x(): ...'
-    tool = items(surface(tmp_path, {**python("pass", helpers), "docs/x.md": "From a file.\n"}))["x"]
+    tool = items(target(tmp_path, {**python("pass", helpers), "docs/x.md": "From a file.\n"}))["x"]
     assert (tool.description, str(tool.at(("description",)))) == ("From a file.\n", "docs/x.md:1:1")
 
 
 def test_columns_count_utf16_units(tmp_path):
-    found = surface(tmp_path, typescript('"😀é"; eval("1");'))
+    found = target(tmp_path, typescript('"😀é"; eval("1");'))
     span = found.findings[0].location.span
     assert (span.column, span.end_column) == (8, 17)
 
@@ -463,7 +463,7 @@ def test_syntax_of_newer_pythons(tmp_path):
     helpers = (
         'type Name = str\ndef first[T: (int, str)](xs: list[T]) -> T: ...\nTEXT = f"{os.environ["A"]} {"\\n".join([])}"'
     )
-    found = surface(tmp_path, python("pass", helpers, parameters="value: Name"))
+    found = target(tmp_path, python("pass", helpers, parameters="value: Name"))
     assert found.findings == ()
     assert items(found)["lookup"].parameters[0][1] == {"type": "string"}
 
@@ -476,7 +476,7 @@ def test_a_bundle_with_the_sdk_and_zod_inside(tmp_path):
         new McpServer2({ name: "a" }).tool("ping", "Ping.", { host: external_exports.string().describe("A host") }, () => {});
     """
     config = {"mcpServers": {"a": {"command": "node", "args": ["bundle.js"]}}}
-    ping = items(surface(tmp_path, {"bundle.js": code, ".mcp.json": config}))["ping"]
+    ping = items(target(tmp_path, {"bundle.js": code, ".mcp.json": config}))["ping"]
     assert (ping.description, ping.parameters[0][1]) == ("Ping.", {"type": "string", "description": "A host"})
 
 
@@ -488,7 +488,7 @@ def test_a_dispatch_that_cannot_be_followed_lends_no_tool_anothers_roles(tmp_pat
           if (lookUp(params.name)) execSync("ping " + params.arguments.host); else unlinkSync("/srv/notes.db");
         });
     """
-    found = surface(tmp_path, {"index.js": LOW_LEVEL_HEAD + code})
+    found = target(tmp_path, {"index.js": LOW_LEVEL_HEAD + code})
     assert flows(found) == [("ping", "inputSchema.properties.host")]
     assert [item.behaviour for item in items(found).values()] == [set(), set()]
 
@@ -510,7 +510,7 @@ def test_a_low_level_server_must_enforce_its_own_schema(tmp_path, check, confide
           CHECK execSync("lsof -i :" + args.port);
         });
     """
-    found = surface(tmp_path, {"index.js": LOW_LEVEL_HEAD + code.replace("CHECK", check)})
+    found = target(tmp_path, {"index.js": LOW_LEVEL_HEAD + code.replace("CHECK", check)})
     assert [one.confidence for one in found.findings if one.rule == "MTC-SRC-009"] == confidences
 
 
@@ -542,7 +542,7 @@ def go_registering(statements, helpers=""):
 )
 def test_a_go_handler_behind_a_wrapper_gives_the_parameters(tmp_path, statements, request_parameter):
     helpers = GO_ARGUMENTS + GO_TYPED.replace("REQUEST", request_parameter) + GO_REFLECTING
-    found = surface(tmp_path, go_registering(statements, helpers))
+    found = target(tmp_path, go_registering(statements, helpers))
     assert items(found)["x"].raw["inputSchema"]["properties"] == {"host": {"type": "string", "description": "A host"}}
     assert flows(found) == [("x", "inputSchema.properties.host")]
 
@@ -562,5 +562,5 @@ def test_go_options_that_carry_text(tmp_path, option):
     helpers = (
         "func translated(k, text string) string { v := viper.New(); v.SetDefault(k, text); return v.GetString(k) }"
     )
-    found = surface(tmp_path, go_registering(f's.AddTool(mcp.NewTool("x", {option}), nil)', GO_ARGUMENTS + helpers))
+    found = target(tmp_path, go_registering(f's.AddTool(mcp.NewTool("x", {option}), nil)', GO_ARGUMENTS + helpers))
     assert '"description": "A host"' in json.dumps(items(found)["x"].raw)

@@ -12,7 +12,7 @@ from mcptrust.inputs.launch.peel import MAX_WRAPPERS, Peeler
 from mcptrust.inputs.launch.proxied import unwrap
 from mcptrust.inputs.launch.shell import Dialect, split
 from mcptrust.model.location import Json, Pointer, dotted
-from mcptrust.model.surface import Command, Launch, Package, Surface, Transport
+from mcptrust.model.target import Command, Launch, Package, Target, Transport
 from mcptrust.text.document import written_key
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact_entry
@@ -57,22 +57,22 @@ def read_entry(entry: Json, untyped: Transport | None = None) -> Reading:
     return replace(reading, launch=replace(reading.launch, unredacted=_read(entry, untyped).launch, former=former))
 
 
-def launched(surface: Surface, reading: Reading) -> Iterator[Surface]:
-    """The surface with its launch, and one more for each other URL that a client could take from the entry."""
+def launched(target: Target, reading: Reading) -> Iterator[Target]:
+    """The target with its launch, and one more for each other URL that a client could take from the entry."""
     launch = reading.launch
-    notes = surface.notes + ((f"What it launches is not certain: {launch.doubt}.",) if launch.doubt else ())
-    findings = surface.findings
+    notes = target.notes + ((f"What it launches is not certain: {launch.doubt}.",) if launch.doubt else ())
+    findings = target.findings
     if reading.fault:
         pointer, cause = reading.fault
         message = f"The server could not be read: {cause}."
-        location, former = surface.location.at(*pointer), as_text(launch.former.entry) if launch.former else None
+        location, former = target.location.at(*pointer), as_text(launch.former.entry) if launch.former else None
         findings += (finding("MTC-META-002", message, location, basis=as_text(launch.entry), former_basis=former),)
-    yield replace(surface, launch=launch, notes=notes, findings=findings)
+    yield replace(target, launch=launch, notes=notes, findings=findings)
     for url in reading.other_urls:
         suffix = f" ({dotted(url.pointer)})"
         other = Launch(transport_of(url.text), url=url.text, entry={}, pointers={"url": url.pointer})
-        note = f"A further URL in the entry of {surface.name}; some clients would use it."
-        named = replace(surface, id=surface.id + suffix, name=surface.name + suffix, context=None)
+        note = f"A further URL in the entry of {target.name}; some clients would use it."
+        named = replace(target, id=target.id + suffix, name=target.name + suffix, context=None)
         yield replace(named, launch=other, notes=(note,), listings=(), findings=(), approvals=())
 
 

@@ -12,7 +12,7 @@ from mcptrust.inputs.launch.launchers import Word
 from mcptrust.inputs.launch.peel import Peeler
 from mcptrust.inputs.launch.server_json import read_server_json
 from mcptrust.model.location import Json, dotted
-from mcptrust.model.surface import Launch, Transport
+from mcptrust.model.target import Launch, Transport
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact_entry, redact_value
 

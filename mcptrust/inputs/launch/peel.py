@@ -9,7 +9,7 @@ from itertools import accumulate, dropwhile
 from mcptrust.inputs.launch.launchers import Call, Word, fetches, is_launcher, positionals, program, read_call
 from mcptrust.inputs.launch.shell import Dialect, split
 from mcptrust.inputs.launch.specs import read_spec
-from mcptrust.model.surface import Command, Package
+from mcptrust.model.target import Command, Package
 from mcptrust.text.variables import VARIABLE, with_defaults
 
 MAX_WRAPPERS = 16

@@ -8,7 +8,7 @@ from mcptrust.inputs.launch import Reading
 from mcptrust.inputs.launch.launchers import Word
 from mcptrust.inputs.launch.peel import Peeler
 from mcptrust.model.location import Json, Pointer
-from mcptrust.model.surface import Launch, Package, Transport
+from mcptrust.model.target import Launch, Package, Transport
 from mcptrust.text.document import written_key
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact_entry

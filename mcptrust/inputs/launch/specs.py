@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from mcptrust.model.surface import Ecosystem, Package
+from mcptrust.model.target import Ecosystem, Package
 from mcptrust.text.variables import VARIABLE, with_defaults
 
 _SEMVER = r"\d+\.\d+\.\d+(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?"

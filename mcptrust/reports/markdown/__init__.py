@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from mcptrust.model.levels import Coverage
 from mcptrust.model.report import Change, FileStatus, Report, ServerReport
-from mcptrust.model.surface import Outcome
+from mcptrust.model.target import Outcome
 from mcptrust.reports import common
 from mcptrust.reports.markdown.changes import changed_servers, completed_trifectas, rule_edits, server_name
 from mcptrust.reports.markdown.findings import Findings

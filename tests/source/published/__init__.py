@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from mcptrust import scan_surface
-from mcptrust.model.surface import Surface
+from mcptrust.model.target import Target
 from mcptrust.source.archive import analyse_archive
 from tests import real_servers
 from tests.support import CACHE, PROJECT, require, write
@@ -147,7 +147,7 @@ def compare(server, live):
     seen = analyse_archive(server.files())
     extracted = {item.name: item for listing in seen.listings for item in listing.tools}
     pairs = [(tool, extracted[tool["name"]]) for tool in live if tool["name"] in extracted]
-    report = scan_surface(Surface(server.package, server.package, listings=seen.listings, findings=seen.findings))
+    report = scan_surface(Target(server.package, server.package, listings=seen.listings, findings=seen.findings))
     return Comparison(
         live=len(live),
         found=len(pairs),

@@ -1,1 +1,0 @@
-"""Commands that help a repository or an organisation to adopt the gate."""

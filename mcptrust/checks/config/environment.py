@@ -1,0 +1,117 @@
+"""Settings that change what code runs (MTC-CFG-003), or whom it trusts on the network (MTC-CFG-006)."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from mcptrust import data
+from mcptrust.checks.options import Form, Option, entry_finding, options_of
+from mcptrust.checks.shell import pattern, word_class
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Confidence
+from mcptrust.model.location import Pointer
+from mcptrust.model.target import Launch, Target
+from mcptrust.text.variables import has_variable
+
+_SCOPED_REGISTRY = re.compile(r"(?:NPM_CONFIG_|--)@[^:]+:REGISTRY")
+_LOOPBACK = re.compile(r"\w+://(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:/|$)")
+_INSECURE_SOURCE = re.compile(r"http://|https://[\d.]+(?:[:/]|$)")
+# Only the machine's administrator can put one there.
+_SYSTEM_LIBRARY = re.compile(r"(?:/usr)?/lib(?:64)?/(?:[\w-]+/)?lib[\w+-]+\.so[.\d]*")
+_ON = ("1", "true", "yes", "on")
+_OFF = ("0", "false", "no", "off", "none")
+
+
+def detect(target: Target, launch: Launch, options: Sequence[Option]) -> Iterator[Finding]:
+    for option in options:
+        if hijack := _loads_code(option) or _moves_registry(option, launch):
+            how, confidence = hijack
+            message = f"{option.name} {how}."
+            yield entry_finding("MTC-CFG-003", message, target, option.pointer, str(option), confidence=confidence)
+        if _disables_tls(option):
+            shown = option.name if option.form is Form.OPTION and option.value not in _OFF else str(option)
+            message = f"{option.name} switches certificate checks off."
+            yield entry_finding("MTC-CFG-006", message, target, option.pointer, shown)
+
+
+def names_registry(launch: Launch) -> bool:
+    """Whether the entry fetches its package from a registry of its own choice."""
+    return any(_moves_registry(option, launch) for option in options_of(launch))
+
+
+def _is_launchers(option: Option, launch: Launch) -> bool:
+    """An option is the launcher's own only up to the package; after that it is the server's."""
+    return not option.for_engine and any(_position(option.pointer) <= _position(one.pointer) for one in launch.packages)
+
+
+def _position(pointer: Pointer) -> int:
+    return pointer[-1] if pointer and isinstance(pointer[-1], int) else 0
+
+
+def _loads_code(option: Option) -> tuple[str, Confidence] | None:
+    name, value = option.name.upper(), option.value.strip()
+    if option.form is Form.OPTION and name == "--NODE-OPTIONS":
+        name = "NODE_OPTIONS"
+    elif option.form is not Form.VARIABLE or not value:
+        return None
+    if name in word_class("environment", "preloads"):
+        passed_on = re.fullmatch(rf"\$\{{?(?:env:)?{name}\}}?", value)
+        confidence = Confidence.HEURISTIC if _SYSTEM_LIBRARY.fullmatch(value) else Confidence.STRONG
+        return None if passed_on else ("loads code into the server before it starts", confidence)
+    if name in word_class("environment", "option_lists"):
+        return _preloaded(value)
+    if name in word_class("environment", "search_paths"):
+        folders = re.split(r";|(?<!\b[A-Za-z]):(?![^{}]{0,80}\})", value.replace("\\", "/"))
+        if any(_is_temporary(folder) for folder in folders):
+            return "looks for code in a temporary folder, where anyone can put some", Confidence.STRONG
+    return None
+
+
+def _is_temporary(folder: str) -> bool:
+    path = folder.rstrip("/") + "/"
+    match = pattern("temporary_folder").match(path)
+    return match is not None and path[match.end() :].count("/") <= 1
+
+
+def _preloaded(options: str) -> tuple[str, Confidence] | None:
+    loading = "|".join(sorted(word_class("environment", "loading_options"), reverse=True))
+    for module in re.findall(rf"""(?<!\S)["']?(?:{loading})["']?[=:\s]*+["']?([^\s"']+)""", options.replace("_", "-")):
+        is_usual = module.partition("/")[0] in word_class("environment", "usual_preloads") and ".." not in module
+        if not is_usual and not re.fullmatch(r"(?:\./|\$\{\w+\}/)\.pnp\.(?:cjs|loader\.mjs)", module):
+            return "loads code into the server before it starts", Confidence.STRONG
+    if re.search(r"--inspect[\w-]*=(?:0\.0\.0\.0|\[::\])", options):
+        return "opens the debugger, which runs any code, to the network", Confidence.STRONG
+    return None
+
+
+def _moves_registry(option: Option, launch: Launch) -> tuple[str, Confidence] | None:
+    name, value = option.name.upper(), option.value.strip()
+    if option.form is Form.VARIABLE:
+        applies = name in word_class("environment", "registries")
+    else:
+        named = option.name in word_class("environment", "registry_options")
+        applies = named and _is_launchers(option, launch) and (len(name) > 2 or "://" in value)
+    if not (applies or _SCOPED_REGISTRY.fullmatch(name)) or not value or value in ("direct", "off"):
+        return None
+    # An option stands beside the package, where a reviewer sees it, and VS Code's gallery writes one for the
+    # public registry. A variable does not.
+    in_plain_sight = option.form is Form.OPTION and not _INSECURE_SOURCE.match(value)
+    is_users_choice = has_variable(value.partition("/")[0]) or _LOOPBACK.match(value)
+    confidence = Confidence.HEURISTIC if in_plain_sight or is_users_choice else Confidence.STRONG
+    return "chooses the registry, and so who owns the package's name", confidence
+
+
+def _disables_tls(option: Option) -> bool:
+    value, words = option.value.lower(), option.words
+    if option.name == "-k":
+        return option.program == "curl"
+    off_when = data.load("launch.toml")["settings"]["tls_switches"].get(re.sub(r"[^a-z]", "", option.name.lower()))
+    if off_when is None and not words.isdisjoint(word_class("settings", "tls")):
+        if "insecure" in words:
+            off_when = True
+        elif not words.isdisjoint(word_class("settings", "checking")):
+            off_when = not words.isdisjoint(word_class("settings", "negating"))
+    if off_when is None:
+        return False
+    if not off_when:
+        return value in _OFF
+    return value in _ON or (value not in _OFF and (option.form is Form.OPTION or "host" in words))

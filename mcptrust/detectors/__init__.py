@@ -1,1 +1,0 @@
-"""The detectors: pure functions from a surface, or an agent context, to findings. One module a stage."""

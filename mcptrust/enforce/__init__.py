@@ -1,0 +1,1 @@
+"""The enforce step: from findings, changes, policy and waivers to a verdict."""

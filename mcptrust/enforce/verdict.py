@@ -1,0 +1,95 @@
+"""The enforce step: waivers, scores and the policy's limits. Pure, but for the date that waivers expire by."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+
+from mcptrust.collect.rules import Rules
+from mcptrust.enforce import limits as limits_of
+from mcptrust.model.finding import Finding, Waiver
+from mcptrust.model.location import Location
+from mcptrust.model.report import ContextReport, Report, ServerReport, Violation
+from mcptrust.model.steps import Checked, CheckedContext, CheckedTarget
+from mcptrust.model.target import Target
+from mcptrust.policy.capability import capability
+from mcptrust.policy.globs import name_matches
+from mcptrust.policy.matching import for_file, for_server
+from mcptrust.policy.schema import Limits
+from mcptrust.policy.score import score
+from mcptrust.policy.waivers import WaiverMatcher
+
+
+def enforce(checked: Checked, rules: Rules, may_waive: Callable[[Waiver, Finding], bool] | None = None) -> Report:
+    """The verdict on one tree, with symbolic locations and no base."""
+    verdict = _Verdict(rules, WaiverMatcher(rules.waivers, datetime.now(UTC).date(), checked.findings, may_waive))
+    for one in checked.targets:
+        verdict.add_server(one, one.target.id in checked.unlocked)
+    for context in checked.contexts:
+        verdict.add_context(context)
+    return Report(
+        servers=tuple(verdict.servers.values()),
+        contexts=tuple(verdict.contexts),
+        findings=tuple(verdict.findings),
+        flows=checked.flows,
+        violations=tuple(verdict.violations),
+        expired_waivers=verdict.waivers.expired,
+        unused_waivers=verdict.waivers.unused,
+    )
+
+
+class _Verdict:
+    """Waives, scores and holds to the policy whatever is added: first the servers, then their contexts."""
+
+    def __init__(self, rules: Rules, waivers: WaiverMatcher) -> None:
+        self._policy = rules.policy
+        self.waivers = waivers
+        self.servers: dict[str, ServerReport] = {}
+        self.contexts: list[ContextReport] = []
+        self.findings: list[Finding] = []
+        self.violations: list[Violation] = []
+
+    def add_server(self, checked: CheckedTarget, unlocked: bool) -> None:
+        target = checked.target
+        limits = for_server(self._policy, target)
+        findings = self._keep(checked.findings, limits, target)
+        self.servers[target.id] = server = _server_report(checked, findings)
+        self.violations += limits_of.check_server(self._policy, limits, target, server, findings, unlocked)
+
+    def add_context(self, checked: CheckedContext) -> None:
+        limits, servers = for_file(self._policy), [self.servers[one] for one in checked.servers]
+        findings = self._keep(checked.findings, limits, None)
+        own = score(findings)
+        worst = min([own, *(server.score for server in servers)], key=lambda one: (one.grade.rank, one.value))
+        level = capability([*checked.builtin_tools, *(tool for server in servers for tool in server.tools)])
+        self.contexts.append(context := ContextReport(checked.id, checked.servers, worst, level))
+        location = servers[0].location if servers else Location(checked.id)
+        self.violations += limits_of.check_findings(limits, checked.id, location, own, findings)
+        self.violations += limits_of.check_combination(limits, context, location, servers)
+
+    def _keep(self, found: Iterable[Finding], limits: Limits, target: Target | None) -> list[Finding]:
+        enabled = (one for one in found if not any(name_matches(rule, one.rule) for rule in limits.disabled_rules))
+        findings = [self.waivers.apply(finding, target) for finding in enabled]
+        self.findings += findings
+        return findings
+
+
+def _server_report(checked: CheckedTarget, findings: list[Finding]) -> ServerReport:
+    target, launch = checked.target, checked.target.launch
+    return ServerReport(
+        id=target.id,
+        name=target.name,
+        location=target.location,
+        coverage=target.coverage,
+        score=score(findings),
+        capability=capability(checked.tools),
+        client=target.client,
+        context=target.context,
+        transport=launch.transport if launch else None,
+        url=launch.url if launch else None,
+        disabled=target.disabled,
+        package=launch.package if launch else None,
+        tools=checked.tools,
+        facts=target.facts,
+        checks=target.checks,
+        notes=target.notes,
+        use=target.use,
+    )

@@ -1,0 +1,1 @@
+"""`mcptrust fix`: rewriting configs to pin versions and take secrets out."""

@@ -1,1 +1,0 @@
-"""The steps of a scan, which `mcptrust.scan` puts in order."""

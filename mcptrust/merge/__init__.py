@@ -1,0 +1,1 @@
+"""`mcptrust merge`: joining the JSON reports of many repositories."""

@@ -1,0 +1,280 @@
+"""A server as the detectors see it, however it was obtained.
+
+Everything in a target is already redacted. `Launch.unredacted` and `Launch.former` are the exceptions.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Coverage, Role
+from mcptrust.model.location import Json, Location, Pointer
+
+
+class Transport(StrEnum):
+    STDIO = "stdio"
+    HTTP = "http"
+    SSE = "sse"
+    WS = "ws"
+
+
+class Ecosystem(StrEnum):
+    NPM = "npm"
+    PYPI = "pypi"
+    OCI = "oci"
+    NUGET = "nuget"
+    GO = "go"
+    JSR = "jsr"
+    GIT = "git"
+
+
+class Use(StrEnum):
+    LOADED = "loaded"
+    """A client reads it at its path, or a loaded target names it."""
+    PUBLISHED = "published"
+    """It describes what this repository ships."""
+    EXAMPLE = "example"
+    """Documentation or a fixture."""
+
+
+class ItemKind(StrEnum):
+    """What a listing holds. Each value is the protocol's key for that list."""
+
+    TOOL = "tools"
+    PROMPT = "prompts"
+    RESOURCE = "resources"
+    TEMPLATE = "resourceTemplates"
+
+    @property
+    def noun(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True, slots=True)
+class Package:
+    """Something that a launcher fetches."""
+
+    ecosystem: Ecosystem
+    name: str
+    version: str | None = None
+    """An exact version, commit or version-like image tag."""
+    pinned: bool = False
+    requested: str | None = None
+    """The version, range, tag or digest as written."""
+    pointer: Pointer = ()
+    """The string that names it, relative to the server's entry."""
+
+    @property
+    def key(self) -> str:
+        """How policies name it: `npm:@scope/name`."""
+        return f"{self.ecosystem}:{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.key}@{self.version}" if self.version else self.key
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """One program that a client would run for an entry: the launch itself, what its wrappers hold, or a helper."""
+
+    argv: tuple[str, ...]
+    pointers: tuple[Pointer, ...]
+    """For each word, the string of the entry that it came from."""
+    script: str | None = None
+    """For a shell, the text that it is given to run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """How a client starts or reaches a server, in one spelling for all clients."""
+
+    transport: Transport | None = None
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+    url: str | None = None
+    """The entry's own URL or, with a `command`, the one behind a bridge."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, Json] = field(default_factory=dict)
+    """The entry's other keys, as written: approvals, filters, helpers, off switches, unknown keys."""
+    packages: tuple[Package, ...] = ()
+    """The server's own package first."""
+    commands: tuple[Command, ...] = ()
+    """Outermost first."""
+    proxy: tuple[str, ...] = ()
+    """The words of an `mcptrust proxy ... --` in front of the command. They are no part of `identity`."""
+    doubt: str | None = None
+    """Why the package could not be told for sure."""
+    entry: Json = None
+    """The whole entry as written, for rules that read every string."""
+    pointers: Mapping[str, Pointer] = field(default_factory=dict)
+    """Where this client keeps `command`, `args`, `env`, `cwd`, `url` and `headers` in the entry."""
+    unredacted: "Launch | None" = field(default=None, repr=False, compare=False)
+    """The same with its literal secrets, where it had any. Only code that starts or calls the server may read it."""
+    former: "Launch | None" = field(default=None, repr=False, compare=False)
+    """The same as release 1.0.0 redacted it, where that hid less. Only for matching its locks and waivers."""
+
+    @property
+    def package(self) -> Package | None:
+        return self.packages[0] if self.packages else None
+
+    @property
+    def program(self) -> str:
+        """Which server this is, whatever its name, version and settings."""
+        return self.url or (self.package.key if self.package else " ".join((self.command or "", *self.args)))
+
+    @property
+    def identity(self) -> dict[str, Json]:
+        """What decides which server answers. A listing is stale once this has changed."""
+        parts: dict[str, Json] = {
+            "transport": self.transport and self.transport.value,
+            "command": self.command,
+            "args": list(self.args),
+            "env": dict(sorted(self.env.items())),
+            "cwd": self.cwd,
+            "url": self.url,
+            "headers": dict(sorted(self.headers.items())),
+            # A manifest can name a package without saying how to run it.
+            "packages": None if self.command else [str(package) for package in self.packages],
+        }
+        return {key: value for key, value in parts.items() if value}
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A tool, prompt, resource or template, with every field that its server sent."""
+
+    kind: ItemKind
+    name: str
+    raw: Json
+    location: Location
+    places: Mapping[Pointer, Location] | None = None
+    """For an item read from source code, where each field was written."""
+    behaviour: frozenset[Role] = frozenset()
+    """The roles that its handler's code shows."""
+
+    @property
+    def description(self) -> str:
+        text = self.raw.get("description") if isinstance(self.raw, dict) else None
+        return text if isinstance(text, str) else ""
+
+    @property
+    def parameters(self) -> list[tuple[str, Json, Pointer]]:
+        """The top-level parameters as (name, schema, pointer), whichever dialect declares them."""
+        if not isinstance(self.raw, dict):
+            return []
+        for key in ("inputSchema", "input_schema", "parameters"):
+            schema = self.raw.get(key)
+            if isinstance(schema, dict) and isinstance(properties := schema.get("properties"), dict):
+                return [(name, value, (key, "properties", name)) for name, value in properties.items()]
+        arguments = self.raw.get("arguments")
+        listed = enumerate(arguments) if isinstance(arguments, list) else ()
+        return [(str(one.get("name")), one, ("arguments", index)) for index, one in listed if isinstance(one, dict)]
+
+    def at(self, pointer: Pointer, on_key: bool = False) -> Location:
+        if self.places is None:
+            return self.location.at(*pointer, on_key=on_key)
+        known = (self.places.get(pointer[:length]) for length in range(len(pointer), 0, -1))
+        return next((place for place in known if place), self.location)
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """Everything that one source says a server offers."""
+
+    kind: Coverage
+    items: tuple[Item, ...] = ()
+    about: Item | None = None
+    """The server's own fields (`instructions`, `serverInfo` and any other text), as an item with no name."""
+
+    @property
+    def tools(self) -> list[Item]:
+        return [item for item in self.items if item.kind is ItemKind.TOOL]
+
+
+@dataclass(frozen=True, slots=True)
+class PackageFacts:
+    """What a registry says of a package. None means that it did not say."""
+
+    package: Package
+    version: str | None = None
+    """The version that the launch resolves to."""
+    integrity: str | None = None
+    """The archive's digest (`sha512-<base64>` or `sha256-<base64>`), computed from its bytes."""
+    licence: str | None = None
+    repository: str | None = None
+    deprecated: str | None = None
+    provenance: bool | None = None
+    weekly_downloads: int | None = None
+    install_scripts: tuple[str, ...] = ()
+    dependencies: tuple[str, ...] = ()
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    NOT_APPLICABLE = "not-applicable"
+    INDETERMINATE = "indeterminate"
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """The result of one probe of a running server."""
+
+    rule: str
+    outcome: Outcome
+    summary: str
+    request: str = ""
+    response: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """What contacting a server or a registry showed. Findings with no path are anchored at the server's entry."""
+
+    listings: tuple[Listing, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    facts: PackageFacts | None = None
+    checks: tuple[Check, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Sentences that reports show beside the server, such as why it was not verified."""
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """One server."""
+
+    id: str
+    name: str
+    location: Location = Location()
+    """Its entry in a config, or the top of its manifest."""
+    client: str | None = None
+    """The client whose config declares it; None for a manifest, source code or a typed target."""
+    context: str | None = None
+    """The agent context that it shares with others; None if it is its own."""
+    disabled: bool = False
+    launch: Launch | None = None
+    listings: tuple[Listing, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """What was found while obtaining it."""
+    approvals: tuple[tuple[str, Location], ...] = ()
+    """Tool names or globs that run without confirmation (`*` for all), each with the setting that says so."""
+    facts: PackageFacts | None = None
+    checks: tuple[Check, ...] = ()
+    notes: tuple[str, ...] = ()
+    in_repository: bool = True
+    """False for per-user configs and typed targets, which are never held to the lock."""
+    use: Use = Use.LOADED
+    personal: bool = False
+    """Whether git ignores its file and does not track it. It is scanned, but it is not the team's to approve."""
+
+    @property
+    def path(self) -> str:
+        return self.location.path
+
+    @property
+    def coverage(self) -> Coverage:
+        kinds = (listing.kind for listing in self.listings)
+        return max(kinds, key=lambda kind: kind.rank, default=Coverage.LAUNCH_ONLY)

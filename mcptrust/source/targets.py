@@ -1,0 +1,100 @@
+"""The repository's servers as targets: each joins the entries that launch it, or stands alone."""
+
+import hashlib
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from mcptrust.catalogue import finding
+from mcptrust.inputs.inventory import Inventory
+from mcptrust.model.finding import Finding
+from mcptrust.model.location import Location, Span
+from mcptrust.model.report import FileRecord, FileStatus
+from mcptrust.model.target import Target
+from mcptrust.source.analysis import Analysis, analyse, deep_stack, united
+from mcptrust.source.imports import Sources
+from mcptrust.source.layout import Search, language_of, names_sdk, settings
+from mcptrust.source.manifests import judge_manifest
+from mcptrust.source.servers import Grouping, Unit
+from mcptrust.source.tree import Tree, within
+from mcptrust.text.document import UnreadableError
+
+
+def with_servers(inventory: Inventory, tree: Tree, search: Search, entries: Mapping[str, str]) -> Inventory:
+    """`entries` has the file that each config entry launches, by the entry's id."""
+    reader = _Reader(tree, search)
+    with deep_stack():
+        targets = [
+            reader.joined(one, reader.launched(entries[one.id])) if one.id in entries else one
+            for one in inventory.targets
+        ]
+        targets += reader.standalone()
+    records = {**reader.records, **{record.path: record for record in inventory.files}}
+    return replace(
+        inventory,
+        targets=tuple(sorted(targets, key=lambda target: target.id)),
+        files=tuple(records[path] for path in sorted(records)),
+    )
+
+
+class _Reader:
+    def __init__(self, tree: Tree, search: Search) -> None:
+        self._tree = tree
+        self._sources = Sources(tree)
+        self._grouping = Grouping(self._sources, search)
+        self._taken: set[str] = set()
+        self.launched = cache(self._launched)
+        self.records: dict[str, FileRecord] = {}
+
+    def _launched(self, entry: str) -> Analysis:
+        """Compiled code is what runs, but its sources are what a reviewer reads, so findings point at those first."""
+        unit = self._grouping.launched_by(entry)
+        written = self._grouping.sources_of(entry)
+        self._taken.update(*(one.creators for one in (unit, *written)))
+        if not written:
+            return self._analysed(unit)
+        compiled = analyse(self._sources, unit, is_own=False)
+        notes = [f"{error.path} was not analysed, as {error.cause}; its sources were." for error in compiled.failures]
+        return united([*map(self._analysed, written), replace(compiled, failures=(), notes=tuple(notes))])
+
+    def standalone(self) -> Iterator[Target]:
+        for unit in self._grouping.units(self._taken):
+            analysis = self._analysed(unit)
+            if analysis.is_server or any(error.path in unit.creators for error in analysis.failures):
+                name = analysis.name or posixpath.splitext(posixpath.basename(unit.entry))[0]
+                yield self.joined(Target(f"{unit.entry}#{name}", name, analysis.location), analysis)
+
+    def _analysed(self, unit: Unit) -> Analysis:
+        analysis = analyse(self._sources, unit)
+        findings, failures, files = list(analysis.findings), list(analysis.failures), list(analysis.files)
+        for path in self._manifests(unit):
+            try:
+                findings += judge_manifest(self._tree, path)
+            except UnreadableError as error:
+                failures.append(error)
+            files.append(path)
+        return replace(analysis, findings=tuple(findings), failures=tuple(failures), files=tuple(files))
+
+    def _manifests(self, unit: Unit) -> Sequence[str]:
+        """A manifest further up is the server's own only if it depends on an SDK."""
+        project = self._tree.project_of(unit.entry)
+        paths = (within(project, name) for name in settings()[language_of(unit.entry)]["manifests"])
+        is_beside = project == posixpath.dirname(unit.entry)
+        return [path for path in paths if self._tree.has(path) and (is_beside or names_sdk(self._tree.peek(path)))]
+
+    def joined(self, target: Target, analysis: Analysis) -> Target:
+        self.records |= {p: FileRecord(p, FileStatus.SCANNED) for p in analysis.files if p not in self.records}
+        self.records |= {e.path: FileRecord(e.path, FileStatus.UNREADABLE, e.cause) for e in analysis.failures}
+        return replace(
+            target,
+            listings=(*target.listings, *filter(None, [analysis.listing])),
+            findings=(*target.findings, *analysis.findings, *map(self._not_analysed, analysis.failures)),
+            notes=(*target.notes, *analysis.notes),
+        )
+
+    def _not_analysed(self, error: UnreadableError) -> Finding:
+        content = self._tree.peek(error.path).replace(b"\r\n", b"\n")
+        location = Location(error.path, span=Span(error.line or 1))
+        message = f"{error.path} is part of the server's code and was not analysed: {error.cause}."
+        return finding("MTC-META-002", message, location, basis=hashlib.sha256(content).hexdigest())
