@@ -5,7 +5,7 @@ from functools import cache
 
 from mcptrust import data
 from mcptrust.model.finding import Finding, Rule, Step
-from mcptrust.model.levels import Axis, Category, Confidence, Severity
+from mcptrust.model.levels import Axis, Category, Confidence, Gap, Severity
 from mcptrust.model.location import Location
 from mcptrust.text.escape import shorten
 from mcptrust.text.secrets import redact
@@ -46,6 +46,8 @@ def _family(name: str) -> dict[str, Rule]:
             false_positives=entry["false_positives"],
             owasp=entry["owasp"],
             cwe=entry["cwe"],
+            gap=Gap(entry["gap"]) if "gap" in entry else None,
+            fail_on=entry.get("fail_on"),
         )
         for rule_id, entry in data.load(f"rules/{name}.toml").items()
     }
@@ -65,7 +67,7 @@ def rule(rule_id: str) -> Rule:
 
 
 def finding(
-    rule_id: str,
+    declared: Rule | str,
     message: str,
     location: Location = Location(),
     *,
@@ -86,8 +88,8 @@ def finding(
     an excerpt, pass the whole text as `basis`, so that a waiver lapses when any of it changes. Neither may hold a path
     or a line number. `former_basis` is the basis that a release gave this finding, whose waivers go on covering it.
     """
-    declared = rule(rule_id)
-    evidence = redact(evidence)
+    declared = rule(declared) if isinstance(declared, str) else declared
+    rule_id, evidence = declared.id, redact(evidence)
     return Finding(
         rule=rule_id,
         severity=severity or declared.severity,
@@ -102,6 +104,7 @@ def finding(
         former_fingerprints=(
             () if former_basis is None else (fingerprint(rule_id, tool or "", field or "", former_basis),)
         ),
+        gap=declared.gap,
         related=related,
         code_flow=code_flow,
     )

@@ -15,7 +15,8 @@ def for_target(finding: Finding, target: Target) -> Finding:
     name = target.name if target.client or not target.in_repository else ""
     return replace(
         finding,
-        server=target.id,
+        server=target.id if target.is_server else None,
+        target=target.id,
         fingerprint=catalogue.fingerprint(name, finding.fingerprint),
         former_fingerprints=tuple(catalogue.fingerprint(name, one) for one in finding.former_fingerprints),
     )

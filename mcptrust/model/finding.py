@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from mcptrust.model.levels import Axis, Category, Confidence, Severity, Status
+from mcptrust.model.levels import Axis, Category, Confidence, Gap, Severity, Status
 from mcptrust.model.location import Location
 
 CONTENT_DIGITS = 16
@@ -25,6 +25,10 @@ class Rule:
     false_positives: str
     owasp: str
     cwe: str
+    gap: Gap | None = None
+    """Set for a rule that says what was not seen."""
+    fail_on: str | None = None
+    """The policy's `failOn` condition that its findings meet."""
 
     @property
     def finds_secrets(self) -> bool:
@@ -72,7 +76,7 @@ class Finding:
     evidence: str = ""
     location: Location = Location()
     server: str | None = None
-    """The server's id; None for a finding about a whole file or agent context."""
+    """The server's id; None unless its target is a server."""
     tool: str | None = None
     field: str | None = None
     fingerprint: str = ""
@@ -80,6 +84,9 @@ class Finding:
     code_flow: tuple[Step, ...] = ()
     status: Status | None = None
     waiver: Waiver | None = None
+    target: str | None = None
+    """The id of its target, of any kind; None for a finding about a whole file or agent context."""
+    gap: Gap | None = None
     former_fingerprints: tuple[str, ...] = ()
     """What a waiver may also call it: the fingerprint that it shares with its equals, and those of earlier releases."""
 
@@ -95,8 +102,8 @@ class Finding:
 
 
 def subject_of(finding: Finding) -> str:
-    """What a violation that it causes is said of: its server, else its file."""
-    return finding.server or finding.location.path
+    """What a violation that it causes is said of: its target, else its file."""
+    return finding.target or finding.server or finding.location.path
 
 
 def key_of(finding: Finding) -> tuple[str, str]:
@@ -105,7 +112,7 @@ def key_of(finding: Finding) -> tuple[str, str]:
 
 
 def is_serious(finding: Finding) -> bool:
-    return finding.is_threat and finding.severity.rank >= Severity.MEDIUM.rank
+    return finding.is_threat and finding.severity >= Severity.MEDIUM
 
 
 def gravity(finding: Finding) -> tuple[int, int]:

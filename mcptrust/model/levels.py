@@ -5,11 +5,23 @@ from functools import cached_property
 
 
 class Ranked(StrEnum):
-    """Members are declared lowest first. Compare `rank`: the operators compare the words."""
+    """Members are declared lowest first, and compare in that order, also with a member's word."""
 
     @cached_property
     def rank(self) -> int:
         return list(type(self)).index(self)
+
+    def __lt__(self, other: str) -> bool:
+        return self.rank < type(self)(other).rank
+
+    def __le__(self, other: str) -> bool:
+        return self.rank <= type(self)(other).rank
+
+    def __gt__(self, other: str) -> bool:
+        return self.rank > type(self)(other).rank
+
+    def __ge__(self, other: str) -> bool:
+        return self.rank >= type(self)(other).rank
 
 
 class Severity(Ranked):
@@ -77,6 +89,22 @@ class Role(StrEnum):
     FILE_WRITE = "file-write"
     CREDENTIAL_ACCESS = "credential-access"
     DESTRUCTIVE = "destructive"
+
+
+class Gap(StrEnum):
+    """Why something was not seen."""
+
+    UNREADABLE = "unreadable"
+    """The input is broken, over a limit or unreachable. The only kind that gives grade F."""
+    LOOKUP_FAILED = "lookup-failed"
+    """A registry or the advisory database did not answer."""
+    TOOLS_NOT_LISTED = "tools-not-listed"
+    TOOLS_NOT_READ = "tools-not-read"
+    """The repository holds a server's code, and its tools were not read from it."""
+    STOPPED_SHORT = "stopped-short"
+    """Our own analysis ran out of budget, or understood only a part of a file."""
+    NOT_FOLLOWED = "not-followed"
+    """A named file is missing, outside the repository, binary or too large."""
 
 
 class Status(StrEnum):

@@ -7,7 +7,7 @@ from enum import StrEnum
 from mcptrust.model.finding import Finding, Waiver
 from mcptrust.model.levels import Capability, Category, Confidence, Coverage, Grade, Role, Severity, Status
 from mcptrust.model.location import Json, Location
-from mcptrust.model.target import Check, Package, PackageFacts, Transport, Use
+from mcptrust.model.target import Check, Package, PackageFacts, TargetKind, Transport, Use
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +78,21 @@ class ServerReport:
 
 
 @dataclass(frozen=True, slots=True)
+class AgentFileReport:
+    """A target that is not a server."""
+
+    id: str
+    name: str
+    kind: TargetKind
+    location: Location
+    score: Score
+    client: str | None = None
+    files: tuple[str, ...] = ()
+    use: Use = Use.LOADED
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class ContextReport:
     """The enabled servers of one config. Its score is the worst of theirs and that of the file's own findings."""
 
@@ -95,13 +110,15 @@ class ChangeKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One difference between two states of a server."""
+    """One difference between two states of a target."""
 
     server: str
+    """The target's id, whatever its kind."""
     kind: ChangeKind
     part: str
     """`server`, `launch`, `package`, `about` (instructions), `tool`, `prompt`, `resource`, `template`, `listing` (a
-    whole one), `lock` (the server's entry there) or `roles`."""
+    whole one), `lock` (the server's entry there) or `roles`. For any kind of target: `file` (`name` is its path
+    and `field` its role) and `gap`. For the other kinds: `target` (a whole one) and `grant` (`field` is its kind)."""
     name: str | None = None
     """The tool, prompt, resource or template; for `listing`, its kind."""
     field: str | None = None
@@ -111,14 +128,23 @@ class Change:
     location: Location | None = None
     hidden: bool = False
     """Whether only a redacted value changed, so that `before` and `after` read alike."""
+    target_kind: TargetKind = TargetKind.SERVER
 
     @property
     def summary(self) -> str:
         """In words, unescaped: `the field description of tool 'add' changed`."""
-        nouns = {"about": "the server", "lock": "the lock entry", "listing": f"the {self.name} listing"}
+        nouns = {
+            "about": "the server",
+            "lock": "the lock entry",
+            "listing": f"the {self.name} listing",
+            "target": f"the {self.target_kind}",
+            "file": f"the file {self.name}",
+            "grant": f"'{self.name}' ({self.field})",
+            "gap": "code that was not analysed",
+        }
         whole = nouns.get(self.part) or (f"the {self.part}" if self.name is None else f"{self.part} '{self.name}'")
         verb = "changed" if self.kind is ChangeKind.CHANGED else f"was {self.kind}"
-        what = f"the field {self.field} of {whole}" if self.field else whole
+        what = f"the field {self.field} of {whole}" if self.field and self.part not in ("file", "grant") else whole
         return f"a hidden value in {what} {verb}" if self.hidden else f"{what} {verb}"
 
 
@@ -191,6 +217,8 @@ class Comparison:
     """The base's threats that are gone."""
     workflow_edits: tuple[str, ...] = ()
     """The paths of the edited workflows that run the gate."""
+    quiet_files: tuple[str, ...] = ()
+    """The changed files that are only a server's source or instruction text. They alone call for no comment."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,6 +240,7 @@ class Report:
     """Whether servers were contacted."""
     line_hash: Callable[[str, int], str | None] | None = field(default=None, repr=False, compare=False)
     """GitHub's hash of a file's line. A function, so that a report never holds a file's unredacted text."""
+    agent_files: tuple[AgentFileReport, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -219,7 +248,7 @@ class Report:
 
     @property
     def grade(self) -> Grade | None:
-        return min((score.grade for score in self._scores), key=lambda grade: grade.rank, default=None)
+        return min((score.grade for score in self._scores), default=None)
 
     @property
     def score(self) -> int | None:
@@ -227,8 +256,8 @@ class Report:
 
     @property
     def capability(self) -> Capability | None:
-        return max((server.capability for server in self.servers), key=lambda level: level.rank, default=None)
+        return max((server.capability for server in self.servers), default=None)
 
     @property
     def _scores(self) -> list[Score]:
-        return [server.score for server in self.servers] + [context.score for context in self.contexts]
+        return [one.score for group in (self.servers, self.agent_files, self.contexts) for one in group]

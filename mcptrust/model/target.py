@@ -1,4 +1,4 @@
-"""A server as the detectors see it, however it was obtained.
+"""A target is one thing that an agent loads. The checks read its parts, whichever kind it is.
 
 Everything in a target is already redacted. `Launch.unredacted` and `Launch.former` are the exceptions.
 """
@@ -27,6 +27,16 @@ class Ecosystem(StrEnum):
     GO = "go"
     JSR = "jsr"
     GIT = "git"
+
+
+class TargetKind(StrEnum):
+    SERVER = "server"
+    HOOK = "hook"
+    SETTINGS = "settings"
+    SKILL = "skill"
+    INSTRUCTIONS = "instructions"
+    """With sub-agents and slash commands."""
+    PLUGIN = "plugin"
 
 
 class Use(StrEnum):
@@ -76,13 +86,76 @@ class Package:
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    """One program that a client would run for an entry: the launch itself, what its wrappers hold, or a helper."""
+    """One program that a client would run: a launch, what its wrappers hold, a helper, a hook or a script's line."""
 
     argv: tuple[str, ...]
     pointers: tuple[Pointer, ...]
     """For each word, the string of the entry that it came from."""
     script: str | None = None
     """For a shell, the text that it is given to run."""
+    location: Location | None = None
+    """Where the pointers start; None for the target's own entry."""
+    automatic: bool = True
+    """False for one that prose only quotes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """Prose that gives the model orders by design, such as a skill's body. A server's texts are its listings."""
+
+    text: str
+    location: Location
+    """Of its first line."""
+    field: str | None = None
+    """The key that holds it; None for a file's body."""
+
+
+class GrantKind(StrEnum):
+    RUNS = "runs"
+    """`name` says when (`PreToolUse on Bash`), and `value` is the command as written."""
+    ALLOWS = "allows"
+    """A tool, command or folder that needs no confirmation."""
+    DENIES = "denies"
+    ENVIRONMENT = "environment"
+    SENDS = "sends"
+    """An address that traffic goes to."""
+    LOADS = "loads"
+    """A plugin or marketplace, with its source and pin."""
+    SETTING = "setting"
+    """Any other key that decides what the agent may do, such as the sandbox or the permission mode."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """One thing that a target lets happen without asking. A change is shown as the grants that come and go."""
+
+    kind: GrantKind
+    name: str
+    value: str
+    location: Location
+
+
+class FileRole(StrEnum):
+    SCRIPT = "script"
+    """A launcher's, hook's or skill's script, an npm script, a compose service or a preloaded file."""
+    ENV = "env"
+    PACKAGE_SETTINGS = "package-settings"
+    SOURCE = "source"
+    """A server's own code, and what it imports."""
+    TEXT = "text"
+    """A skill's or instruction file's prose, and what it imports."""
+
+
+@dataclass(frozen=True, slots=True)
+class TargetFile:
+    """A file of the repository that decides what a target runs or says."""
+
+    path: str
+    role: FileRole
+    text: str | None = field(default=None, repr=False)
+    """The part of it that matters, not redacted; None if it is not read yet, binary or too large."""
+    automatic: bool = False
+    """Whether a client runs it by itself."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,7 +317,7 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """One server."""
+    """A server, hook, settings file, skill, instruction file or plugin."""
 
     id: str
     name: str
@@ -269,6 +342,20 @@ class Target:
     use: Use = Use.LOADED
     personal: bool = False
     """Whether git ignores its file and does not track it. It is scanned, but it is not the team's to approve."""
+    kind: TargetKind = TargetKind.SERVER
+    texts: tuple[Text, ...] = ()
+    commands: tuple[Command, ...] = ()
+    grants: tuple[Grant, ...] = ()
+    files: tuple[TargetFile, ...] = ()
+
+    @property
+    def is_server(self) -> bool:
+        return self.kind is TargetKind.SERVER
+
+    @property
+    def gaps(self) -> list[Finding]:
+        """What could not be seen of it, and why."""
+        return [finding for finding in self.findings if finding.gap]
 
     @property
     def path(self) -> str:

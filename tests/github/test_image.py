@@ -134,7 +134,8 @@ def test_the_image_holds_all_that_the_action_may_need():
 import importlib, pkgutil, sys
 sys.path.insert(0, "/opt/mcptrust")
 import mcptrust
-unused = ("__main__", "fix", "merge", "init", "cli", "proxy", "reports.html", "client.login", "client.oauth", "probe.active")
+unused = ("__main__", "fix", "merge", "init", "cli", "proxy", "reports.html")
+unused += ("client.login", "client.oauth", "probe.active")
 for module in pkgutil.walk_packages(mcptrust.__path__, "mcptrust.", onerror=lambda name: None):
     if not module.name.removeprefix("mcptrust.").startswith(unused):
         importlib.import_module(module.name)
