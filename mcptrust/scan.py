@@ -16,6 +16,8 @@ from mcptrust.model.report import Report
 from mcptrust.model.steps import Checked
 from mcptrust.reports.line_hash import LineHashes
 from mcptrust.reports.locate import locate
+from mcptrust.reports.origin import origin_of
+from mcptrust.text.source_lines import SourceLines
 
 
 def scan(request: Request) -> Report:
@@ -33,7 +35,7 @@ def scan(request: Request) -> Report:
         # The repository's policy, excludes and waivers do not touch the organisation's.
         rules = Rules.of(request.org_policy)
         report = organisation.join(report, steps.run(RulesInForce(rules, rules), rules))
-    return replace(report, line_hash=LineHashes(files))
+    return replace(report, line_hash=LineHashes(files), origin=origin_of(request.root))
 
 
 class _Steps:
@@ -67,6 +69,7 @@ class _Steps:
 
 def _report(verdict: Report, tree: Collected) -> Report:
     notices = verdict.notices + tree.notices
+    verdict = replace(verdict, source_line=SourceLines(tree.files.read, tree.documents))
     return locate(
         replace(verdict, drift=tree.drift, files=tree.records, notices=notices, live=tree.live), tree.documents
     )

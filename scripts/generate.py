@@ -8,7 +8,8 @@ from pydantic import TypeAdapter
 
 from mcptrust import catalogue
 from mcptrust.lock.store import LockFile
-from mcptrust.merge.report_schema import Report
+from mcptrust.merge.report_schema import schema_of
+from mcptrust.model.report import Report
 from mcptrust.policy.schema import Policy, WaiverEntry
 from scripts.inputs_doc import inputs_page
 
@@ -49,7 +50,7 @@ def generated() -> dict[str, str]:
         "schemas/policy.schema.json": schema("mcptrust policy", Policy),
         "schemas/waivers.schema.json": schema("mcptrust waivers", list[WaiverEntry]),
         "schemas/lock.schema.json": schema("mcptrust lock", LockFile),
-        "schemas/report.schema.json": schema("mcptrust report", Report),
+        "schemas/report.schema.json": schema("mcptrust report", schema_of(Report)),
     }
 
 

@@ -32,6 +32,7 @@ def enforce(checked: Checked, rules: Rules, may_waive: Callable[[Waiver, Finding
         flows=checked.flows,
         violations=tuple(verdict.violations),
         expired_waivers=verdict.waivers.expired,
+        expiring_waivers=verdict.waivers.expiring,
         unused_waivers=verdict.waivers.unused,
     )
 

@@ -12,14 +12,14 @@ from mcptrust.collect.rules import load_rules
 from mcptrust.collect.targets import find_targets
 from mcptrust.enforce.assess import assess
 from mcptrust.fix.diff import diff
-from mcptrust.fix.editor import Editing, Editor, value_at
+from mcptrust.fix.editor import Editing, Editor
 from mcptrust.fix.secrets import Names, UnfixableError, refer
 from mcptrust.fix.versions import Versions, set_version
 from mcptrust.inputs.files import WorkTree
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
-from mcptrust.model.location import dotted
+from mcptrust.model.location import dotted, value_at
 from mcptrust.model.target import Ecosystem, Package, Target
 from mcptrust.text.atomic import write_atomically
 from mcptrust.text.secrets import UNSURE, entry_secrets

@@ -11,7 +11,7 @@ from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from mcptrust.model.location import Json, Pointer
+from mcptrust.model.location import Json, Pointer, value_at
 from mcptrust.text.document import Document, Syntax, UnreadableError, encoding_of, parse
 
 T = TypeVar("T")
@@ -37,16 +37,6 @@ class Edit(NamedTuple):
 
 Editing: TypeAlias = Generator[Edit, bool, T]
 """Work on one server. It yields an edit at a time, and is told whether that was made."""
-
-
-def value_at(value: Json, pointer: Pointer) -> Json:
-    """None if the pointer leads nowhere."""
-    try:
-        for step in pointer:
-            value = None if isinstance(value, str) else value[step]
-    except (LookupError, TypeError):
-        return None
-    return value
 
 
 def with_value(value: Json, pointer: Pointer, new: Json) -> Json:

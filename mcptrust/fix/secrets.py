@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain, count
 
-from mcptrust.fix.editor import Edit, Editing, Editor, Splice, value_at, with_value
+from mcptrust.fix.editor import Edit, Editing, Editor, Splice, with_value
 from mcptrust.inputs.clients import client
-from mcptrust.model.location import Json, Pointer
+from mcptrust.model.location import Json, Pointer, value_at
 from mcptrust.model.target import Target
 from mcptrust.text.secrets import PLACEHOLDER, Secret
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mcptrust.checks.supply.advisories import Advisory, lowest_clear_version, shipped
-from mcptrust.fix.editor import Editing, Editor, value_at, with_value
+from mcptrust.fix.editor import Editing, Editor, with_value
 from mcptrust.fix.secrets import UnfixableError
 from mcptrust.inputs.launch import read_launch
-from mcptrust.model.location import Json
+from mcptrust.model.location import Json, value_at
 from mcptrust.model.target import Ecosystem, Package, Target
 
 if TYPE_CHECKING:

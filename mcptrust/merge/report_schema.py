@@ -1,214 +1,67 @@
-"""The shape of a JSON report, as `reports.json_report` writes it. Later versions may add fields, so none is refused."""
+"""The shape of a JSON report, as pydantic models that are made from the report model and its keys.
 
-from datetime import date
-from typing import Annotated, Any, Literal
+Later versions may add keys, so none is refused.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
-from pydantic.alias_generators import to_camel
+from collections.abc import Callable
+from functools import cache, reduce
+from operator import or_
+from types import GenericAlias, UnionType
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
-from mcptrust.model.levels import Axis, Capability, Category, Confidence, Coverage, Grade, Role, Severity, Status
-from mcptrust.model.report import ChangeKind, FileStatus
-from mcptrust.model.target import Ecosystem, Outcome, Transport
+from pydantic import BaseModel, Field, StrictBool, create_model
 
-Points = Annotated[int, Field(ge=0, le=100)]
-RuleId = Annotated[str, Field(pattern=r"^MTC(-[A-Z0-9]+)+$")]
-Position = Annotated[int, Field(ge=1)]
+from mcptrust.model.finding import Waiver
+from mcptrust.model.report import FileRecord, FlowEnd, Report, ToolRoles
+from mcptrust.model.target import PackageFacts
+from mcptrust.reports.json_keys import KEYS, Key
 
-
-class Record(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True, defer_build=True)
-
-
-class Location(Record):
-    path: str | None = Field(description="From the root of the repository; null for what came from no file.")
-    line: Position | None
-    column: Position | None = Field(description="From 1, in UTF-16 units.")
-    end_column: Position | None
-
-
-class Penalty(Record):
-    rule: RuleId
-    category: Category
-    severity: Severity
-    confidence: Confidence
-    repeat: int = Field(description="How many costlier findings of this rule came before; each halves the penalty.")
-    penalty: float = Field(allow_inf_nan=False)
+_TITLES = {FileRecord: "File", FlowEnd: "FlowTool", PackageFacts: "Registry", ToolRoles: "Tool"}
+_LIMITS = {
+    "rule": Field(pattern=r"^MTC(-[A-Z0-9]+)+$"),
+    "fingerprint": Field(pattern="^[0-9a-f]+$"),
+    "score": Field(ge=0, le=100),
+    "penalty": Field(allow_inf_nan=False),
+    **dict.fromkeys(("line", "column", "endColumn"), Field(ge=1)),
+}
+_VERSIONS = {"schemaVersion": Literal[1], "methodologyVersion": str, "toolVersion": str}
 
 
-class Scored(Record):
-    grade: Grade
-    score: Points
-    vector: list[Penalty] = Field(description="The terms from which the score can be recomputed.")
-    gates: list[str] = Field(description="What capped the grade, in words.")
-    capability: Capability
+@cache
+def schema_of(kind: type) -> type[BaseModel]:
+    """Its fields have the names of the JSON keys."""
+    fields: dict[str, Any] = dict(_VERSIONS) if kind is Report else {}
+    for key in KEYS[kind]:
+        saved = _saved_type(type_of(kind, key.source if callable(key.source) else key.attribute))
+        # A waiver holds patterns, as their author wrote them.
+        if key.name in _LIMITS and kind is not Waiver:
+            saved = Annotated[saved, _LIMITS[key.name]]
+        fields[key.name] = saved, _field(key)
+    about = "What `mcptrust scan --format json` writes." if kind is Report else None
+    return create_model(_TITLES.get(kind) or kind.__name__.removesuffix("Report") or "Report", __doc__=about, **fields)
 
 
-class Package(Record):
-    ecosystem: Ecosystem
-    name: str
-    version: str | None
-    pinned: bool
+@cache
+def type_of(kind: type, source: str | Callable[[Any], Any]) -> Any:
+    """The model's type for a field, a property, a dotted path of them, or a function's result."""
+    if callable(source):
+        return get_type_hints(source)["return"]
+    first, _, rest = source.partition(".")
+    found = get_type_hints(kind).get(first) or type_of(kind, getattr(kind, first).fget)
+    return type_of(found, rest) if rest else found
 
 
-class Tool(Record):
-    name: str
-    roles: list[Role]
+def _field(key: Key) -> Any:
+    if key.added or key.sparse:
+        return Field(default_factory=lambda: None, description=key.about)
+    return Field(description=key.about)
 
 
-class Registry(Record):
-    version: str | None
-    integrity: str | None
-    licence: str | None
-    repository: str | None
-    deprecated: str | None
-    provenance: bool | None
-    weekly_downloads: int | None
-    install_scripts: list[str]
-    dependencies: list[str]
-
-
-class Check(Record):
-    rule: RuleId
-    outcome: Outcome
-    summary: str
-    request: str
-    response: str
-
-
-class Server(Scored):
-    id: str
-    name: str
-    path: str | None
-    location: Location
-    client: str | None
-    context: str | None = Field(description="The agent context that it shares with other servers.")
-    transport: Transport | None
-    url: str | None
-    disabled: bool
-    coverage: Coverage = Field(description="The best evidence of its tools.")
-    package: Package | None
-    tools: list[Tool]
-    registry: Registry | None
-    checks: list[Check]
-    notes: list[str]
-
-
-class Context(Scored):
-    id: str
-    servers: list[str]
-
-
-class Step(Record):
-    location: Location
-    note: str
-
-
-class Waiver(Record):
-    rule: str
-    reason: str
-    server: str | None = None
-    path: str | None = None
-    tool: str | None = None
-    field: str | None = None
-    fingerprint: str | None = None
-    expires: date | None = None
-    location: Location | None
-
-
-class Finding(Record):
-    rule: RuleId
-    severity: Severity
-    confidence: Confidence
-    axis: Axis = Field(description="Only findings on the trust axis lower a grade.")
-    server: str | None = Field(description="A server's id; null for a whole file or agent context.")
-    tool: str | None
-    field: str | None
-    message: str
-    evidence: str
-    location: Location
-    related: list[Step]
-    code_flow: list[Step]
-    fingerprint: str = Field(pattern="^[0-9a-f]+$")
-    status: Status | None = Field(description="Null without a base.")
-    waiver: Waiver | None
-
-
-class FlowTool(Record):
-    role: Role
-    server: str | None = Field(description="Null for one of the client's own tools.")
-    tool: str
-
-
-class Flow(Record):
-    rule: RuleId
-    context: str
-    tools: list[FlowTool]
-    status: Status | None
-
-
-class Change(Record):
-    server: str
-    kind: ChangeKind
-    part: str
-    name: str | None
-    field: str | None
-    before: Any
-    after: Any
-    location: Location | None
-
-
-class Violation(Record):
-    policy: str
-    subject: str | None = Field(description="The server, agent context or file that the message is said of.")
-    message: str
-    fix: str
-    location: Location | None
-    causes: list[str]
-    status: Status | None
-    organisation: bool
-    fails: StrictBool
-
-
-class File(Record):
-    path: str
-    status: FileStatus
-    reason: str | None
-
-
-class RuleEdit(Record):
-    path: str
-    key: str
-    before: Any
-    after: Any
-    applied: bool
-
-
-class Comparison(Record):
-    changes: list[Change]
-    rule_edits: list[RuleEdit]
-    approved_by: list[str]
-    fixed: int
-
-
-class Report(Record):
-    """What `mcptrust scan --format json` writes."""
-
-    schema_version: Literal[1]
-    methodology_version: str
-    tool_version: str
-    passed: StrictBool
-    grade: Grade | None = Field(description="The worst; null if there is no server.")
-    score: Points | None
-    capability: Capability | None
-    live: bool = Field(description="Whether servers were contacted.")
-    servers: list[Server]
-    contexts: list[Context]
-    findings: list[Finding] = Field(description="Worst first, waived ones included.")
-    flows: list[Flow]
-    drift: list[Change]
-    violations: list[Violation]
-    files: list[File]
-    expired_waivers: list[Waiver]
-    unused_waivers: list[Waiver]
-    notices: list[str]
-    comparison: Comparison | None = Field(description="Null without a base.")
+def _saved_type(declared: Any) -> Any:
+    if isinstance(declared, UnionType):
+        return reduce(or_, map(_saved_type, get_args(declared)))
+    if get_origin(declared) in (tuple, frozenset):
+        return GenericAlias(list, _saved_type(get_args(declared)[0]))
+    if declared is bool:
+        return StrictBool
+    return schema_of(declared) if declared in KEYS else declared

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +30,11 @@ def merge(paths: Sequence[Path]) -> Report:
     """A part that is missing or broken becomes a failing finding. Raises `McptrustError` if two parts share a name."""
     parts = [_part(name, shown, file) for name, (shown, file) in sorted(_named(paths).items())]
 
-    def joined(field: str) -> tuple[Any, ...]:
+    def joined(field: str) -> Any:
         return tuple(record for part in parts for record in getattr(part, field))
 
-    lists = ("servers", "contexts", "findings", "flows", "drift", "violations", "files", "notices")
-    fields: dict[str, Any] = {field: joined(field) for field in (*lists, "expired_waivers", "unused_waivers")}
-    return locate(Report(**fields, live=any(part.live for part in parts)), {})
+    lists = {field.name: joined(field.name) for field in fields(Report) if field.default == ()}
+    return locate(Report(**lists, live=any(part.live for part in parts)), {})
 
 
 def _named(paths: Iterable[Path]) -> dict[str, tuple[str, Path]]:

@@ -56,11 +56,12 @@ class Waiver:
     fingerprint: str | None = None
     expires: date | None = None
     location: Location | None = None
+    owner: str | None = None
 
     @property
     def terms(self) -> dict[str, str]:
         """The waiver as `.mtcignore` writes it."""
-        keys = ("rule", "server", "path", "tool", "field", "fingerprint", "reason", "expires")
+        keys = ("rule", "server", "path", "tool", "field", "fingerprint", "reason", "owner", "expires")
         return {key: str(value) for key in keys if (value := getattr(self, key)) is not None}
 
 

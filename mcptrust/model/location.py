@@ -46,6 +46,16 @@ def dotted(pointer: Pointer) -> str:
     return ".".join(map(str, pointer))
 
 
+def value_at(value: Json, pointer: Pointer) -> Json:
+    """None if the pointer leads nowhere."""
+    try:
+        for step in pointer:
+            value = None if isinstance(value, str) else value[step]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
 def strings(value: Json, pointer: Pointer = ()) -> Iterator[tuple[Pointer, str, bool]]:
     """Every key and string at any depth, as (pointer, text, is a key), in document order."""
     pending: list[tuple[Pointer, Json]] = [(pointer, value)]

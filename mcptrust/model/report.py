@@ -241,6 +241,14 @@ class Report:
     line_hash: Callable[[str, int], str | None] | None = field(default=None, repr=False, compare=False)
     """GitHub's hash of a file's line. A function, so that a report never holds a file's unredacted text."""
     agent_files: tuple[AgentFileReport, ...] = ()
+    expiring_waivers: tuple[Waiver, ...] = ()
+    """Those in use that expire within two weeks."""
+    repositories: tuple[str, ...] = ()
+    """In an inventory, the names of the merged reports. Every id and path starts with one."""
+    source_line: Callable[[str, int], str | None] | None = field(default=None, repr=False, compare=False)
+    """A file's line with its secrets hidden."""
+    origin: str | None = field(default=None, compare=False)
+    """The repository and commit that were scanned, in words."""
 
     @property
     def passed(self) -> bool:

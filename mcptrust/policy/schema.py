@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from mcptrust.model.levels import Capability, Grade, Role
 from mcptrust.policy.runtime import Runtime
@@ -25,6 +25,15 @@ class NeedsApproval(StrEnum):
 Variables = Annotated[dict[str, str], WithoutNulls]
 
 
+Fingerprints = Annotated[
+    list[Text],
+    Field(min_length=1),
+    BeforeValidator(
+        lambda given: given if isinstance(given, list) else [given], json_schema_input_type=str | list[str]
+    ),
+]
+
+
 class WaiverEntry(Model):
     rule: RulePattern = Field(description="The rule to waive; `*` matches any run of characters.")
     reason: Text = Field(description="Why the finding is acceptable.")
@@ -32,7 +41,8 @@ class WaiverEntry(Model):
     path: Text | None = Field(None, description="A glob for the finding's file.")
     tool: Text | None = Field(None, description="A tool's name; `*` is allowed.")
     field: Text | None = Field(None, description="A field, such as `description`; `*` is allowed.")
-    fingerprint: Text | None = Field(None, description="One finding, until its evidence changes.")
+    fingerprint: Fingerprints | None = Field(None, description="One finding or a list, until the evidence changes.")
+    owner: Text | None = Field(None, description="Who answers for it, such as a team. Reports show it.")
     expires: Day | None = Field(None, description="The last day on which the waiver holds (UTC).")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from itertools import accumulate, product
 
 from mcptrust.model.finding import CONTENT_DIGITS, Finding, Waiver
@@ -17,6 +17,7 @@ from mcptrust.text.secrets import redact_value
 from mcptrust.text.validation import invalid, refuse_duplicates, validate
 
 IGNORE_FILE = ".mtcignore"
+EXPIRY_WARNING = timedelta(days=14)
 _FORM = (
     "it must be a JSON array of waivers, such as "
     '[{"rule": "MTC-SUP-013", "path": "examples/**", "reason": "Samples that nobody starts"}]. '
@@ -37,17 +38,21 @@ def read_waivers(path: str, content: bytes) -> tuple[Waiver, ...]:
         raise invalid(document, (), _FORM)
     refuse_duplicates(document)
     entries = (validate(WaiverEntry, document, raw, (index,)) for index, raw in enumerate(document.value or ()))
-    return tuple(_waiver(entry, document, (index,)) for index, entry in enumerate(entries))
+    return tuple(one for index, entry in enumerate(entries) for one in _waivers(entry, document, (index,)))
 
 
 def inline_waivers(chain: PolicyChain) -> tuple[Waiver, ...]:
     document = next((one for one in chain.documents if "suppress" in (one.value or {})), None)
-    return tuple(_waiver(entry, document, ("suppress", index)) for index, entry in enumerate(chain.policy.suppress))
+    entries = enumerate(chain.policy.suppress)
+    return tuple(one for index, entry in entries for one in _waivers(entry, document, ("suppress", index)))
 
 
-def _waiver(entry: WaiverEntry, document: Document | None, at: Pointer) -> Waiver:
+def _waivers(entry: WaiverEntry, document: Document | None, at: Pointer) -> Iterator[Waiver]:
+    """One for each fingerprint that the entry lists."""
     location = Location(document.path, at, span=document.span(at, False)) if document else None
-    return Waiver(**redact_value(entry.model_dump(exclude={"expires"})), expires=entry.expires, location=location)
+    terms = redact_value(entry.model_dump(exclude={"expires"}))
+    for fingerprint in terms.pop("fingerprint") or [None]:
+        yield Waiver(**terms, fingerprint=fingerprint, expires=entry.expires, location=location)
 
 
 class WaiverMatcher:
@@ -62,6 +67,7 @@ class WaiverMatcher:
     ) -> None:
         """`findings` are all those of the scan. `may_waive` can refuse a waiver that matches."""
         self._may_waive = may_waive
+        self._soon = today + EXPIRY_WARNING
         self.expired = tuple(waiver for waiver in waivers if waiver.expires and waiver.expires < today)
         self._current = [waiver for waiver in waivers if not waiver.expires or waiver.expires >= today]
         self._used: set[Waiver] = set()
@@ -77,6 +83,10 @@ class WaiverMatcher:
     @property
     def unused(self) -> tuple[Waiver, ...]:
         return tuple(waiver for waiver in self._current if waiver not in self._used)
+
+    @property
+    def expiring(self) -> tuple[Waiver, ...]:
+        return tuple(one for one in self._current if one.expires and one.expires <= self._soon and one in self._used)
 
     def apply(self, finding: Finding, target: Target | None) -> Finding:
         if not self._current:

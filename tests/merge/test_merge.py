@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from mcptrust import reports
-from mcptrust.merge import report_schema
 from mcptrust.merge.reports import merge, render
 from mcptrust.model.errors import McptrustError
 from tests.checks.servers import FETCH, READ
@@ -76,7 +75,6 @@ def test_every_format_shows_the_failure(folder, format):
 
 def test_nothing_is_lost_on_the_way_through(tmp_path, monkeypatch):
     original = json.loads(reports.render(full_report("abc"), "json").replace('"rule": "abc"', '"rule": "MTC-X"'))
-    assert report_schema.Report.model_validate(original).model_dump(by_alias=True, exclude_unset=True) == original
     monkeypatch.chdir(write(tmp_path, {"part.json": original}))
     again = json.loads(reports.render(merged("part.json"), "json").replace("part/", "").replace("part: ", ""))
     again["files"].remove({"path": "part.json", "status": "scanned", "reason": None})

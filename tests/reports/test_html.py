@@ -125,7 +125,7 @@ def full_report(text):
     steps = (Step(place, text),)
     finding = dataclasses.replace(
         catalogue.finding("MTC-FLOW-001", "", place, related=steps, code_flow=steps),
-        **dict.fromkeys(("message", "evidence", "server", "tool", "field", "fingerprint"), text),
+        **dict.fromkeys(("message", "evidence", "server", "target", "tool", "field", "fingerprint"), text),
     )
     server = ServerReport(
         *(text, text, place, Coverage.LOCK, dataclasses.replace(score([finding]), gates=(text,)), Capability.HIGH),
