@@ -1,21 +1,25 @@
 ARG BASE_IMAGE=python:3.13-slim-trixie
 FROM ${BASE_IMAGE}
+ARG CONDA_CHANNEL=conda-forge
 
-# For the servers that `run: true` starts; uvx comes with the wheels.
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io \
-    git nodejs npm \
- && git config --system safe.directory '*' \
- && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
+# Node, git and uv are for the servers that `run: true` starts. They stay compressed until one of them is used.
+COPY requirements/image.txt requirements/runtimes.txt requirements/runtimes.json image/ /opt/build/
+RUN install="pip install -q --no-cache-dir --disable-pip-version-check --no-compile --no-deps --require-hashes --only-binary :all:" \
+ && $install -r /opt/build/image.txt \
+ && $install -r /opt/build/runtimes.txt --prefix /tmp/tools \
+ && HOME=/tmp/tools PYTHONPATH=$(echo /tmp/tools/lib/*/site-packages) PATH=/tmp/tools/bin:$PATH \
+    python /opt/build/runtimes.py pack /opt/build/runtimes.json /opt/packed \
+ && rm -rf /tmp/tools /opt/runtimes \
+ && chmod 755 /opt/build/launcher.sh \
+ && for name in git node npm npx uv uvx; do ln -s /opt/build/launcher.sh "/usr/local/bin/$name"; done
 
-COPY requirements/image.txt /opt/mcptrust/requirements.txt
-RUN pip install --no-cache-dir --disable-pip-version-check --require-hashes --only-binary :all: -r /opt/mcptrust/requirements.txt
-
-COPY entrypoint.py /opt/mcptrust/
-COPY mcptrust /opt/mcptrust/mcptrust
-COPY policies /opt/mcptrust/mcptrust/data/policies
+COPY . /opt/mcptrust/
+# Importing the action compiles as much of the libraries, Python's own too, as a run loads.
 # The runner mounts its Docker socket under /run. Whatever the socket's own mode, only root gets that far.
-RUN python -m compileall -q /opt/mcptrust && chmod 700 /run
+RUN cp -r /opt/mcptrust/policies /opt/mcptrust/mcptrust/data/ \
+ && python -m compileall -q /opt/mcptrust/mcptrust \
+ && PYTHONPATH=/opt/mcptrust python -c "import github, mcptrust.github.action" \
+ && chmod 700 /run
 
 # No shell, which would drop INPUT_ variables that have a hyphen. -I keeps the scanned repository off the import path.
 ENTRYPOINT ["python", "-I", "-u", "/opt/mcptrust/entrypoint.py"]

@@ -33,7 +33,9 @@ generate: dev  ## Rewrite the pages and schemas that come from the code
 requirements: dev  ## Pin again after editing pyproject.toml or a requirements/*.in
 	$(COMPILE) pyproject.toml requirements/build.in -o requirements/runtime.txt
 	$(COMPILE) pyproject.toml requirements/build.in requirements/dev.in --all-extras -c requirements/runtime.txt -o requirements/dev.txt
-	$(COMPILE) requirements/image.in -c requirements/dev.txt -o requirements/image.txt
+	$(COMPILE) requirements/image.in -c requirements/dev.txt --no-emit-package cryptography -o requirements/image.txt
+	$(COMPILE) requirements/runtimes.in -c requirements/dev.txt -o requirements/runtimes.txt
+	$(BIN)/uv run --quiet --no-project --with-requirements requirements/runtimes.txt image/runtimes.py lock requirements/runtimes.json
 	$(COMPILE) requirements/servers.in -o requirements/servers.txt
 	$(COMPILE) tests/source/published/requirements.in --only-binary :all: -o tests/source/published/requirements.txt
 

@@ -8,6 +8,7 @@ import ctypes
 import os
 import signal
 import stat
+import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,6 +17,7 @@ from pathlib import Path
 NOBODY = 65534
 MAX_SWEEPS = 1000
 PR_SET_CHILD_SUBREAPER = 36
+PACKED_RUNTIMES = Path("/opt/packed")
 
 
 @contextmanager
@@ -24,6 +26,9 @@ def confined(workspace: Path, environ: Mapping[str, str]) -> Iterator[int | None
     if sys.platform != "linux" or os.geteuid() != 0:
         yield None
         return
+    if PACKED_RUNTIMES.is_dir():
+        # In the image, the first use of Node, git or uv unpacks them all, which only root can do.
+        subprocess.run(["/usr/local/bin/uv", "--version"], cwd="/", check=True, stdout=subprocess.DEVNULL)
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with ExitStack() as undo:
         for path in _private_paths(workspace, environ):
