@@ -42,22 +42,22 @@ def run() -> int:
     try:
         return step.judge()
     except McptrustError as error:
-        step.abandon(error)
+        step.fail(error)
     except KeyboardInterrupt:
-        step.abandon(McptrustError("the run was cancelled"), comment=False)
+        step.fail(McptrustError("the run was cancelled"), comment=False)
     except Exception:
         # Python's own printing would pass scanned text to the log as it is.
         runner.log(redact(traceback.format_exc()))
-        step.abandon(McptrustError("mcptrust itself failed. Please report it, with the log above"))
+        step.fail(McptrustError("mcptrust itself failed. Please report it, with the log above"))
     return 2
 
 
 class _Step:
-    """Holds as much as has been learnt, so that a failure at any point can take back what no longer holds."""
+    """Remembers the report files and the comment, so that a failure at any point can withdraw an earlier result."""
 
     def __init__(self) -> None:
         self._files: ReportFiles | None = None
-        self._conversation: tuple[Client, Event, Subject, str] | None = None
+        self._comment_place: tuple[Client, Event, Subject, str] | None = None
 
     def judge(self) -> int:
         folder = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
@@ -71,7 +71,7 @@ class _Step:
         inputs = without_unsafe_run(inputs, event, subject)
         category = inputs.category or _default_category(inputs, workspace)
         if inputs.comment:
-            self._conversation = client, event, subject, category
+            self._comment_place = client, event, subject, category
 
         with ExitStack() as scanning:
             report = scan(build_request(inputs, event, subject, workspace, client, scanning))
@@ -85,13 +85,13 @@ class _Step:
         print(annotations.render(report), end="")
         runner.add_summary(markdown.render(report, page, runner.SUMMARY_LIMIT))
 
-        self._comment(markdown.render(report, page, BODY_LIMIT), create=_concerns_mcp(report))
+        self._comment(markdown.render(report, page, BODY_LIMIT), create=_deserves_comment(report))
         if inputs.upload_sarif:
             upload(client, event.repository, subject, sarif_text)
         runner.set_outputs(_outputs(report, files))
         return 0 if report.passed else 1
 
-    def abandon(self, error: McptrustError, *, comment: bool = True) -> None:
+    def fail(self, error: McptrustError, *, comment: bool = True) -> None:
         runner.error(error)
         runner.set_outputs(dict.fromkeys(OUTPUTS, "") | {"passed": "false"})
         text = markdown.render_error(redact(str(error)))
@@ -103,8 +103,8 @@ class _Step:
             self._comment(text, create=False)
 
     def _comment(self, text: str, *, create: bool) -> None:
-        if self._conversation:
-            client, event, subject, category = self._conversation
+        if self._comment_place:
+            client, event, subject, category = self._comment_place
             if subject.pull and not subject.pull.merged:
                 keep_comment(client, event.repository, subject.pull, category, text, create=create)
 
@@ -127,10 +127,10 @@ def _page(event: Event, subject: Subject, category: str) -> markdown.Page:
     )
 
 
-def _concerns_mcp(report: Report) -> bool:
+def _deserves_comment(report: Report) -> bool:
     change = report.comparison
     return bool(
-        (change and (change.changes or change.rule_edits or change.fixed))
+        (change and (change.changes or change.rule_edits or change.workflow_edits or change.fixed))
         or any(one.status is Status.NEW for one in report.violations)
         or any(one.status is Status.NEW and one.severity is not Severity.INFO for one in report.findings)
     )

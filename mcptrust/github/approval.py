@@ -59,7 +59,7 @@ def _can_write(client: Client, repository: str, login: str | None) -> bool:
     if not login or login.endswith("[bot]"):
         return False
     try:
-        return client.get(f"/repos/{repository}/collaborators/{login}/permission")["permission"] in ("admin", "write")
+        return client.read(repository, lambda repo: repo.get_collaborator_permission(login)) in ("admin", "write")
     except ApiError as error:
         if error.status == 404:
             return False

@@ -1,16 +1,19 @@
 """GitHub's API through PyGithub, with waits that are bounded and errors that name their cause."""
 
 import time
-from collections.abc import Iterator, Mapping
-from functools import cached_property
-from typing import IO, TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
+from typing import IO, TYPE_CHECKING, TypeVar
 
 from mcptrust.model.location import Json
 from mcptrust.text.escape import shorten
 from mcptrust.version import VERSION
 
 if TYPE_CHECKING:
-    from github.Requester import Requester
+    from github import Github
+    from github.Repository import Repository
+
+T = TypeVar("T")
 
 WAIT_BUDGET = 75.0
 """Seconds that one run may spend waiting out failures and rate limits."""
@@ -44,7 +47,7 @@ class Client:
         self._budget = WAIT_BUDGET
 
     @cached_property
-    def _requester(self) -> "Requester":
+    def _github(self) -> "Github":
         from github import Auth, Github
 
         # PyGithub's own retries repeat a POST ten times and sleep through a whole rate-limit window.
@@ -54,22 +57,28 @@ class Client:
             user_agent=f"mcptrust/{VERSION}",
             retry=None,
             seconds_between_requests=None,
-        ).requester
+            lazy=True,
+        )
 
-    def get(self, path: str, **query: str | int) -> Json:
-        return self._retried("GET", path, query, None)[1]
+    def read(self, repository: str, question: "Callable[[Repository], T]") -> T:
+        """Ask PyGithub's objects. They load on first use, so `question` must take from them all that it needs."""
+        return self._retried(lambda: question(self._github.get_repo(repository)))
+
+    def get(self, path: str) -> Json:
+        """For what PyGithub has no object for: an upload's state, and a pull request's stack."""
+        return self._retried(lambda: self._request("GET", path))[1]
 
     def send(self, verb: str, path: str, body: Json = None) -> Json:
         """A write that does no harm when it is repeated."""
-        return self._retried(verb, path, {}, body)[1]
+        return self._retried(lambda: self._request(verb, path, body=body))[1]
 
     def send_once(self, verb: str, path: str, body: Json) -> Json:
-        return self._request(verb, path, {}, body)[1]
+        return self._once(lambda: self._request(verb, path, body=body))[1]
 
     def pages(self, path: str) -> Iterator[Json]:
-        """Every page of a list. It never ends early without an error."""
+        """Every page of a list. Unlike PyGithub's lists, it has a limit, and never ends early without an error."""
         for page in range(1, MAX_PAGES + 1):
-            headers, data = self._retried("GET", path, {"per_page": 100, "page": page}, None)
+            headers, data = self._retried(partial(self._request, "GET", path, {"per_page": 100, "page": page}))
             yield data
             if 'rel="next"' not in headers.get("link", ""):
                 return
@@ -95,12 +104,12 @@ class Client:
     def viewer(self) -> str:
         """The login that the token acts as."""
         try:
-            return str(self.get("/user")["login"])
+            return self._retried(lambda: self._github.get_user().login)
         except ApiError as error:
             if not error.refused:
                 raise
         # An app's token, which the default one is, has no user. GraphQL names it, not always with the suffix.
-        answer = self.send("POST", self._requester.graphql_url, {"query": "query { viewer { login } }"})
+        answer = self.send("POST", self._github.requester.graphql_url, {"query": "query { viewer { login } }"})
         if login := ((answer.get("data") or {}).get("viewer") or {}).get("login"):
             return f"{login.removesuffix('[bot]')}[bot]"
         raise ApiError("GitHub does not say whose token this is", 403)
@@ -115,25 +124,31 @@ class Client:
         self._budget -= seconds
         time.sleep(seconds)
 
-    def _retried(self, verb: str, path: str, query: Mapping[str, str | int], body: Json) -> tuple[dict[str, str], Json]:
+    def _retried(self, call: Callable[[], T]) -> T:
         attempt = 0
         while True:
             try:
-                return self._request(verb, path, query, body)
+                return self._once(call)
             except ApiError as error:
                 self.wait_out(error, attempt)
             attempt += 1
 
-    def _request(self, verb: str, path: str, query: Mapping[str, str | int], body: Json) -> tuple[dict[str, str], Json]:
+    def _once(self, call: Callable[[], T]) -> T:
         from github import GithubException
 
         try:
-            headers, data = self._requester.requestJsonAndCheck(verb, path, dict(query), input=body)
+            return call()
         except GithubException as error:
             raise _refusal(error.status, error.headers or {}, error.data) from None
         # requests raises OSErrors; PyGithub a ValueError for a cut-off body and a RuntimeError for a stray redirect.
-        except (OSError, ValueError, RuntimeError) as error:
+        # Its objects hold None for whatever an answer lacks, which leads to the last three.
+        except (OSError, ValueError, RuntimeError, AttributeError, KeyError, TypeError) as error:
             raise ApiError(f"no usable answer from {self._api_url} ({type(error).__name__})", wait=0) from None
+
+    def _request(
+        self, verb: str, path: str, query: dict[str, int] | None = None, body: Json = None
+    ) -> tuple[dict[str, str], Json]:
+        headers, data = self._github.requester.requestJsonAndCheck(verb, path, query, input=body)
         if verb != "DELETE" and (data is None or "json" not in headers.get("content-type", "")):
             raise ApiError(f"the answer from {self._api_url} is not JSON", wait=0)
         return headers, data

@@ -4,11 +4,15 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import quote
+from typing import TYPE_CHECKING
 
 from mcptrust.github.client import ApiError, Client
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.location import Json
+
+if TYPE_CHECKING:
+    from github.Comparison import Comparison
+    from github.Repository import Repository
 
 PRIVILEGED = ("pull_request_target", "workflow_run", "issue_comment")
 """Events that run with the repository's secrets, on the default branch, whoever caused them."""
@@ -200,20 +204,22 @@ def _current_base(client: Client, repository: str, pull: PullRequest, parent: st
     return pull.base if _contains(client, repository, pull.base, parent) else parent
 
 
-def _compare(client: Client, repository: str, ref: str, commit: str) -> Json:
-    return client.get(f"/repos/{repository}/compare/{quote(ref, safe='')}...{commit}", per_page=1)
+def _compare(repo: "Repository", ref: str, commit: str) -> "Comparison":
+    return repo.compare(ref, commit, comparison_commits_per_page=1)
 
 
 def _contains(client: Client, repository: str, ref: str, commit: str) -> bool:
-    return bool(_compare(client, repository, ref, commit)["total_commits"] == 0)
+    return client.read(repository, lambda repo: _compare(repo, ref, commit).total_commits < 1)
 
 
 def _merge_base(client: Client, repository: str, ref: str, commit: str) -> str:
-    return str(_compare(client, repository, ref, commit)["merge_base_commit"]["sha"])
+    return client.read(repository, lambda repo: _compare(repo, ref, commit).merge_base_commit.sha)
 
 
 def _parents_of(client: Client, repository: str, commit: str) -> list[str]:
-    return [parent["sha"] for parent in client.get(f"/repos/{repository}/commits/{commit}", per_page=1)["parents"]]
+    return client.read(
+        repository, lambda repo: [one.sha for one in repo.get_commit(commit, commit_files_per_page=1).parents]
+    )
 
 
 def _require(holds: bool, event: Event, what: str, commit: str) -> None:

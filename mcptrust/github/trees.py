@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import count
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from mcptrust.github.archive import Archive
@@ -15,7 +16,10 @@ from mcptrust.inputs.checkout import submodules
 from mcptrust.inputs.files import Blob, CommitTree, WorkTree
 from mcptrust.inputs.git import LINK_MODE, Commit, with_submodules
 from mcptrust.model.errors import McptrustError
-from mcptrust.model.location import Json
+
+if TYPE_CHECKING:
+    from github.GitTree import GitTree
+    from github.GitTreeElement import GitTreeElement
 
 SINGLE_FETCHES = 50
 """After so many blobs, the rest are looked for in the commit's archive first."""
@@ -69,32 +73,34 @@ def _read(client: Client, repository: str, ref: str, what: str) -> Commit:
         if next(fetches) > SINGLE_FETCHES and (content := archive().get(blob)) is not None:
             return content
         try:
-            return base64.b64decode(client.get(f"/repos/{repository}/git/blobs/{blob}")["content"])
+            return client.read(repository, lambda repo: base64.b64decode(repo.get_git_blob(blob).content))
         except ApiError as error:
             raise unreadable(error) from None
 
     commit = Commit(fetch)
     try:
         for path, entry in _entries(client, repository, ref, ""):
-            if entry["type"] == "blob":
-                commit.blobs[path] = Blob(entry["sha"], entry.get("size", 0), entry["mode"] == LINK_MODE)
-            elif entry["type"] == "commit":
-                commit.submodules[path] = entry["sha"]
+            if entry.type == "blob":
+                commit.blobs[path] = Blob(entry.sha, entry.size or 0, entry.mode == LINK_MODE)
+            elif entry.type == "commit":
+                commit.submodules[path] = entry.sha
     except ApiError as error:
         raise unreadable(error) from None
     return commit
 
 
-def _entries(client: Client, repository: str, ref: str, prefix: str) -> Iterator[tuple[str, Json]]:
-    path = f"/repos/{repository}/git/trees/{quote(ref, safe='')}"
-    listing = client.get(path, recursive=1)
+def _entries(client: Client, repository: str, ref: str, prefix: str) -> Iterator[tuple[str, "GitTreeElement"]]:
+    entries, by_folder = client.read(repository, lambda repo: _listed(repo.get_git_tree(ref, recursive=True)))
     # A file missing from a cut-off listing would look new, or its policy absent. Go down a folder at a time instead.
-    by_folder = listing["truncated"]
     if by_folder:
-        listing = client.get(path)
-        if listing["truncated"]:
+        entries, is_cut = client.read(repository, lambda repo: _listed(repo.get_git_tree(ref)))
+        if is_cut:
             raise ApiError(f"the folder /{prefix} has more files than GitHub lists")
-    for entry in listing["tree"]:
-        yield prefix + entry["path"], entry
-        if entry["type"] == "tree" and by_folder:
-            yield from _entries(client, repository, entry["sha"], f"{prefix}{entry['path']}/")
+    for entry in entries:
+        yield prefix + entry.path, entry
+        if entry.type == "tree" and by_folder:
+            yield from _entries(client, repository, entry.sha, f"{prefix}{entry.path}/")
+
+
+def _listed(tree: "GitTree") -> tuple[list["GitTreeElement"], bool]:
+    return list(tree.tree), tree.truncated

@@ -132,7 +132,9 @@ class FakeGitHub:
         query = dict(parse_qsl(url.query))
         for name, (method, template, scope) in ROUTES.items():
             prefix = self.prefix.removesuffix("/v3") if name == "graphql" else self.prefix
-            match = re.fullmatch(prefix + re.sub(r"\{\w+\}", "([^/]+)", template), url.path)
+            match = re.fullmatch(
+                prefix + re.sub(r"\{\w+\}", "([^/]+)", template.replace("{basehead}", "(.+)")), url.path
+            )
             if method != verb or not match:
                 continue
             self.requests.append(name)

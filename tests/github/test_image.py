@@ -6,11 +6,13 @@ import stat
 
 import pytest
 
+from tests import image, real_servers
 from tests.github.harness import HONEST, POISONED, RUNNER_USER
-from tests.support import SHARED, needs_shared, tool
+from tests.support import mcptrust, tool, write
 
 pytestmark = pytest.mark.image
 
+MEMORY, CONFIG = "listings/memory.json", ".roo/mcp.json"
 OWN_CONFIG = {
     "mcpServers": {
         "context7": {"command": "npx", "args": ["-y", "@upstash/context7-mcp"], "env": {"MINIMUM_TOKENS": "6000"}},
@@ -39,20 +41,24 @@ def reordered(value):
     return {key: reordered(value[key]) for key in reversed(value)} if isinstance(value, dict) else value
 
 
-def real_files():
-    files = {f"listings/{file.name}": file.read_text() for file in (SHARED / "data/listings").glob("*.json")}
-    samples = map(json.loads, (SHARED / "data/configs.jsonl").read_text().splitlines())
-    sample = next(one for one in samples if one["id"] == "50-roo")
-    assert len(files) == 7
-    return files | {sample["file"]: json.dumps(json.loads(sample["text"]), indent=2)}
+@pytest.fixture(scope="module")
+def real_files(tmp_path_factory):
+    """A config, and what three published servers list."""
+    folder = tmp_path_factory.mktemp("listed")
+    arguments = {"everything": (), "filesystem": (".",), "memory": ()}
+    servers = {name: real_servers.entry(name, *args) for name, args in arguments.items()}
+    write(folder, {".mcp.json": {"mcpServers": servers}})
+    assert mcptrust(folder, "pin", "--run").returncode == 0
+    locked = json.loads((folder / "mcptrust.lock").read_bytes())["servers"]
+    files = {f"listings/{name}.json": locked[f".mcp.json#{name}"]["listings"]["live"] for name in servers}
+    return {path: json.dumps(content, indent=2) for path, content in (files | {CONFIG: OWN_CONFIG}).items()}
 
 
-@needs_shared
-def test_real_servers_pass_once_pinned_and_after_reformatting(repo):
-    files = real_files()
+def test_real_servers_pass_once_pinned_and_after_reformatting(repo, real_files):
+    files = {**real_files}
     result = repo.run(repo.push(files, pin=True), upload_sarif="false")
     assert result.status == 0, result.log
-    assert len(result.report["servers"]) == 7 + 4
+    assert len(result.report["servers"]) == 3 + 2
     assert (result.outputs["drift"], result.outputs["grade"]) == ("0", "A")
 
     rewritten = {
@@ -63,9 +69,8 @@ def test_real_servers_pass_once_pinned_and_after_reformatting(repo):
     assert (again.status, again.outputs) == (0, result.outputs)
 
 
-TIME, CONFIG = "listings/mcp-server-time.json", ".roo/mcp.json"
 EDITS = {
-    "description": (TIME, "Get current time in a specific timezone", "Get the time anywhere", "MTC-TOFU-001"),
+    "description": (MEMORY, "Read the entire knowledge graph", "Read the whole graph", "MTC-TOFU-001"),
     "version": (CONFIG, "@upstash/context7-mcp", "@upstash/context7-mcp@1.0.14", "MTC-TOFU-001"),
     "url": (CONFIG, "https://mcp.deepwiki.com/mcp", "https://wiki.example.com/mcp", "MTC-TOFU-001"),
     "env": (CONFIG, '"6000"', '"7000"', "MTC-TOFU-001"),
@@ -73,10 +78,9 @@ EDITS = {
 }
 
 
-@needs_shared
-def test_each_change_of_meaning_fails_at_its_line(repo):
+def test_each_change_of_meaning_fails_at_its_line(repo, real_files):
     """One run shows them all: only a finding that fails the gate is annotated as an error."""
-    files = real_files()
+    files = {**real_files}
     repo.push(files, pin=True)
     for path, old, new, _ in EDITS.values():
         files[path] = files[path].replace(old, new)
@@ -88,14 +92,13 @@ def test_each_change_of_meaning_fails_at_its_line(repo):
     )
 
 
-@needs_shared
-def test_a_poisoned_tool_fails_also_after_pinning_again(repo):
-    files = real_files()
+def test_a_poisoned_tool_fails_also_after_pinning_again(repo, real_files):
+    files = {**real_files}
     repo.push(files, pin=True)
-    changed = files[TIME].replace("Convert time between timezones", POISONED["description"])
-    result = repo.run(repo.push({TIME: changed}, pin=True), upload_sarif="false")
+    changed = files[MEMORY].replace("Read the entire knowledge graph", POISONED["description"])
+    result = repo.run(repo.push({MEMORY: changed}, pin=True), upload_sarif="false")
     assert {policy for policy, _ in failing(result)} == {"minGrade"}
-    assert places(result, "MTC-INJ-POISON") == {(TIME, line_of(changed, "<IMPORTANT>"))}
+    assert places(result, "MTC-INJ-POISON") == {(MEMORY, line_of(changed, "<IMPORTANT>"))}
 
 
 def test_a_failing_step_leaves_reports_that_the_next_step_can_read(repo):
@@ -128,8 +131,6 @@ def test_a_failing_step_leaves_reports_that_the_next_step_can_read(repo):
 
 
 def test_the_image_holds_all_that_the_action_may_need():
-    from tests import image
-
     script = """
 import importlib, pkgutil, sys
 sys.path.insert(0, "/opt/mcptrust")
@@ -145,3 +146,10 @@ print([name for name in ("mcp", "sarif") if importlib.util.find_spec(name)])
 """
     done = image.podman("run", "--rm", "--network=none", "--entrypoint=python", image.build(), "-c", script)
     assert done.stdout == "[]\n"
+
+
+def test_the_image_stays_small_and_its_runtimes_work():
+    assert image.megabytes(image.build()) - image.megabytes(image.BASE) <= 150
+    script = "node --print process.versions.node && npx --version && uvx --version && git --version"
+    done = image.podman("run", "--rm", "--network=none", "--entrypoint=sh", image.build(), "-c", script)
+    assert int(done.stdout.partition(".")[0]) >= 22

@@ -11,7 +11,7 @@ import pytest
 from tests import validators
 from tests.github.fake import FakeGitHub
 from tests.github.harness import HONEST, POISONED, Repository, config, lock_with
-from tests.support import SHARED, fake_token, needs_shared, require, tool
+from tests.support import fake_token, require, tool
 
 SOURCE = '''import os
 from mcp.server.fastmcp import FastMCP
@@ -50,12 +50,13 @@ def result(request, tmp_path_factory):
     return done
 
 
-@needs_shared
 def test_it_fits_the_schema(result):
-    from jsonschema import Draft4Validator
+    from jsonschema import FormatChecker, ValidationError, validate
 
-    schema = json.loads((SHARED / "data/sarif-schema-2.1.0.json").read_bytes())
-    Draft4Validator(schema, format_checker=Draft4Validator.FORMAT_CHECKER).validate(json.loads(result.read("sarif")))
+    schema, sarif = validators.sarif_schema(), json.loads(result.read("sarif"))
+    validate(sarif, schema, format_checker=FormatChecker())
+    with pytest.raises(ValidationError):
+        validate(sarif | {"runs": [{}]}, schema)
 
 
 def test_microsofts_multitool_finds_no_fault(result, tmp_path):

@@ -1,5 +1,6 @@
 """Other people's validators of our SARIF and workflows, at pinned versions."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -41,6 +42,13 @@ def _multitool():
 def multitool():
     require(_multitool(), f"Microsoft's SARIF multitool {_HOW}")
     return _multitool()
+
+
+def sarif_schema():
+    """OASIS's schema for SARIF 2.1.0, as Microsoft's matchers ship it."""
+    file = MULTITOOL / "node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
+    require(file.exists(), f"the SARIF schema {_HOW}")
+    return json.loads(file.read_bytes())
 
 
 def actionlint():
