@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
+from mcptrust.inputs.agent_files.finder import AgentFileFinder
 from mcptrust.inputs.clients import ClientUse, Purpose, client_use_of, project_of_folder
 from mcptrust.inputs.files import FileSource, Kind, joined
 from mcptrust.inputs.prefilter import has_suggestive_name, has_telling_name, may_declare_servers, syntax_of
@@ -35,6 +36,7 @@ class Walk:
         self.others: list[str] = []
         self.skipped: list[FileRecord] = []
         self.refused: list[UnreadableError] = []
+        self.agent_files = AgentFileFinder(files)
         self._files = files
         self._excluded = excluded
         self._own_files = own_files
@@ -49,7 +51,9 @@ class Walk:
                 if kind is Kind.FOLDER:
                     starts_packages = name in _INSTALLED_PACKAGES and project_of_folder(path) is None
                     pending.append((path, is_installed or starts_packages))
-                elif is_installed:
+                    continue
+                self.agent_files.visit(path, kind, is_installed)
+                if is_installed:
                     self._installed(path, kind)
                 elif kind is Kind.LINK:
                     self.link(path)

@@ -1,21 +1,19 @@
 """The table of clients (`data/clients.toml`), and which of them loads a file of a given name."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from mcptrust import data
 from mcptrust.inputs.fields import folded
+from mcptrust.inputs.path_patterns import PathPatterns, relative
 from mcptrust.model.location import Json, Pointer
 from mcptrust.model.target import Transport
 
 GENERIC = "generic"
 """The client of a config that is known only by its shape."""
-
-_T = TypeVar("_T")
 
 
 class Purpose(StrEnum):
@@ -91,11 +89,15 @@ def values_at(value: Json, route: str) -> list[tuple[Pointer, Json]]:
         found = [
             ((*pointer, key), child)
             for pointer, node in found
-            if isinstance(node, dict)
-            for key, child in node.items()
-            if step in ("*", folded(key))
+            for key, child in members(node)
+            if step == "*" or (isinstance(key, str) and step == folded(key))
         ]
     return found
+
+
+def members(node: Json) -> Iterable[tuple[str | int, Json]]:
+    """The keys of a map or the indexes of a list, each with its value."""
+    return node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
 
 
 def _client(key: str, row: dict[str, Any]) -> Client:
@@ -111,49 +113,16 @@ def _relative_patterns() -> Iterator[tuple[str, Client, Purpose]]:
     for owner in clients().values():
         for purpose, patterns in owner.files.items():
             for pattern in patterns:
-                yield pattern.split("/", 1)[1] if pattern[0] in "~{" else pattern, owner, purpose
-
-
-class _Patterns(Generic[_T]):
-    """Path patterns, filed so that a path is tried against almost none of them."""
-
-    def __init__(self, rows: Iterable[tuple[str, _T]]) -> None:
-        self._rows = sorted(rows, key=lambda row: (-row[0].count("/"), -len(row[0]), row[0]))
-        self._by_step: dict[str, list[int]] = {}
-        self._by_piece: list[tuple[str, int]] = []
-        for index, (pattern, _) in enumerate(self._rows):
-            if whole_steps := [step for step in pattern.lower().split("/") if "*" not in step]:
-                self._by_step.setdefault(whole_steps[0], []).append(index)
-            else:
-                self._by_piece.append((max(pattern.lower().split("*"), key=len), index))
-
-    def search(self, path: str) -> tuple[_T, str] | None:
-        """What the most specific pattern that ends the path stands for, and the folder in front of it."""
-        lowered = path.lower()
-        indexes = [index for piece, index in self._by_piece if piece in lowered]
-        for step in self._by_step.keys() & lowered.split("/"):
-            indexes += self._by_step[step]
-        for index in sorted(indexes):
-            pattern, meaning = self._rows[index]
-            if match := _compiled(pattern).search(path):
-                return meaning, path[: match.start()].rstrip("/")
-        return None
+                yield relative(pattern), owner, purpose
 
 
 @cache
-def _files() -> _Patterns[tuple[Client, Purpose]]:
-    return _Patterns((pattern, (owner, purpose)) for pattern, owner, purpose in _relative_patterns())
+def _files() -> PathPatterns[tuple[Client, Purpose]]:
+    return PathPatterns((pattern, (owner, purpose)) for pattern, owner, purpose in _relative_patterns())
 
 
 @cache
-def _folders() -> _Patterns[None]:
+def _folders() -> PathPatterns[None]:
     # Only the dot-folders of projects: `Code` or `Claude` is a client's folder only in a user's own settings.
     steps = [pattern.split("/") for pattern, _, _ in _relative_patterns() if pattern.startswith(".")]
-    return _Patterns({("/".join(parts[:length]), None) for parts in steps for length in range(1, len(parts))})
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    wildcards = {"**/": "(?:[^/]+/)*", "**": ".+", "*": "[^/]*"}
-    body = "".join(wildcards.get(piece) or re.escape(piece) for piece in re.split(r"(\*\*/?|\*)", pattern))
-    return re.compile(rf"(?<![^/]){body}\Z", re.IGNORECASE | re.DOTALL)
+    return PathPatterns({("/".join(parts[:length]), None) for parts in steps for length in range(1, len(parts))})

@@ -1,4 +1,4 @@
-"""Finding every MCP server under some folders and files."""
+"""Finding every MCP server and agent file under some folders and files."""
 
 import hashlib
 import posixpath
@@ -15,6 +15,7 @@ from mcptrust.inputs.inventory import Inventory
 from mcptrust.inputs.reader import FileResult, claiming_keys, is_surely_mcp, read_candidate, unreadable
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.location import Json
+from mcptrust.model.target import TargetKind
 from mcptrust.text.document import Syntax, UnreadableError, parse
 from mcptrust.text.secrets import redact
 
@@ -28,18 +29,23 @@ def discover(
     excluded: Callable[[str], bool],
     own_files: Collection[str] = (),
     must_exist: bool = True,
+    kinds: Collection[TargetKind] = (TargetKind.SERVER,),
 ) -> Inventory:
     """Targets are folders or files below the root, which is "". `own_files` are skipped silently.
 
-    With `must_exist`, raises `McptrustError` for a target that is missing, or is a file and not about MCP.
+    With `must_exist`, raises `McptrustError` for a target that is missing, or is a file that no agent loads.
     Source code is not judged here: it goes to `other_paths`.
     """
     walk = Walk(files, excluded, frozenset(own_files))
     for target in dict.fromkeys(targets):
         _visit(files, walk, target, must_exist)
+    agent_files = walk.agent_files.matches if set(kinds) - {TargetKind.SERVER} else {}
     referenced = [one for candidate in walk.candidates for one in _references(files, walk, candidate)]
     results = [unreadable(error, error.cause) for error in walk.refused]
     for candidate in _once_each(walk.candidates + referenced):
+        if candidate.path in agent_files and candidate.is_argument:
+            # It was named for what it is, and need not be about MCP.
+            candidate = replace(candidate, is_argument=False)
         if result := _read(files, candidate):
             results.append(result)
         elif candidate.is_argument and must_exist:
@@ -47,7 +53,12 @@ def discover(
         elif candidate.kind is Kind.FILE and candidate.path == candidate.real:
             walk.others.append(candidate.path)
     results += [FileResult(record) for record in walk.skipped]
-    return replace(assemble(results), other_paths=tuple(sorted(set(walk.others))))
+    inventory = replace(assemble(results), other_paths=tuple(sorted(set(walk.others))))
+    if not agent_files:
+        return inventory
+    from mcptrust.inputs.agent_files.reader import with_agent_files
+
+    return with_agent_files(inventory, files, agent_files, kinds, lambda path: path not in targets and excluded(path))
 
 
 def _visit(files: FileSource, walk: Walk, target: str, must_exist: bool) -> None:
@@ -56,6 +67,8 @@ def _visit(files: FileSource, walk: Walk, target: str, must_exist: bool) -> None
     except UnreadableError as error:
         walk.refused.append(error)
         return
+    if kind is not None and (kind is not Kind.FOLDER or real != target):
+        walk.agent_files.visit(target, kind if real == target else Kind.LINK)
     if kind is Kind.FOLDER:
         walk.folder(real)
         if real != target:

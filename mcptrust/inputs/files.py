@@ -146,14 +146,14 @@ class WorkTree(FileSource):
 
     def children(self, folder: str) -> dict[str, Kind]:
         try:
-            with os.scandir(self._prefix + folder) as entries:
+            with os.scandir(self._located(folder)) as entries:
                 return {entry.name: _kind_of(entry) for entry in entries if entry.name != ".git"}
         except OSError as error:
             raise _refused(error, folder) from None
 
     def kind(self, path: str) -> Kind | None:
         try:
-            mode = os.lstat(self._prefix + path).st_mode
+            mode = os.lstat(self._located(path)).st_mode
         except PermissionError as error:
             raise _refused(error, path) from None
         except (OSError, ValueError):
@@ -164,7 +164,7 @@ class WorkTree(FileSource):
     def content(self, path: str) -> bytes:
         """A large repository is mostly small files, and these need neither a `stat` nor a file object."""
         try:
-            descriptor = os.open(self._prefix + path, _OPEN_FLAGS)
+            descriptor = os.open(self._located(path), _OPEN_FLAGS)
             try:
                 start = os.read(descriptor, _SMALL_BYTES)
                 if not os.read(descriptor, 1):
@@ -173,18 +173,21 @@ class WorkTree(FileSource):
                 os.close(descriptor)
         except OSError as error:
             raise _refused(error, path) from None
-        return read_file(self._prefix + path, path)
+        return read_file(self._located(path), path)
 
     def chunks(self, path: str) -> Iterator[bytes]:
-        with _opened(self._prefix + path, path) as (stream, _):
+        with _opened(self._located(path), path) as (stream, _):
             yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
 
     def is_committed(self, path: str) -> bool:
         """Whether git's index names the file. Where that cannot be told, it counts as committed."""
         return self._index is None or os.fsencode(path).lower() + b"\0" in self._index
 
+    def _located(self, path: str) -> str:
+        return self._prefix + path
+
     def _link_target(self, path: str) -> str:
-        return os.readlink(self._prefix + path)  # noqa: PTH115
+        return os.readlink(self._located(path))  # noqa: PTH115
 
     @cached_property
     def _index(self) -> bytes | None:

@@ -1,17 +1,21 @@
-"""The configs that the user's own clients load, outside any repository."""
+"""The configs and agent files that the user's own clients load, outside any repository."""
 
 import os
+import posixpath
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from mcptrust.inputs.agent_files import table
+from mcptrust.inputs.agent_files.reader import with_agent_files
 from mcptrust.inputs.assembly import assemble
 from mcptrust.inputs.candidates import Candidate
 from mcptrust.inputs.clients import ClientUse, clients
-from mcptrust.inputs.files import read_file
+from mcptrust.inputs.files import Kind, WorkTree, read_file
 from mcptrust.inputs.inventory import Inventory
 from mcptrust.inputs.reader import FileResult, read_candidate, unreadable
+from mcptrust.model.target import TargetKind
 from mcptrust.text.document import UnreadableError
 
 _MOVED_BY = {
@@ -22,15 +26,44 @@ _MOVED_BY = {
 """Variables that name another folder for some of the table's paths."""
 
 
-def discover_installed(platform: str = sys.platform, environment: Mapping[str, str] = os.environ) -> Inventory:
-    home = Path(environment.get("USERPROFILE" if platform == "win32" else "HOME") or Path.home())
+class HomeFiles(WorkTree):
+    """The user's own files, named `~/...` or absolutely. People link these to anywhere, so every link is followed."""
+
+    def __init__(self, platform: str = sys.platform, environment: Mapping[str, str] = os.environ) -> None:
+        super().__init__(Path(environment.get("USERPROFILE" if platform == "win32" else "HOME") or Path.home()))
+
+    def name_of(self, file: Path) -> str:
+        return f"~/{file.relative_to(self.root).as_posix()}" if file.is_relative_to(self.root) else file.as_posix()
+
+    def resolve(self, path: str) -> tuple[str, Kind | None]:
+        real = Path(os.path.realpath(self._located(path)))
+        home = Path(os.path.realpath(self.root))
+        name = self.name_of(self.root / real.relative_to(home) if real.is_relative_to(home) else real)
+        return name, self.kind(name)
+
+    def is_committed(self, path: str) -> bool:
+        return False
+
+    def _located(self, path: str) -> str:
+        return str(self.root / path.removeprefix("~/"))
+
+
+def discover_installed(
+    platform: str = sys.platform,
+    environment: Mapping[str, str] = os.environ,
+    kinds: Collection[TargetKind] = (TargetKind.SERVER,),
+) -> Inventory:
+    files = HomeFiles(platform, environment)
+    home = files.root
     found: dict[str, FileResult | None] = {}
-    for file, use in _files(home, platform, environment):
-        # People link their dotfiles to anywhere, and these are their own.
-        real = os.path.realpath(file)
-        if real not in found:
-            found[real] = _read(file, use, home)
+    for client in clients().values():
+        for purpose, patterns in client.files.items():
+            for file in (file for pattern in patterns for file in _matching(pattern, home, platform, environment)):
+                if (real := os.path.realpath(file)) not in found:
+                    found[real] = _read(file, files.name_of(file), ClientUse(client, purpose, "~"))
     inventory = assemble(result for result in found.values() if result)
+    if set(kinds) - {TargetKind.SERVER}:
+        inventory = with_agent_files(inventory, files, dict(_agent_files(files, platform, environment)), kinds)
 
     def shortened(name: str) -> str:
         return name.replace(f"#{home}", "#~").replace(f"#{home.as_posix()}", "#~") if home.name else name
@@ -53,25 +86,28 @@ def _folders(home: Path, platform: str, environment: Mapping[str, str]) -> dict[
     return {"~": [home], "{config}": [config], "{system}": list(map(Path, system))}
 
 
-def _files(home: Path, platform: str, environment: Mapping[str, str]) -> Iterator[tuple[Path, ClientUse]]:
-    folders = _folders(home, platform, environment)
-    for client in clients().values():
-        for purpose, patterns in client.files.items():
-            for pattern in patterns:
-                start, _, rest = pattern.partition("/")
-                places = [(folder, rest) for folder in folders.get(start, ())]
-                places += [
-                    (Path(environment[name]), new + pattern.removeprefix(old))
-                    for name, moves in _MOVED_BY.items()
-                    for old, new in moves.items()
-                    if environment.get(name) and pattern.startswith(old)
-                ]
-                for folder, glob in places:
-                    yield from ((file, ClientUse(client, purpose, "~")) for file in sorted(folder.glob(glob)))
+def _matching(pattern: str, home: Path, platform: str, environment: Mapping[str, str]) -> Iterator[Path]:
+    start, _, rest = pattern.partition("/")
+    places = [(folder, rest) for folder in _folders(home, platform, environment).get(start, ())]
+    places += [
+        (Path(environment[name]), new + pattern.removeprefix(old))
+        for name, moves in _MOVED_BY.items()
+        for old, new in moves.items()
+        if environment.get(name) and pattern.startswith(old)
+    ]
+    for folder, glob in places:
+        # `**` does not enter a linked folder, which is how skills are often installed.
+        yield from sorted({*folder.glob(glob), *folder.glob(glob.replace("**", "*"))})
 
 
-def _read(file: Path, use: ClientUse, home: Path) -> FileResult | None:
-    path = f"~/{file.relative_to(home).as_posix()}" if file.is_relative_to(home) else file.as_posix()
+def _agent_files(files: HomeFiles, platform: str, environment: Mapping[str, str]) -> Iterator[tuple[str, table.Match]]:
+    for client, format, pattern in table.patterns():
+        for name in map(files.name_of, _matching(pattern, files.root, platform, environment)):
+            folder = posixpath.dirname(name).removesuffix("/.claude-plugin")
+            yield name, table.Match(client, format, folder if format is table.Format.MANIFEST else "~", is_loaded=True)
+
+
+def _read(file: Path, path: str, use: ClientUse) -> FileResult | None:
     try:
         return read_candidate(Candidate(path, path, uses=(use,)), read_file(file, path))
     except UnreadableError as error:

@@ -12,10 +12,13 @@ _MANIFESTS = frozenset({"server.json", "manifest.json", "smithery.yaml", "smithe
 
 def use_at(path: str, is_config: bool) -> Use:
     """`is_config` says that the file tells a client how to start a server."""
-    *folders, name = path.lower().split("/")
+    folder, _, name = path.lower().rpartition("/")
     if client_file := client_use_of(path):
         return Use.PUBLISHED if client_file.purpose is Purpose.PLUGIN else Use.LOADED
-    words = [*(folder.strip("_") for folder in folders), *re.split(r"[-_.]", name)]
-    if is_template(path) or any(map(_EXAMPLE_WORD.fullmatch, words)):
+    if is_template(path) or is_example(folder) or any(map(_EXAMPLE_WORD.fullmatch, re.split(r"[-_.]", name))):
         return Use.EXAMPLE
     return Use.LOADED if is_config and name not in _MANIFESTS else Use.PUBLISHED
+
+
+def is_example(folder: str) -> bool:
+    return any(_EXAMPLE_WORD.fullmatch(step.strip("_")) for step in folder.lower().split("/"))
