@@ -66,6 +66,10 @@ def rule(rule_id: str) -> Rule:
     return _family(name)[rule_id]
 
 
+UNREADABLE = rule("MTC-META-002")
+"""The one rule that every reader and check may raise."""
+
+
 def finding(
     declared: Rule | str,
     message: str,

@@ -13,6 +13,7 @@ from mcptrust.lock.entry import Entry
 from mcptrust.lock.pin import repin
 from mcptrust.lock.store import LOCK_FILE, read_lock, serialise
 from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Gap
 from mcptrust.model.target import Target
 from mcptrust.text.atomic import write_atomically
 
@@ -35,9 +36,10 @@ def pin(request: Request) -> Pinned:
     before = dict(lock.entries) if lock else {}
     collected = find_targets(tree, request, rules, before)
     contact = Contact(request)
-    contact.ask(collected.inventory.targets, rules.policy)
-    targets = contact.apply(collected.inventory.targets)
+    servers = [target for target in collected.inventory.targets if target.is_server]
+    contact.ask(servers, rules.policy)
+    targets = contact.apply(servers)
     after = repin(before, targets, collected.gone)
     write_atomically(request.root / name, serialise(name, after))
-    unreadable = [finding for finding in collected.inventory.findings if finding.rule == "MTC-META-002"]
+    unreadable = [finding for finding in collected.inventory.findings if finding.gap is Gap.UNREADABLE]
     return Pinned(name, before, after, targets, unreadable, request.access.run)

@@ -1,5 +1,6 @@
 """Small repositories, and the pipeline run on them in this process."""
 
+from mcptrust.collect.organisation import Organisation
 from mcptrust.collect.request import Request
 from mcptrust.inputs.files import WorkTree
 from mcptrust.lock.entry import Entry
@@ -33,8 +34,8 @@ def manifest(*tools, name="notes"):
     return {"name": name, "tools": list(tools)}
 
 
-def scan(root, **request):
-    return scan_request(Request(root, **request))
+def scan(root, org_policy=None, **request):
+    return scan_request(Request(root, organisation=org_policy and Organisation(org_policy), **request))
 
 
 def pin(root, **request):

@@ -1,15 +1,29 @@
 """The check step: from targets to findings. It knows the detectors' few settings, and nothing of limits or waivers."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from mcptrust import catalogue
 from mcptrust.checks.fingerprints import for_target, told_apart
 from mcptrust.checks.settings import Analysis, Settings
 from mcptrust.checks.stages import analyse_context, analyse_target
-from mcptrust.model.finding import Finding, Step, gravity
+from mcptrust.model.finding import Finding, Step, severity_order
+from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Location
 from mcptrust.model.steps import Checked, CheckedContext, CheckedTarget
 from mcptrust.model.target import Target
+
+_VULNERABLE_VERSION = catalogue.rule("MTC-NET-001")
+
+
+@dataclass(frozen=True)
+class ToCheck:
+    targets: Sequence[Target]
+    settings: Settings
+    file_findings: Sequence[Finding] = ()
+    unlocked: frozenset[str] = frozenset()
+    """The servers that should have an entry in the lock, and have none."""
+    lock_path: str = ""
 
 
 class Checker:
@@ -18,24 +32,18 @@ class Checker:
     def __init__(self) -> None:
         self._done: dict[tuple[str, Settings], list[tuple[Target, Analysis]]] = {}
 
-    def check(
-        self,
-        targets: Sequence[Target],
-        settings: Settings,
-        file_findings: Sequence[Finding] = (),
-        unlocked: Collection[str] = (),
-        lock_path: str = "",
-    ) -> Checked:
+    def check(self, given: ToCheck) -> Checked:
+        targets, settings, lock_path = given.targets, given.settings, given.lock_path
         members = [(target, self._analyse(target, settings)) for target in targets]
         groups: dict[str, list[tuple[Target, Analysis]]] = {}
         for target, analysis in members:
-            if not target.disabled and (target.context or settings.include_builtins):
+            if target.is_server and not target.disabled and (target.context or settings.include_builtins):
                 groups.setdefault(target.context or target.id, []).append((target, analysis))
         shared = {context: analyse_context(context, group, settings) for context, group in groups.items()}
 
         of_servers: dict[str, list[Finding]] = {}
         of_files: dict[str, list[Finding]] = {context: [] for context in groups}
-        for finding in file_findings:
+        for finding in given.file_findings:
             of_files.setdefault(finding.location.path, []).append(finding)
         for context, analysis in shared.items():
             # A server that is its own context answers for what it can do with the client's tools.
@@ -47,7 +55,8 @@ class Checker:
         checked = []
         for target, analysis in members:
             found = _distinct((*target.findings, *analysis.findings, *of_servers.get(target.id, ())), lock_path)
-            findings = tuple(for_target(_anchored(one, target, lock_path), target) for one in found)
+            placed = (_anchored(_for_own_package(one, target), target, lock_path) for one in found)
+            findings = tuple(for_target(one, target) for one in placed)
             checked.append(CheckedTarget(target, findings, analysis.tools))
         contexts = [
             CheckedContext(
@@ -60,7 +69,7 @@ class Checker:
         ]
         analyses = [*(analysis for _, analysis in members), *shared.values()]
         flows = tuple(flow for analysis in analyses for flow in analysis.flows)
-        return told_apart(Checked(tuple(checked), tuple(contexts), flows, frozenset(unlocked)))
+        return told_apart(Checked(tuple(checked), tuple(contexts), flows, given.unlocked))
 
     def _analyse(self, target: Target, settings: Settings) -> Analysis:
         done = self._done.setdefault((target.id, settings), [])
@@ -70,6 +79,14 @@ class Checker:
                 return analysis
         done.append((target, analyse_target(target, settings)))
         return done[-1][1]
+
+
+def _for_own_package(finding: Finding, target: Target) -> Finding:
+    """An advisory against the version in the repository's own manifest does not block: no client here starts it."""
+    if finding.rule != _VULNERABLE_VERSION.id or finding.evidence.partition(" ")[0] not in target.own_packages:
+        return finding
+    message = f"{finding.message} This is the repository's own package: update the version in its manifest."
+    return replace(finding, message=message, severity=Severity.LOW, confidence=Confidence.HEURISTIC)
 
 
 def _anchored(finding: Finding, target: Target, lock_path: str) -> Finding:
@@ -95,7 +112,7 @@ def _distinct(findings: Iterable[Finding], lock_path: str = "") -> tuple[Finding
 
 
 def _worse(first: Finding, second: Finding, lock_path: str) -> Finding:
-    worse = max(first, second, key=gravity)
+    worse = max(first, second, key=severity_order)
     in_lock = [one.location for one in (first, second) if lock_path and one.location.path == lock_path]
     if in_lock and worse.location.path != lock_path:
         return replace(worse, related=(*worse.related, Step(in_lock[0], "in the lock")))

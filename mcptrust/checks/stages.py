@@ -68,7 +68,7 @@ def _contained(check: str, location: Location, findings: list[Finding]) -> Itera
             f"It was not fully checked: the {check} check stopped with an internal fault ({type(error).__name__}). "
             "MCPTRUST_DEBUG=1 shows where. Please report it."
         )
-        findings.append(catalogue.finding("MTC-META-002", message, location, basis=f"{check} check"))
+        findings.append(catalogue.finding(catalogue.UNREADABLE, message, location, basis=f"{check} check"))
 
 
 def _launch_findings(target: Target, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:

@@ -25,6 +25,7 @@ def command(**given: Any) -> None:
     from dataclasses import replace
 
     from mcptrust.lock.store import LOCK_FILE
+    from mcptrust.model.levels import Gap
     from mcptrust.reports.console import Console
     from mcptrust.reports.terminal import write_changes
     from mcptrust.scan import scan
@@ -32,7 +33,7 @@ def command(**given: Any) -> None:
 
     request = options.request_from(given)
     report = scan(replace(request, lockfile=request.lockfile or LOCK_FILE))
-    unread = [finding for finding in report.findings if finding.rule == "MTC-META-002" and not finding.waiver]
+    unread = [finding for finding in report.findings if finding.gap is Gap.UNREADABLE and not finding.waiver]
     if given["format"] == "json":
         emit(reports.render(report, "json"))
     else:

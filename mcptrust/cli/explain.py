@@ -6,13 +6,22 @@ from mcptrust.cli.output import emit, wants_colour
 from mcptrust.model.errors import McptrustError
 
 
-@click.command("explain", short_help="Say what a rule finds, why it matters and what to do.")
-@click.argument("rule_id", metavar="RULE")
+@click.command("explain", short_help="Say what a rule or violation means, and what to do.")
+@click.argument("rule_id", metavar="RULE|VIOLATION")
 def command(rule_id: str) -> None:
-    """Say what RULE (such as MTC-TOFU-001) finds, why it matters and what to do."""
-    from mcptrust import catalogue
+    """Say what a rule (such as MTC-TOFU-001) finds or a violation (such as minGrade) means, and what to do."""
+    from mcptrust import catalogue, data
     from mcptrust.reports.console import Console
 
+    violations = data.load("violations.toml")
+    if name := next((name for name in violations if name.lower() == rule_id.strip("[]").lower()), None):
+        console = Console(wants_colour())
+        console.line((name, "bold"))
+        for title, key in (("What it means", "meaning"), ("Fix", "fix")):
+            console.heading(title)
+            console.wrapped("  ", violations[name][key])
+        emit(str(console))
+        return
     # A SARIF id can carry a severity after a slash.
     wanted = "MTC-" + rule_id.upper().removeprefix("MTC-").partition("/")[0]
     try:
@@ -20,8 +29,9 @@ def command(rule_id: str) -> None:
     except KeyError:
         from mcptrust.text.validation import nearest
 
-        closest = nearest(wanted, (one.id for one in catalogue.all_rules()))
-        raise McptrustError(f"unknown rule '{rule_id}'; did you mean '{closest}'?") from None
+        is_word = rule_id.isalpha() and not rule_id.isupper()
+        closest = nearest(rule_id, violations) if is_word else nearest(wanted, (one.id for one in catalogue.all_rules()))
+        raise McptrustError(f"unknown {'violation' if is_word else 'rule'} '{rule_id}'; did you mean '{closest}'?") from None
     console = Console(wants_colour())
     console.line((f"{rule.id}: {rule.title}", "bold"))
     console.line(f"{rule.severity}, {rule.confidence}; {rule.axis} axis; category {rule.category}")

@@ -39,9 +39,33 @@ def _format_alias(flag: str, format: str) -> Callable[[Any], Any]:
     return click.option(flag, is_flag=True, is_eager=True, expose_value=False, hidden=True, callback=choose)
 
 
+def _log_to_stderr(context: click.Context, option: click.Parameter, is_on: bool) -> None:
+    if not is_on:
+        return
+    import logging
+
+    class Escaping(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            tell(record.getMessage())
+
+    log, handler = logging.getLogger("mcptrust"), Escaping()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    context.call_on_close(lambda: log.removeHandler(handler))
+
+
+verbose = click.option(
+    "--verbose",
+    "-v",
+    is_flag=True,
+    expose_value=False,
+    callback=_log_to_stderr,
+    help="Say on stderr what was read, what was skipped, and why.",
+)
 targets = _group(
     click.argument("targets", nargs=-1, metavar="[TARGET]..."),
     click.option("--command", metavar="TEXT", help="Start this stdio server and list its tools."),
+    verbose,
 )
 server = click.option("--server", "servers", multiple=True, metavar="NAME", help="Only this server (name or id).")
 policy = click.option("--policy", metavar="FILE|PRESET", help="A policy file, or default, strict or advisory.")
@@ -108,9 +132,10 @@ def access_from(options: dict[str, Any]) -> Access:
 
 def request_from(options: dict[str, Any]) -> "Request":
     """From the values of whichever groups a command has."""
+    from mcptrust.collect.organisation import load_organisation
     from mcptrust.collect.request import Request, read_arguments
     from mcptrust.inputs.files import WorkTree
-    from mcptrust.policy.load import PRESETS, load_policy
+    from mcptrust.policy.load import PRESETS
 
     def file(name: str) -> str | None:
         """Files on the command line are relative to the working directory."""
@@ -140,7 +165,7 @@ def request_from(options: dict[str, Any]) -> "Request":
         min_grade=options.get("min_grade") and Grade(options["min_grade"]),
         fail_under=options.get("fail_under"),
         include_builtins=options.get("include_builtins") or None,
-        org_policy=load_policy(WorkTree(found.root), file("org_policy")) if options.get("org_policy") else None,
+        organisation=load_organisation(WorkTree(found.root), name) if (name := file("org_policy")) else None,
         base=base,
         scope_all=options.get("scope") == "all",
         access=access_from(options),

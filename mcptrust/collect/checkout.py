@@ -41,7 +41,7 @@ def hidden_configs(absent: tuple[str, ...]) -> Iterator[Finding]:
     for path in absent:
         if project_of_folder(path) == posixpath.dirname(path):
             message = "A client loads its configs from this submodule, which is not checked out."
-            yield catalogue.finding("MTC-META-002", message, Location(".gitmodules"), evidence=path)
+            yield catalogue.finding(catalogue.UNREADABLE, message, Location(".gitmodules"), evidence=path)
 
 
 def absence_notices(absent: tuple[str, ...]) -> tuple[str, ...]:

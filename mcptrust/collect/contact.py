@@ -105,7 +105,7 @@ class Contact:
         request, launch = self._request, target.launch
         if launch is None or not (launch.command or launch.url):
             return False
-        if request.org_policy and rejection(request.org_policy, target):
+        if request.organisation and rejection(request.organisation.policy, target):
             return False
         if any(target is typed for typed in request.typed):
             return True
@@ -117,11 +117,12 @@ def _launch_key(target: Target) -> str:
     return canonical(target.launch and target.launch.identity)
 
 
-def _committed(target: Target, lock: Lock | None) -> tuple[object, set[str]]:
-    """What a tree itself says of a server's tools: in its files, and in its lock."""
+def _committed(target: Target, lock: Lock | None) -> tuple[object, ...]:
+    """What a tree itself decides of a server's tools: in its files, and in its lock."""
     state, entries = entry_of(target, (MANIFEST, SOURCE)), lock.entries if lock else {}
     locked = (entry for key, entry in entries.items() if key == target.id or entry.launch == state.launch)
-    return state.listings, {canonical(entry.listed) for entry in locked if entry.listed}
+    files = [(file.path, file.text) for file in target.files]
+    return state.listings, files, {canonical(entry.listed) for entry in locked if entry.listed}
 
 
 def _with_probes(targets: list[Target], probed: Sequence[tuple[Target, Observation]]) -> list[Target]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mcptrust.collect.organisation import Organisation
 from mcptrust.inputs.files import FileSource
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.levels import Grade
@@ -13,7 +14,6 @@ from mcptrust.model.options import Access
 from mcptrust.model.report import Approval
 from mcptrust.model.target import Observation, Target
 from mcptrust.policy.load import PRESETS
-from mcptrust.policy.schema import Policy
 from mcptrust.text.secrets import redact
 
 _URL = re.compile(r"https?://", re.IGNORECASE)
@@ -37,7 +37,7 @@ class Request:
     min_grade: Grade | None = None
     fail_under: int | None = None
     include_builtins: bool | None = None
-    org_policy: Policy | None = None
+    organisation: Organisation | None = None
     base: FileSource | None = None
     scope_all: bool = False
     rules_from_head: bool = False

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from mcptrust import catalogue
 from mcptrust.collect.checkout import absent_submodules, hidden_configs
+from mcptrust.collect.log import log_inventory, logging_exclusions
+from mcptrust.collect.own_packages import with_own_packages
 from mcptrust.collect.request import Request
 from mcptrust.collect.rules import Rules
 from mcptrust.inputs.discovery import discover
@@ -18,7 +20,7 @@ from mcptrust.lock.store import LOCK_FILE
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.levels import Coverage
 from mcptrust.model.report import FileStatus
-from mcptrust.model.target import Target
+from mcptrust.model.target import Target, TargetKind
 from mcptrust.policy.globs import path_matcher
 from mcptrust.policy.matching import for_server
 from mcptrust.policy.schema import Policy
@@ -35,12 +37,13 @@ class Scope:
     exclude: tuple[str, ...]
     own_files: frozenset[str]
     manifests: tuple[tuple[str, str | None], ...]
+    kinds: frozenset[TargetKind]
 
 
 def scope_of(request: Request, rules: Rules) -> Scope:
     own_files = frozenset({request.lockfile or LOCK_FILE, request.ignore_file or IGNORE_FILE, *rules.policy_paths})
     ties = ((name, one.manifest) for name, one in rules.policy.servers.items() if "manifest" in one.model_fields_set)
-    return Scope(tuple(rules.policy.exclude), own_files, tuple(ties))
+    return Scope(tuple(rules.policy.exclude), own_files, tuple(ties), frozenset(rules.policy.targets))
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,14 @@ class Found:
 def find_targets(
     files: FileSource, request: Request, rules: Rules, locked: Mapping[str, Entry], *, is_base: bool = False
 ) -> Found:
-    excluded = path_matcher(rules.policy.exclude)
+    excluded = logging_exclusions(path_matcher(rules.policy.exclude))
     own_files = scope_of(request, rules).own_files
     inventory = Inventory()
     if request.paths:
         inventory = discover(files, request.paths, excluded=excluded, own_files=own_files, must_exist=not is_base)
         inventory = attach_sources(files, _tie_manifests(files, inventory, rules.policy), excluded)
         inventory = replace(inventory, targets=tuple(_classified(one, files) for one in inventory.targets))
+        inventory = with_own_packages(files, inventory)
         unread = set(request.paths).intersection(inventory.other_paths) - {file.path for file in inventory.files}
         if unread and not is_base and not excluded(min(unread)):
             raise McptrustError("this is not an MCP config, manifest or server", min(unread))
@@ -69,13 +73,16 @@ def find_targets(
         from mcptrust.inputs.installed import discover_installed
 
         inventory = _joined(inventory, discover_installed())
+    kinds = rules.policy.targets
+    inventory = replace(inventory, targets=tuple(one for one in inventory.targets if one.kind in kinds))
     absent = absent_submodules(files, request, excluded)
     inventory = _joined(inventory, Inventory(request.typed, tuple(hidden_configs(absent))))
+    log_inventory(inventory)
     unreadable = {file.path for file in inventory.files if file.status is FileStatus.UNREADABLE}
 
     def was_searched(path: str) -> bool:
         is_hidden = path in unreadable or excluded(path) or any(path.startswith(f"{one}/") for one in absent)
-        return request.covers(path) and not is_hidden
+        return TargetKind.SERVER in kinds and request.covers(path) and not is_hidden
 
     found = {target.id for target in inventory.targets if is_lockable(target)}
     gone = {
@@ -87,7 +94,7 @@ def find_targets(
 
 
 def _classified(target: Target, files: FileSource) -> Target:
-    is_config = target.client is not None
+    is_config = target.client is not None or not target.is_server
     use = target.use if is_config else use_at(target.path, is_config)
     return replace(target, use=use, personal=is_config and is_personal(files, target.path))
 
@@ -111,7 +118,7 @@ def _tie_manifests(files: FileSource, inventory: Inventory, policy: Policy) -> I
     targets = []
     manifests: dict[str, Inventory] = {}
     for target in inventory.targets:
-        if target.client and (name := for_server(policy, target).manifest):
+        if target.is_server and target.client and (name := for_server(policy, target).manifest):
             path = posixpath.normpath(name.replace("\\", "/"))
             if path not in manifests:
                 manifests[path] = _read_manifest(files, path)
@@ -135,7 +142,7 @@ def _with_manifest(target: Target, path: str, manifest: Inventory) -> Target:
     findings = tuple(one for found in manifest.targets for one in found.findings)
     if not listings:
         message = f"The policy names {path} as this server's tool list, but no tool list can be read there."
-        findings += (catalogue.finding("MTC-META-002", message, target.location, evidence=path),)
+        findings += (catalogue.finding(catalogue.UNREADABLE, message, target.location, evidence=path),)
     return replace(target, listings=target.listings + listings, findings=target.findings + findings)
 
 

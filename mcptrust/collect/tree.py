@@ -1,24 +1,29 @@
 """The collect step: from a tree's files to its targets, with what the lock, the servers and the registries add."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mcptrust.collect.checkout import absence_notices, unread_on_base
+from mcptrust.checks.checker import ToCheck
+from mcptrust.collect.log import log
 from mcptrust.collect.contact import Contact
+from mcptrust.collect.organisation import with_central_listings
 from mcptrust.collect.request import Request
 from mcptrust.collect.rules import Rules
 from mcptrust.collect.targets import Found, Scope, find_targets, scope_of
-from mcptrust.inputs.files import FileSource
+from mcptrust.inputs.files import FileSource, WorkTree
 from mcptrust.lock.drift import hold
 from mcptrust.lock.entry import Lock, is_lockable, with_current_redaction
 from mcptrust.lock.store import LOCK_FILE, read_lock
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.finding import Finding
 from mcptrust.model.report import Change, FileRecord
-from mcptrust.model.target import Target
+from mcptrust.model.target import Target, Use
 from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_server
 from mcptrust.text.document import Document, UnreadableError
+
+_NOT_CENTRAL = "The policy's `listings` is not used: only an organisation's policy can name a central lock."
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,9 @@ class Collected:
 
     files: FileSource
     lock: Lock | None
-    targets: tuple[Target, ...]
+    to_check: ToCheck
     locked: Mapping[str, str]
     """For each server that has an entry in the lock, the entry's id."""
-    file_findings: tuple[Finding, ...]
     drift: tuple[Change, ...]
     records: tuple[FileRecord, ...]
     documents: Mapping[str, Document]
@@ -38,17 +42,17 @@ class Collected:
     live: bool
 
     @property
-    def unlocked(self) -> set[str]:
-        return {one.id for one in self.targets if one.in_repository and is_lockable(one)} - self.locked.keys()
+    def targets(self) -> Sequence[Target]:
+        return self.to_check.targets
 
 
 class Collector:
     """Reads each tree once for each scope, and contacts servers and registries once in all."""
 
-    def __init__(self, request: Request, files: FileSource) -> None:
+    def __init__(self, request: Request) -> None:
         self._request = request
-        self._files = files
-        self._lock = read_lock(files, request.lockfile or LOCK_FILE)
+        self._files = WorkTree(request.root)
+        self._lock = read_lock(self._files, request.lockfile or LOCK_FILE)
         if request.lockfile and self._lock is None and request.base is None:
             raise McptrustError("there is no such lock; `mcptrust pin` writes one", request.lockfile)
         self._base_notices: list[str] = []
@@ -75,6 +79,9 @@ class Collector:
         key = is_base, _ = files is not self._files, scope_of(self._request, rules)
         if key not in self._found:
             entries = lock.entries if lock else {}
+            log.info("reading %s", "the base" if is_base else "the working tree")
+            log.info("policy: %s; %d waivers", ", ".join(rules.policy_paths) or "no file", len(rules.waivers))
+            log.info("lock: %s", f"{lock.path}, with {len(entries)} servers" if lock else "none")
             self._found[key] = find_targets(files, self._request, rules, entries, is_base=is_base)
         return self._found[key]
 
@@ -87,17 +94,26 @@ class Collector:
 
         if lock:
             lock = replace(lock, entries=with_current_redaction(lock.entries, targets))
-        inventory, held = found.inventory, hold(targets, lock, found.gone, volatile)
+        is_misplaced = rules.policy.listings and not self._request.organisation
+        loaded_only = rules.policy.lock == "used"
+        inventory, held = found.inventory, hold(targets, lock, found.gone, volatile, loaded_only)
+        lockable = (one for one in targets if one.in_repository and is_lockable(one))
+        to_lock = {one.id for one in lockable if one.use is Use.LOADED or not loaded_only}
         return Collected(
             files=files,
             lock=lock,
-            targets=held.targets,
+            to_check=ToCheck(
+                tuple(with_central_listings(held.targets, self._request.organisation)),
+                rules.check_settings(),
+                inventory.findings + held.findings,
+                frozenset(to_lock - held.locked.keys()),
+                lock.path if lock else "",
+            ),
             locked=held.locked,
-            file_findings=inventory.findings + held.findings,
             drift=held.drift,
             records=inventory.files,
             documents={**inventory.documents, **({lock.path: lock.document} if lock and lock.document else {})},
-            notices=absence_notices(found.absent),
+            notices=absence_notices(found.absent) + ((_NOT_CENTRAL,) if is_misplaced else ()),
             live=self._contact.listed,
         )
 

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from mcptrust.collect.tree import Collected
 from mcptrust.model.finding import Finding, key_of, subject_of
 from mcptrust.model.steps import Checked, FindingKey
-from mcptrust.model.target import Use
 
 
 def pair_findings(
@@ -42,21 +40,3 @@ def base_subjects(base: Checked, head: Checked, base_ids: Mapping[str, str]) -> 
             subjects[now] = then
             vanished.remove(then)
     return subjects
-
-
-def newly_enabled(base: Collected, head: Collected, base_ids: Mapping[str, str]) -> frozenset[str]:
-    disabled = {one.id for one in base.targets if one.disabled}
-    return frozenset(one.id for one in head.targets if not one.disabled and base_ids.get(one.id) in disabled)
-
-
-def newly_loaded(base: Collected, head: Collected, base_ids: Mapping[str, str]) -> set[str]:
-    """The new targets that a client loads, and that the base only had as an example or published."""
-    inert = [one for one in base.targets if one.use is not Use.LOADED]
-    names, programs = {one.name for one in inert}, {one.launch.program for one in inert if one.launch}
-    return {
-        one.id
-        for one in head.targets
-        if one.use is Use.LOADED
-        and one.id not in base_ids
-        and (one.name in names or (one.launch and one.launch.program in programs))
-    }

@@ -39,8 +39,8 @@ class HiddenValues:
             before = self._base.fields(base_id)
             for key, (shown, written, location) in self._head.fields(target_id).items() if before else ():
                 if key in before and before[key][0] == shown and before[key][1] != written:
-                    part, name, field = key[0], key[1], dotted(key[2])
-                    yield Change(target_id, ChangeKind.CHANGED, part, name, field, shown, shown, location, hidden=True)
+                    part, name, field, kind = key[0], key[1], dotted(key[2]), self._head.targets[target_id].kind
+                    yield Change(target_id, ChangeKind.CHANGED, part, name, field, shown, shown, location, True, kind)
 
 
 class _Unredacted:
@@ -48,15 +48,15 @@ class _Unredacted:
 
     def __init__(self, tree: Collected) -> None:
         self._tree = tree
-        self._targets = {target.id: target for target in tree.targets}
+        self.targets = {target.id: target for target in tree.targets}
         self._lines = cache(self._secrets_by_line)
 
     def behind(self, finding: Finding) -> Json:
-        return self._at(finding.location, self._targets.get(finding.server or ""))
+        return self._at(finding.location, self.targets.get(finding.target or ""))
 
     def fields(self, target_id: str) -> dict[_Field, tuple[str, Json, Location]]:
         """Each field with a placeholder: as it is shown, as it is written, and where."""
-        target = self._targets[target_id]
+        target = self.targets[target_id]
         found: list[tuple[_Field, str, Location]] = [
             (("launch", None, pointer), text, target.location.at(*pointer))
             for pointer, text in _with_placeholder(target.launch and target.launch.entry)
@@ -65,6 +65,9 @@ class _Unredacted:
             for item in (*listing.items, *filter(None, [listing.about])):
                 part, name = ("about", None) if item is listing.about else (item.kind.noun, item.name)
                 found += [((part, name, at), text, item.at(at)) for at, text in _with_placeholder(item.raw)]
+        for grant in target.grants:
+            if PLACEHOLDER.search(grant.value):
+                found.append((("grant", grant.name, (grant.kind.value,)), grant.value, grant.location))
         lock_path = self._tree.lock and self._tree.lock.path
         in_files = (one for one in found if one[2].path not in ("", lock_path))
         return {key: (text, self._at(location, target), location) for key, text, location in in_files}

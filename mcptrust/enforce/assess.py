@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mcptrust.checks.checker import Checker
+from mcptrust.checks.checker import Checker, ToCheck
 from mcptrust.checks.settings import Judge
 from mcptrust.collect.rules import Rules
 from mcptrust.enforce.verdict import enforce
@@ -21,4 +21,4 @@ def assess(
 ) -> Report:
     """Check and enforce alone."""
     unlocked = {one.id for one in targets if one.in_repository and is_lockable(one)}
-    return enforce(Checker().check(targets, rules.check_settings(judge), file_findings, unlocked), rules)
+    return enforce(Checker().check(ToCheck(targets, rules.check_settings(judge), file_findings, frozenset(unlocked))), rules)

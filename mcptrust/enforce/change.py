@@ -15,7 +15,7 @@ from mcptrust.text.document import UnreadableError
 
 
 def enforce_change(
-    checked: Checked, delta: Delta, rules: RulesInForce, approval: Callable[[], Approval], scope_all: bool
+    checked: Checked, delta: Delta, rules: RulesInForce, scope_all: bool
 ) -> Report:
     """With `scope_all`, the violations that the base already had fail too."""
     base = enforce(delta.base, rules.for_base)
@@ -33,12 +33,14 @@ def enforce_change(
             # Old faults cannot be held against the one change that can repair the rules.
             *_with_status(head.violations, base, delta, scope_all and not rules.broken),
             *lock_violations(delta, rules.for_base.policy),
-            *approval_violations(delta, rules.for_base.policy, approval),
+            *approval_violations(delta, rules.for_base.policy, rules.approval),
         ),
         comparison=Comparison(
             changes=_without_repeats(delta.target_changes + delta.lock_changes),
             rule_edits=rules.edits,
+            approval=rules.approval.answer or Approval(),
             fixed=sum(one.is_threat and key_of(one) not in remaining for one in base.findings),
+            quiet_files=delta.quiet_files,
             workflow_edits=delta.workflow_edits,
         ),
         notices=delta.notices,
@@ -100,7 +102,9 @@ def _without_repeats(changes: Iterable[Change]) -> tuple[Change, ...]:
     """An honest change shows once in the config and once in the lock."""
     distinct: dict[str, Change] = {}
     for change in changes:
-        distinct.setdefault(canonical([change.server, change.summary, change.before, change.after]), change)
+        distinct.setdefault(
+            canonical([change.server, change.summary, change.field, change.before, change.after]), change
+        )
     return tuple(sorted(distinct.values(), key=lambda change: change.server))
 
 

@@ -1,9 +1,11 @@
-"""Holding scored servers and agent contexts to a policy's limits."""
+"""Holding scored targets and agent contexts to a policy's limits."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from mcptrust.model.finding import Finding, gravity, is_serious
-from mcptrust.model.levels import Capability, Coverage
+from mcptrust import catalogue
+from mcptrust.model.finding import Finding, is_blocking, is_serious, severity_order
+from mcptrust.model.levels import Capability, Coverage, Gap
 from mcptrust.model.location import Location
 from mcptrust.model.report import ContextReport, Score, ServerReport, Violation
 from mcptrust.model.target import Target
@@ -12,24 +14,19 @@ from mcptrust.policy.matching import denied, not_allowed
 from mcptrust.policy.schema import FailOn, Limits, Policy
 from mcptrust.text.escape import plural, shorten
 
-MEND = "Mend the findings, or waive one that you have checked in .mtcignore."
+_FIX_OR_WAIVE = "Fix the findings, or waive one that you have checked in .mtcignore."
 _FAIL_ON = {
     FailOn.DRIFT: (
-        ("MTC-TOFU-001", "MTC-TOFU-002"),
         "has changed since it was pinned",
         "Review the change, then run `mcptrust pin` (with `--run` for live tools) and commit the lock.",
     ),
     FailOn.UNAPPROVED: (
-        ("MTC-TOFU-005",),
         "is not in the lock",
         "Review the server, then run `mcptrust pin` (with `--run` for its tools) and commit the lock.",
     ),
-    FailOn.INCOMPLETE: (
-        ("MTC-META-002", "MTC-NET-007"),
-        "was not fully checked",
-        "Mend the cause that the finding names.",
-    ),
+    FailOn.INCOMPLETE: ("was not fully checked", "Fix the cause that the finding names."),
 }
+_UNREAD_CODE = (Gap.TOOLS_NOT_READ, Gap.STOPPED_SHORT)
 
 
 def gates_anything(policy: Policy) -> bool:
@@ -65,14 +62,19 @@ def check_server(
     # Another program under an old name does not inherit the old one's violation.
     program = target.launch.program if target.launch else ""
     if limits.require_lock and unlocked:
-        yield violation(
-            "requireLock", "has no entry in the lock", "Run `mcptrust pin --run` and commit the lock.", program
-        )
-    if limits.require_tools and server.coverage in (Coverage.LAUNCH_ONLY, Coverage.STALE):
+        fix = "Run `mcptrust pin --run` and commit the lock."
+        yield replace(violation("requireLock", "has no entry in the lock", fix, program), needs_pin=True)
+    if limits.require_tools and server.coverage <= Coverage.STALE:
+        message = f"has {server.coverage} coverage: its current tools were not seen"
         fix = "Run `mcptrust pin --run` and commit the lock, or tie a tool list to it with `manifest` in the policy."
-        yield violation(
-            "requireTools", f"has {server.coverage} coverage: its current tools were not seen", fix, program
-        )
+        yield replace(violation("requireTools", message, fix, program), needs_pin=True)
+    elif limits.require_tools and (gaps := [one for one in findings if _leaves_code_unread(one, server)]):
+        yield _caused_by(gaps, "requireTools", "has code that was not fully read", target.id)
+
+
+def _leaves_code_unread(finding: Finding, server: ServerReport) -> bool:
+    is_answered = finding.gap is Gap.TOOLS_NOT_READ and server.coverage > Coverage.SOURCE
+    return finding.gap in _UNREAD_CODE and finding.waiver is None and not is_answered
 
 
 def check_combination(
@@ -80,40 +82,62 @@ def check_combination(
 ) -> Iterator[Violation]:
     """What a context's servers can do together. A level that one of them reaches alone is that server's matter,
     whether it is a violation there or allowed by an override."""
-    if all(server.capability.rank < context.capability.rank for server in members):
+    if all(server.capability < context.capability for server in members):
         yield from _check_capability(limits, context.id, location, context.capability)
 
 
 def check_findings(
     limits: Limits, subject: str, location: Location, score: Score, findings: Sequence[Finding]
 ) -> Iterator[Violation]:
-    active = [finding for finding in findings if finding.waiver is None]
-
-    def violation(key: str, message: str, fix: str, causes: list[Finding]) -> Violation:
-        worst = max(causes, key=gravity, default=None)
-        fingerprints = tuple(finding.fingerprint for finding in causes)
-        return Violation(key, message, fix, subject, worst.location if worst else location, fingerprints)
-
-    for condition in limits.fail_on:
-        rules, message, fix = _FAIL_ON[condition]
-        if causes := [finding for finding in active if finding.rule in rules and finding.is_threat]:
-            yield violation(condition.value, message, fix, causes)
-    serious = [finding for finding in active if is_serious(finding)]
-    if limits.min_grade and score.grade.rank < limits.min_grade.rank:
-        yield violation("minGrade", f"has grade {score.grade}; the policy needs {limits.min_grade}", MEND, serious)
+    yield from _check_conditions(limits, subject, findings)
+    serious = [finding for finding in findings if is_serious(finding)]
+    if limits.min_grade and score.grade < limits.min_grade:
+        message = f"has grade {score.grade}; the policy needs {limits.min_grade}"
+        yield _caused_by(serious, "minGrade", message, subject, location)
     if limits.fail_under and score.value < limits.fail_under:
-        yield violation("failUnder", f"scores {score.value}; the policy needs {limits.fail_under}", MEND, serious)
-    if causes := [f for f in active if any(name_matches(pattern, f.rule) for pattern in limits.deny_rules)]:
+        message = f"scores {score.value}; the policy needs {limits.fail_under}"
+        yield _caused_by(serious, "failUnder", message, subject, location)
+    yield from _check_denied_rules(limits, subject, findings)
+
+
+def check_agent_file(limits: Limits, target: Target, findings: Sequence[Finding]) -> Iterator[Violation]:
+    """Grades and the other limits are for servers. The other kinds fail on evidence of a threat."""
+    yield from _check_conditions(limits, target.id, findings)
+    threats = [finding for finding in findings if is_blocking(finding) and not finding.gap]
+    if threats and (limits.min_grade or limits.fail_under or limits.fail_on):
+        yield _caused_by(threats, "threat", f"has {plural(len(threats), 'serious threat')}", target.id)
+    yield from _check_denied_rules(limits, target.id, findings)
+
+
+def _check_conditions(limits: Limits, subject: str, findings: Sequence[Finding]) -> Iterator[Violation]:
+    for condition in limits.fail_on:
+        if causes := [one for one in findings if one.is_threat and catalogue.rule(one.rule).fail_on == condition]:
+            message, fix = _FAIL_ON[condition]
+            violation = _caused_by(causes, condition.value, message, subject)
+            yield replace(violation, fix=fix, waivable=False, needs_pin=condition is not FailOn.INCOMPLETE)
+
+
+def _check_denied_rules(limits: Limits, subject: str, findings: Sequence[Finding]) -> Iterator[Violation]:
+    active = (finding for finding in findings if finding.waiver is None)
+    if causes := [one for one in active if any(name_matches(pattern, one.rule) for pattern in limits.deny_rules)]:
         ids = ", ".join(sorted({finding.rule for finding in causes}))
-        yield violation(
-            "denyRules", f"has {plural(len(causes), 'finding')} that the policy denies: {ids}", MEND, causes
-        )
+        message = f"has {plural(len(causes), 'finding')} that the policy denies: {ids}"
+        yield _caused_by(causes, "denyRules", message, subject)
+
+
+def _caused_by(
+    causes: Sequence[Finding], key: str, message: str, subject: str, location: Location | None = None
+) -> Violation:
+    location = max(causes, key=severity_order).location if causes else location
+    return Violation(
+        key, message, _FIX_OR_WAIVE, subject, location, tuple(one.fingerprint for one in causes), waivable=True
+    )
 
 
 def _check_capability(limits: Limits, subject: str, location: Location, level: Capability) -> Iterator[Violation]:
     limit = limits.max_capability
-    if limit and level.rank > limit.rank:
+    if limit and level > limit:
         message = f"has {level} capability; the policy allows {limit}"
         fix = "Remove or separate the tools behind it, or raise maxCapability for a server under `servers`."
-        exceeded = tuple(one.value for one in Capability if limit.rank < one.rank <= level.rank)
+        exceeded = tuple(one.value for one in Capability if limit < one <= level)
         yield Violation("maxCapability", message, fix, subject, location, exceeded)

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from mcptrust.enforce.limits import MEND
 from mcptrust.model.finding import Finding, subject_of
 from mcptrust.model.location import Location
 from mcptrust.model.report import Report, Violation
-from mcptrust.reports.locate import locate
 
 
 def join(report: Report, floor: Report) -> Report:
@@ -22,23 +20,24 @@ def join(report: Report, floor: Report) -> Report:
     subjects = {one.subject for one in violations}
     servers = {one.id: one for one in report.servers} | {s.id: s for s in floor.servers if s.id in subjects}
     contexts = {one.id: one for one in report.contexts} | {c.id: c for c in floor.contexts if c.id in subjects}
-    report = replace(
+    agent_files = {one.id: one for one in (*report.agent_files, *(a for a in floor.agent_files if a.id in subjects))}
+    return replace(
         report,
+        agent_files=tuple(agent_files.values()),
         servers=tuple(servers.values()),
         contexts=tuple(contexts.values()),
         findings=(*(f for f in report.findings if _identity(f) not in shown), *shown.values()),
         violations=report.violations + violations,
     )
-    return locate(report, {})
 
 
 def _identity(finding: Finding) -> tuple[str | None, str, Location]:
     """The two scans can see different files, and so tell equal findings apart in different ways."""
-    return finding.server, finding.content_id, finding.location
+    return finding.target, finding.content_id, finding.location
 
 
 def _of_organisation(violation: Violation, is_excluded: bool) -> Violation:
-    fix = "Mend the findings." if violation.fix == MEND else violation.fix
-    if is_excluded and "mcptrust pin" in fix:
+    fix = "Fix the findings." if violation.waivable else violation.fix
+    if is_excluded and violation.needs_pin:
         fix += " If the repository's policy excludes its file, name it: `mcptrust pin FILE`."
     return replace(violation, fix=f"{fix} Only the organisation's policy can make an exception.", organisation=True)

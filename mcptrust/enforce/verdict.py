@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 from mcptrust.collect.rules import Rules
-from mcptrust.enforce import limits as limits_of
+from mcptrust.enforce.limits import check_agent_file, check_combination, check_findings, check_server
 from mcptrust.model.finding import Finding, Waiver
 from mcptrust.model.location import Location
-from mcptrust.model.report import ContextReport, Report, ServerReport, Violation
+from mcptrust.model.report import AgentFileReport, ContextReport, Report, ServerReport, Violation
 from mcptrust.model.steps import Checked, CheckedContext, CheckedTarget
 from mcptrust.model.target import Target
 from mcptrust.policy.capability import capability
@@ -22,11 +22,15 @@ def enforce(checked: Checked, rules: Rules, may_waive: Callable[[Waiver, Finding
     """The verdict on one tree, with symbolic locations and no base."""
     verdict = _Verdict(rules, WaiverMatcher(rules.waivers, datetime.now(UTC).date(), checked.findings, may_waive))
     for one in checked.targets:
-        verdict.add_server(one, one.target.id in checked.unlocked)
+        if one.target.is_server:
+            verdict.add_server(one, one.target.id in checked.unlocked)
+        else:
+            verdict.add_agent_file(one)
     for context in checked.contexts:
         verdict.add_context(context)
     return Report(
         servers=tuple(verdict.servers.values()),
+        agent_files=tuple(verdict.agent_files),
         contexts=tuple(verdict.contexts),
         findings=tuple(verdict.findings),
         flows=checked.flows,
@@ -38,12 +42,14 @@ def enforce(checked: Checked, rules: Rules, may_waive: Callable[[Waiver, Finding
 
 
 class _Verdict:
-    """Waives, scores and holds to the policy whatever is added: first the servers, then their contexts."""
+    """Waives, scores and holds to the policy whatever is added: first the targets, then their contexts."""
 
     def __init__(self, rules: Rules, waivers: WaiverMatcher) -> None:
         self._policy = rules.policy
+        self._file_limits = for_file(rules.policy)
         self.waivers = waivers
         self.servers: dict[str, ServerReport] = {}
+        self.agent_files: list[AgentFileReport] = []
         self.contexts: list[ContextReport] = []
         self.findings: list[Finding] = []
         self.violations: list[Violation] = []
@@ -53,18 +59,37 @@ class _Verdict:
         limits = for_server(self._policy, target)
         findings = self._keep(checked.findings, limits, target)
         self.servers[target.id] = server = _server_report(checked, findings)
-        self.violations += limits_of.check_server(self._policy, limits, target, server, findings, unlocked)
+        self.violations += check_server(self._policy, limits, target, server, findings, unlocked)
+
+    def add_agent_file(self, checked: CheckedTarget) -> None:
+        target = checked.target
+        findings = self._keep(checked.findings, self._file_limits, target)
+        paths = tuple(sorted({target.path, *(file.path for file in target.files)}))
+        self.agent_files.append(
+            AgentFileReport(
+                target.id,
+                target.name,
+                target.kind,
+                target.location,
+                score(findings),
+                target.client,
+                paths,
+                target.use,
+                target.notes,
+            )
+        )
+        self.violations += check_agent_file(self._file_limits, target, findings)
 
     def add_context(self, checked: CheckedContext) -> None:
-        limits, servers = for_file(self._policy), [self.servers[one] for one in checked.servers]
+        limits, servers = self._file_limits, [self.servers[one] for one in checked.servers]
         findings = self._keep(checked.findings, limits, None)
         own = score(findings)
-        worst = min([own, *(server.score for server in servers)], key=lambda one: (one.grade.rank, one.value))
+        worst = min([own, *(server.score for server in servers)], key=lambda one: (one.grade, one.value))
         level = capability([*checked.builtin_tools, *(tool for server in servers for tool in server.tools)])
         self.contexts.append(context := ContextReport(checked.id, checked.servers, worst, level))
         location = servers[0].location if servers else Location(checked.id)
-        self.violations += limits_of.check_findings(limits, checked.id, location, own, findings)
-        self.violations += limits_of.check_combination(limits, context, location, servers)
+        self.violations += check_findings(limits, checked.id, location, own, findings)
+        self.violations += check_combination(limits, context, location, servers)
 
     def _keep(self, found: Iterable[Finding], limits: Limits, target: Target | None) -> list[Finding]:
         enabled = (one for one in found if not any(name_matches(rule, one.rule) for rule in limits.disabled_rules))

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from mcptrust.collect.organisation import Organisation, load_organisation
 from mcptrust.collect.request import Request
 from mcptrust.github import runner
 from mcptrust.github.approval import find_approval
@@ -19,8 +20,7 @@ from mcptrust.model.errors import McptrustError
 from mcptrust.model.location import Location, Span
 from mcptrust.model.options import Access
 from mcptrust.model.target import Observation, Target
-from mcptrust.policy.load import PRESETS, load_policy
-from mcptrust.policy.schema import Policy
+from mcptrust.policy.load import PRESETS
 
 
 def without_unsafe_run(inputs: Inputs, event: Event, subject: Subject) -> Inputs:
@@ -52,7 +52,7 @@ def build_request(
         min_grade=inputs.min_grade,
         fail_under=inputs.fail_under,
         include_builtins=inputs.include_builtins,
-        org_policy=_org_policy(client, inputs.org_policy, checkout) if inputs.org_policy else None,
+        organisation=_organisation(client, inputs.org_policy, checkout) if inputs.org_policy else None,
         scope_all=inputs.scope == "all",
         rules_from_head=inputs.rules_from == "head",
         probed=tuple(_probe(url, access, checkout, event.workflow) for url in dict.fromkeys(inputs.probe)),
@@ -71,10 +71,10 @@ def _file(workspace: Workspace, value: str | None) -> str | None:
     return value and str(workspace.folder / value)
 
 
-def _org_policy(client: Client, file: RemoteFile, checkout: WorkTree) -> Policy:
+def _organisation(client: Client, file: RemoteFile, checkout: WorkTree) -> Organisation:
     files = commit_tree(client, file.repository, file.ref, checkout, "the organisation's policy")
     try:
-        return load_policy(files, file.path)
+        return load_organisation(files, file.path)
     except McptrustError as error:
         if not error.path:
             raise

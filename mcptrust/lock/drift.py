@@ -16,14 +16,20 @@ from mcptrust.lock.entry import (
     entry_of,
     is_lockable,
 )
-from mcptrust.lock.pairing import pair, untied
+from mcptrust.lock.own_release import version_bump_test
+from mcptrust.lock.pairing import is_loaded, pair, untied
 from mcptrust.model.finding import Finding, Step
 from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Location, dotted
 from mcptrust.model.report import Change, ChangeKind
-from mcptrust.model.target import Item, Target
+from mcptrust.model.target import Item, Listing, Target, Use
 from mcptrust.text.diff import before_and_after
 from mcptrust.text.escape import as_text
+
+DRIFT = catalogue.rule("MTC-TOFU-001")
+OTHER_BYTES = catalogue.rule("MTC-TOFU-002")
+NOT_IN_LOCK = catalogue.rule("MTC-TOFU-005")
+NO_SUCH_SERVER = catalogue.rule("MTC-TOFU-006")
 
 Volatile = Callable[[Target, str], bool]
 """Whether a live field of a server, written `TOOL.FIELD`, is expected to differ by machine."""
@@ -40,8 +46,13 @@ class Held:
     drift: tuple[Change, ...] = ()
 
 
-def hold(targets: Sequence[Target], lock: Lock | None, gone: Collection[str], volatile: Volatile) -> Held:
-    """`gone` are the entries whose server this scan would have found, were it still there."""
+def hold(
+    targets: Sequence[Target], lock: Lock | None, gone: Collection[str], volatile: Volatile, loaded_only: bool = False
+) -> Held:
+    """`gone` are the entries whose server this scan would have found, were it still there.
+
+    With `loaded_only`, published servers and examples still get their locked tools, but never drift.
+    """
     if lock is None:
         return Held(tuple(targets), {})
     now = {target.id: entry_of(target) for target in targets if is_lockable(target)}
@@ -49,21 +60,28 @@ def hold(targets: Sequence[Target], lock: Lock | None, gone: Collection[str], vo
     locked = pair(lock.entries, now, gone)
     held, drift, orphans = [], [], []
     for target in targets:
+        is_held = target.use is Use.LOADED or not loaded_only
         if target.id in locked:
-            target, changes = _hold_one(target, now[target.id], lock, locked[target.id], volatile)
+            entry, at = lock.entries[locked[target.id]], Location(lock.path, ("servers", locked[target.id]))
+            changes = list(_changes(target, entry, now[target.id], volatile)) if is_held else []
+            findings = (_finding(change, (Step(at.at(on_key=True), "pinned here"),)) for change in changes)
+            listings = _locked_listings(entry, now[target.id], at)
+            target = replace(target, listings=(*target.listings, *listings), findings=(*target.findings, *findings))
             drift += changes
-        elif target.id in now and target.in_repository:
+        elif target.id in now and target.in_repository and is_held:
             entry, location = now[target.id], target.location
             drift.append(Change(target.id, ChangeKind.ADDED, "server", after=entry.launch or None, location=location))
             message = f"This server is not in {lock.path}, so nobody has approved it."
-            found = catalogue.finding("MTC-TOFU-005", message, location, evidence=_launch_line(entry))
+            found = catalogue.finding(NOT_IN_LOCK, message, location, evidence=_launch_line(entry))
             target = replace(target, findings=(*target.findings, found))
         held.append(target)
     for old_id in sorted(set(gone) - set(locked.values())):
         entry, location = lock.entries[old_id], Location(lock.path, ("servers", old_id), on_key=True)
+        if loaded_only and not is_loaded(entry):
+            continue
         drift.append(Change(old_id, ChangeKind.REMOVED, "server", before=entry.launch or None, location=location))
         message = "The lock approves a server that no file declares."
-        orphans.append(catalogue.finding("MTC-TOFU-006", message, location, evidence=old_id))
+        orphans.append(catalogue.finding(NO_SUCH_SERVER, message, location, evidence=old_id))
     return Held(tuple(held), locked, tuple(orphans), tuple(drift))
 
 
@@ -94,23 +112,19 @@ class Places:
         return item.at(pointer) if item and item.location.path else target.location
 
 
-def _hold_one(target: Target, now: Entry, lock: Lock, old_id: str, volatile: Volatile) -> tuple[Target, list[Change]]:
-    entry, places = lock.entries[old_id], Places(target)
-    at = Location(lock.path, ("servers", old_id))
-    pinned_here = (Step(at.at(on_key=True), "pinned here"),)
-    changes, findings = [], []
+def _changes(target: Target, entry: Entry, now: Entry, volatile: Volatile) -> Iterator[Change]:
+    places, is_bump = Places(target), version_bump_test(target, entry, now)
     for kind, difference in _differences(target, entry, now, volatile):
-        changes.append(difference.change(target.id, places.of(difference, kind)))
-        findings.append(_finding(changes[-1], pinned_here))
+        if not is_bump(difference):
+            yield difference.change(target.id, places.of(difference, kind))
+
+
+def _locked_listings(entry: Entry, now: Entry, at: Location) -> Iterator[Listing]:
     same_launch = same_meaning(entry.launch, now.launch)
-    listings = [
-        build_listing(
-            Coverage.LOCK if kind == LIVE and same_launch else Coverage.STALE, dict(content), at.at("listings", kind)
-        )
-        for kind, content in sorted(entry.listings.items())
-        if kind in (LIVE, STALE)
-    ]
-    return replace(target, listings=(*target.listings, *listings), findings=(*target.findings, *findings)), changes
+    for kind, content in sorted(entry.listings.items()):
+        if kind in (LIVE, STALE):
+            coverage = Coverage.LOCK if kind == LIVE and same_launch else Coverage.STALE
+            yield build_listing(coverage, dict(content), at.at("listings", kind))
 
 
 def _differences(
@@ -135,7 +149,7 @@ def _differences(
 def _finding(change: Change, related: tuple[Step, ...]) -> Finding:
     other_bytes = (change.part, change.field) == ("package", "integrity")
     return catalogue.finding(
-        "MTC-TOFU-002" if other_bytes else "MTC-TOFU-001",
+        OTHER_BYTES if other_bytes else DRIFT,
         f"{change.summary[0].upper()}{change.summary[1:]} since the lock was written.",
         change.location or Location(),
         evidence=before_and_after(change.before, change.after),

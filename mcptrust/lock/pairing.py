@@ -21,11 +21,11 @@ def pair(earlier: Mapping[str, Entry], now: Mapping[str, Entry], gone: Collectio
     for old_id in sorted(earlier, reverse=True):
         if old_id not in now and old_id in gone:
             for clue in _clues(old_id, earlier[old_id]):
-                vanished.setdefault((clue, _is_loaded(earlier[old_id])), []).append(old_id)
+                vanished.setdefault((clue, is_loaded(earlier[old_id])), []).append(old_id)
     taken: set[str] = set()
     for server_id in sorted(now.keys() - pairs.keys()):
         for clue in _clues(server_id, now[server_id]):
-            for was_loaded in (True,) if _is_loaded(now[server_id]) else (False, True):
+            for was_loaded in (True,) if is_loaded(now[server_id]) else (False, True):
                 candidates = vanished.get((clue, was_loaded), [])
                 while candidates and server_id not in pairs:
                     if (old_id := candidates.pop()) not in taken:
@@ -52,7 +52,7 @@ def untied(entries: Mapping[str, Entry], now: Mapping[str, Entry]) -> dict[str, 
     return result
 
 
-def _is_loaded(entry: Entry) -> bool:
+def is_loaded(entry: Entry) -> bool:
     return use_at(entry.path or "", bool(entry.launch)) is Use.LOADED
 
 

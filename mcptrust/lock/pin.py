@@ -8,6 +8,7 @@ from mcptrust.lock.compare import listing_changes, same_meaning
 from mcptrust.lock.entry import LIVE, STALE, Entry, canonical, entry_of, is_lockable, with_current_redaction
 from mcptrust.lock.pairing import pair
 from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Gap
 from mcptrust.model.target import Target
 
 
@@ -37,7 +38,7 @@ def repin(entries: Mapping[str, Entry], targets: Sequence[Target], gone: Collect
 
 def unread(target: Target) -> list[Finding]:
     """Why its launch, or a listing that the lock would hold, could not be read. Source code is never locked."""
-    return [f for f in target.findings if f.rule == "MTC-META-002" and f.location.path in ("", target.path)]
+    return [f for f in target.findings if f.gap is Gap.UNREADABLE and f.location.path in ("", target.path)]
 
 
 def _listed_by_program(entries: Iterable[Entry]) -> dict[str, Entry]:

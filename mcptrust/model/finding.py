@@ -112,10 +112,15 @@ def key_of(finding: Finding) -> tuple[str, str]:
     return subject_of(finding), finding.fingerprint
 
 
+def is_blocking(finding: Finding) -> bool:
+    """Whether it is evidence, and not a guess, of a threat of high or above."""
+    return finding.is_threat and finding.severity >= Severity.HIGH and finding.confidence >= Confidence.STRONG
+
+
 def is_serious(finding: Finding) -> bool:
     return finding.is_threat and finding.severity >= Severity.MEDIUM
 
 
-def gravity(finding: Finding) -> tuple[int, int]:
-    """A sort key, gravest last."""
+def severity_order(finding: Finding) -> tuple[int, int]:
+    """A sort key, worst last."""
     return finding.severity.rank, finding.confidence.rank

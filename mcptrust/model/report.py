@@ -165,6 +165,10 @@ class Violation:
     organisation: bool = False
     fails: bool = True
     """False for an existing violation under `--scope new`."""
+    waivable: bool = False
+    """Whether its remedy is to fix or waive the findings behind it."""
+    needs_pin: bool = False
+    """Whether its remedy is to run `mcptrust pin`."""
 
 
 class FileStatus(StrEnum):
@@ -268,4 +272,6 @@ class Report:
 
     @property
     def _scores(self) -> list[Score]:
-        return [one.score for group in (self.servers, self.agent_files, self.contexts) for one in group]
+        # Clean instruction files alone are nothing to grade.
+        graded = (self.servers, self.contexts, self.agent_files if self.servers or self.findings else ())
+        return [one.score for group in graded for one in group]

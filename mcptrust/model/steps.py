@@ -50,7 +50,10 @@ class Delta:
 
     base: Checked
     target_changes: tuple[Change, ...] = ()
+    text_changes: tuple[Change, ...] = ()
+    """Of instruction text alone."""
     lock_changes: tuple[Change, ...] = ()
+    quiet_files: tuple[str, ...] = ()
     base_subjects: Mapping[str, str] = field(default_factory=dict)
     """For each target, agent context and file that the base has too, its id there."""
     base_findings: Mapping[FindingKey, Finding] = field(default_factory=dict)

@@ -261,6 +261,8 @@ class Listing:
     items: tuple[Item, ...] = ()
     about: Item | None = None
     """The server's own fields (`instructions`, `serverInfo` and any other text), as an item with no name."""
+    central: bool = False
+    """Whether it comes from the organisation's lock, and not the repository's."""
 
     @property
     def tools(self) -> list[Item]:
@@ -347,6 +349,8 @@ class Target:
     commands: tuple[Command, ...] = ()
     grants: tuple[Grant, ...] = ()
     files: tuple[TargetFile, ...] = ()
+    own_packages: tuple[str, ...] = ()
+    """For a published manifest, the keys of its packages that are built from this repository."""
 
     @property
     def is_server(self) -> bool:
@@ -363,5 +367,4 @@ class Target:
 
     @property
     def coverage(self) -> Coverage:
-        kinds = (listing.kind for listing in self.listings)
-        return max(kinds, key=lambda kind: kind.rank, default=Coverage.LAUNCH_ONLY)
+        return max((listing.kind for listing in self.listings), default=Coverage.LAUNCH_ONLY)

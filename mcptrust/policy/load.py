@@ -26,6 +26,8 @@ class PolicyChain:
     policy: Policy
     documents: tuple[Document, ...]
     """The user's files that make it up, the extending one first."""
+    files: FileSource | None = None
+    """Where they were read."""
 
 
 def load_policy(files: FileSource, name: str | None) -> Policy:
@@ -50,7 +52,7 @@ def load_chain(files: FileSource, name: str | None) -> PolicyChain:
     merged = _preset_value(parent.lower())
     for link in reversed(chain):
         merged = _merge(merged, link.value or {})
-    return PolicyChain(validate(Policy, document, merged), tuple(chain))
+    return PolicyChain(validate(Policy, document, merged), tuple(chain), files)
 
 
 @cache

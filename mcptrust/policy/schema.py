@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from mcptrust.model.levels import Capability, Grade, Role
+from mcptrust.model.target import TargetKind
 from mcptrust.policy.runtime import Runtime
 from mcptrust.policy.values import Day, Lower, Model, Number, RulePattern, ServerPattern, Text, Upper, WithoutNulls
 
@@ -20,6 +21,8 @@ class NeedsApproval(StrEnum):
     NEW_SERVER = "new-server"
     LAUNCH_CHANGE = "launch-change"
     LOCK_CHANGE = "lock-change"
+    AGENT_CHANGE = "agent-change"
+    INSTRUCTION_CHANGE = "instruction-change"
 
 
 Variables = Annotated[dict[str, str], WithoutNulls]
@@ -65,7 +68,7 @@ class Limits(Model):
     deny_capabilities: list[Annotated[Role, Lower]] = Field([], description="Roles that no tool may have.")
     require_pinned: bool = Field(False, description="Packages need an exact version or a digest.")
     require_lock: bool = Field(False, description="Servers need an entry in the lock.")
-    require_tools: bool = Field(False, description="Launch-only or stale coverage fails.")
+    require_tools: bool = Field(False, description="Tools or server code that were not seen fail.")
     disabled_rules: list[RulePattern] = Field([], description="Rules that report nothing.")
 
 
@@ -82,6 +85,15 @@ class Policy(Limits):
     require_approval: list[Annotated[NeedsApproval, Lower]] = Field([], description="Changes that need an approval.")
     approval: Annotated[Literal["review", "author"], Lower] = Field(
         "review", description="`author` lets a sole maintainer's own waivers count at once."
+    )
+    targets: list[Annotated[TargetKind, Lower]] = Field(
+        list(TargetKind), min_length=1, description="The kinds of target to scan."
+    )
+    lock: Annotated[Literal["all", "used"], Lower] = Field(
+        "all", description="`used` holds only the servers that a client loads to the lock."
+    )
+    listings: Text | None = Field(
+        None, description="In an organisation's policy: a central lock, as a path from this file."
     )
     exclude: list[Text] = Field([], description="Globs of files that are not scanned.")
     servers: Annotated[dict[ServerPattern, Override], WithoutNulls] = Field(

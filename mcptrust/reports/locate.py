@@ -33,6 +33,9 @@ def locate(report: Report, documents: Mapping[str, Document]) -> Report:
     return replace(
         report,
         servers=tuple(replace(one, location=place(one.location)) for one in sorted(report.servers, key=lambda s: s.id)),
+        agent_files=tuple(
+            replace(one, location=place(one.location)) for one in sorted(report.agent_files, key=lambda one: one.id)
+        ),
         findings=tuple(sorted(findings, key=_worst_first)),
         violations=tuple(sorted(violations, key=lambda one: (not one.fails, one.subject or ""))),
         drift=changes(report.drift),

@@ -23,7 +23,7 @@ def threat(severity, confidence, rule="MTC-INJ-AUTH-2"):
         ([("high", "strong")], 85, "C"),
         ([("high", "confirmed")], 78, "C"),
         ([("high", "confirmed")] * 2, 67, "D"),
-        ([("critical", "speculative")], 91, "D"),
+        ([("critical", "speculative")], 91, "A"),
         ([("critical", "strong")], 69, "D"),  # 68.5 rounds up
         ([("critical", "confirmed")], 55, "F"),
         ([("medium", "confirmed")] * 2, 87, "B"),  # 86.5 rounds up
@@ -71,3 +71,11 @@ def test_vector_shows_each_term():
 )
 def test_capability_levels(tools, level):
     assert capability(ToolRoles("t", frozenset(map(Role, roles.split()))) for roles in tools) == level
+
+
+def test_heuristic_findings_take_no_score_below_a_b():
+    rules = ("MTC-INJ-AUTH-2", "MTC-SRC-009", "MTC-NET-002", "MTC-CFG-001")
+    guesses = [threat("critical", "heuristic", rule) for rule in rules]
+    assert (score(guesses).value, score(guesses).grade) == (80, "B")
+    assert score([*guesses, catalogue.finding("MTC-SUP-013", "Unpinned")]).value == 80
+    assert score([*guesses, catalogue.finding("MTC-CFG-002", "Privileged")]).value == 78

@@ -296,7 +296,7 @@ def test_a_tied_manifest_is_approved_under_a_policy_without_the_tie(root):
 def test_the_organisations_violations_do_not_advise_a_waiver(root):
     pin(write(root, {"tools.json": manifest(POISONED)}))
     (violation,) = scan(root, policy="advisory", org_policy=preset("default")).violations
-    assert violation.fix == "Mend the findings. Only the organisation's policy can make an exception."
+    assert violation.fix == "Fix the findings. Only the organisation's policy can make an exception."
 
 
 def test_the_organisations_advice_works_for_an_excluded_file(root):

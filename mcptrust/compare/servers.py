@@ -1,4 +1,4 @@
-"""What a change approves: how its servers and its lock differ from the base's."""
+"""How a change's servers and its lock differ from the base's."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -7,39 +7,33 @@ from mcptrust.collect.tree import Collected
 from mcptrust.lock.compare import Difference, item_changes, launch_changes, listing_changes
 from mcptrust.lock.drift import Places
 from mcptrust.lock.entry import LIVE, MANIFEST, SOURCE, STALE, Entry, entry_of
+from mcptrust.lock.own_release import version_bump_test
 from mcptrust.lock.pairing import pair
 from mcptrust.model.levels import Coverage
 from mcptrust.model.location import Location
 from mcptrust.model.report import Change, ChangeKind
-from mcptrust.model.steps import Checked, CheckedTarget
-from mcptrust.model.target import Target, Use
+from mcptrust.model.steps import CheckedTarget
+from mcptrust.model.target import Target
 
 
-def pair_targets(base: Collected, head: Collected) -> dict[str, str]:
-    """For each target that the base has too, its id there. One that a client now loads, and did not, is new."""
-    before, after = ({one.id: _state(one) for one in tree.targets} for tree in (base, head))
-    was_loaded, is_loaded = ({one.id for one in tree.targets if one.use is Use.LOADED} for tree in (base, head))
-    pairs = pair(before, after, before.keys())
-    return {now: then for now, then in pairs.items() if then in was_loaded or now not in is_loaded}
+def server_changes(before: CheckedTarget | None, after: CheckedTarget) -> Iterator[Change]:
+    target = after.target
+    state, places = state_of(target), Places(target)
+    if before is None:
+        yield Change(target.id, ChangeKind.ADDED, "server", after=_launch(state), location=target.location)
+    elif (was := before.target.launch) and was.proxy and not (target.launch and target.launch.proxy):
+        wrapper = " ".join(was.proxy)
+        yield Change(target.id, ChangeKind.REMOVED, "launch", None, "proxy", wrapper, location=target.location)
+    earlier = state_of(before.target) if before else Entry(launch=state.launch, settings=state.settings)
+    is_bump = version_bump_test(target, earlier, state)
+    for kind, difference in _differences(earlier, state):
+        if not is_bump(difference):
+            yield difference.change(target.id, places.of(difference, kind))
+    yield from _roles_gained(before, after)
 
 
-def target_changes(base: Checked, head: Checked, base_ids: Mapping[str, str]) -> Iterator[Change]:
-    on_base = {one.target.id: one for one in base.targets}
-    for checked in head.targets:
-        target, old = checked.target, on_base.get(base_ids.get(checked.target.id, ""))
-        if target.personal:
-            continue
-        state, places = _state(target), Places(target)
-        if old is None:
-            yield Change(target.id, ChangeKind.ADDED, "server", after=_launch(state), location=target.location)
-        elif (was := old.target.launch) and was.proxy and not (target.launch and target.launch.proxy):
-            wrapper = " ".join(was.proxy)
-            yield Change(target.id, ChangeKind.REMOVED, "launch", None, "proxy", wrapper, location=target.location)
-        earlier = _state(old.target) if old else Entry(launch=state.launch, settings=state.settings)
-        yield from (one.change(target.id, places.of(one, kind)) for kind, one in _differences(earlier, state))
-        yield from _roles_gained(old, checked)
-    for old_id in sorted(on_base.keys() - base_ids.values()):
-        yield Change(old_id, ChangeKind.REMOVED, "server", before=_launch(_state(on_base[old_id].target)))
+def removed_server(target: Target) -> Change:
+    return Change(target.id, ChangeKind.REMOVED, "server", before=_launch(state_of(target)))
 
 
 def lost_listings(base: Collected, head: Collected, base_ids: Mapping[str, str]) -> Iterator[Target]:
@@ -58,7 +52,7 @@ def lost_listings(base: Collected, head: Collected, base_ids: Mapping[str, str])
 
 def _locked_tools(target: Target) -> int:
     """0 with no listing in the lock, 1 with an empty one, else 2. Emptying a listing is as good as deleting it."""
-    locked = [listing for listing in target.listings if listing.kind in (Coverage.LOCK, Coverage.STALE)]
+    locked = [one for one in target.listings if one.kind in (Coverage.LOCK, Coverage.STALE) and not one.central]
     return bool(locked) + any(listing.items for listing in locked)
 
 
@@ -66,7 +60,7 @@ def _program(target: Target) -> str:
     return target.launch.program if target.launch else target.id
 
 
-def _state(target: Target) -> Entry:
+def state_of(target: Target) -> Entry:
     """A server as its own files show it."""
     entry = entry_of(target, (MANIFEST, SOURCE))
     if target.disabled and entry.settings.keys().isdisjoint(("disabled", "enabled")):
@@ -108,7 +102,7 @@ def lock_changes(base: Collected, head: Collected, covers: Callable[[str], bool]
             before = old[earlier_ids[entry_id]]
         else:
             # Of a new entry, only what the server's own files do not already show is news.
-            before = _state(targets[server_id]) if server_id in targets else Entry()
+            before = state_of(targets[server_id]) if server_id in targets else Entry()
             before = Entry(None, before.launch, before.settings, entry.resolved, _only(before, MANIFEST))
             yield Change(server_id, ChangeKind.ADDED, "lock", location=location)
         yield from (one.change(server_id, location) for one in _entry_changes(before, entry))
