@@ -1,6 +1,6 @@
 """The check step: from targets to findings. It knows the detectors' few settings, and nothing of limits or waivers."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from mcptrust import catalogue

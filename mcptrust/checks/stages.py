@@ -29,7 +29,7 @@ def analyse_target(target: Target, settings: Settings) -> Analysis:
         "injection": lambda: injection.detect(target, settings),
         "launch": lambda: _launch_findings(target, settings, tools) if target.launch else (),
         "capability": lambda: (*capability.detect(target, read), *chains.findings),
-        "listing": lambda: meta.detect(target, len(tools)),
+        "listing": lambda: meta.detect(target, len(tools)) if target.is_server else (),
     }
     for name, check in checks.items():
         with _contained(name, target.location, findings):

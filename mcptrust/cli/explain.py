@@ -30,8 +30,12 @@ def command(rule_id: str) -> None:
         from mcptrust.text.validation import nearest
 
         is_word = rule_id.isalpha() and not rule_id.isupper()
-        closest = nearest(rule_id, violations) if is_word else nearest(wanted, (one.id for one in catalogue.all_rules()))
-        raise McptrustError(f"unknown {'violation' if is_word else 'rule'} '{rule_id}'; did you mean '{closest}'?") from None
+        closest = (
+            nearest(rule_id, violations) if is_word else nearest(wanted, (one.id for one in catalogue.all_rules()))
+        )
+        raise McptrustError(
+            f"unknown {'violation' if is_word else 'rule'} '{rule_id}'; did you mean '{closest}'?"
+        ) from None
     console = Console(wants_colour())
     console.line((f"{rule.id}: {rule.title}", "bold"))
     console.line(f"{rule.severity}, {rule.confidence}; {rule.axis} axis; category {rule.category}")

@@ -59,10 +59,12 @@ def find_targets(
     files: FileSource, request: Request, rules: Rules, locked: Mapping[str, Entry], *, is_base: bool = False
 ) -> Found:
     excluded = logging_exclusions(path_matcher(rules.policy.exclude))
-    own_files = scope_of(request, rules).own_files
+    own_files, kinds = scope_of(request, rules).own_files, rules.policy.targets
     inventory = Inventory()
     if request.paths:
-        inventory = discover(files, request.paths, excluded=excluded, own_files=own_files, must_exist=not is_base)
+        inventory = discover(
+            files, request.paths, excluded=excluded, own_files=own_files, must_exist=not is_base, kinds=kinds
+        )
         inventory = attach_sources(files, _tie_manifests(files, inventory, rules.policy), excluded)
         inventory = replace(inventory, targets=tuple(_classified(one, files) for one in inventory.targets))
         inventory = with_own_packages(files, inventory)
@@ -72,8 +74,7 @@ def find_targets(
     if request.installed:
         from mcptrust.inputs.installed import discover_installed
 
-        inventory = _joined(inventory, discover_installed())
-    kinds = rules.policy.targets
+        inventory = _joined(inventory, discover_installed(kinds=kinds))
     inventory = replace(inventory, targets=tuple(one for one in inventory.targets if one.kind in kinds))
     absent = absent_submodules(files, request, excluded)
     inventory = _joined(inventory, Inventory(request.typed, tuple(hidden_configs(absent))))

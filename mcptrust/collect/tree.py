@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mcptrust.collect.checkout import absence_notices, unread_on_base
 from mcptrust.checks.checker import ToCheck
-from mcptrust.collect.log import log
+from mcptrust.collect.checkout import absence_notices, unread_on_base
 from mcptrust.collect.contact import Contact
+from mcptrust.collect.log import log
 from mcptrust.collect.organisation import with_central_listings
 from mcptrust.collect.request import Request
 from mcptrust.collect.rules import Rules
@@ -16,7 +16,6 @@ from mcptrust.lock.drift import hold
 from mcptrust.lock.entry import Lock, is_lockable, with_current_redaction
 from mcptrust.lock.store import LOCK_FILE, read_lock
 from mcptrust.model.errors import McptrustError
-from mcptrust.model.finding import Finding
 from mcptrust.model.report import Change, FileRecord
 from mcptrust.model.target import Target, Use
 from mcptrust.policy.globs import name_matches

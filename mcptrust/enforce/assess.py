@@ -21,4 +21,6 @@ def assess(
 ) -> Report:
     """Check and enforce alone."""
     unlocked = {one.id for one in targets if one.in_repository and is_lockable(one)}
-    return enforce(Checker().check(ToCheck(targets, rules.check_settings(judge), file_findings, frozenset(unlocked))), rules)
+    return enforce(
+        Checker().check(ToCheck(targets, rules.check_settings(judge), file_findings, frozenset(unlocked))), rules
+    )

@@ -14,9 +14,7 @@ from mcptrust.model.steps import Checked, Delta
 from mcptrust.text.document import UnreadableError
 
 
-def enforce_change(
-    checked: Checked, delta: Delta, rules: RulesInForce, scope_all: bool
-) -> Report:
+def enforce_change(checked: Checked, delta: Delta, rules: RulesInForce, scope_all: bool) -> Report:
     """With `scope_all`, the violations that the base already had fail too."""
     base = enforce(delta.base, rules.for_base)
     head = enforce(checked, rules.for_head, _may_waive(base, delta, rules.for_base.waivers))

@@ -68,7 +68,7 @@ def _gates(threats: list[Finding]) -> list[tuple[Grade, str]]:
     gates = [
         (any(f.gap is Gap.UNREADABLE for f in threats), Grade.F, "something could not be read"),
         (Confidence.CONFIRMED in criticals, Grade.F, "a confirmed critical threat"),
-        (bool(criticals), Grade.D, "a strong or confirmed critical threat"),
+        (bool(criticals), Grade.D, "a critical threat"),
         (highs.count(Confidence.CONFIRMED) >= 2, Grade.D, "two confirmed high threats"),
         (bool(highs), Grade.C, "a strong or confirmed high threat"),
     ]

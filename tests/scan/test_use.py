@@ -10,7 +10,13 @@ from tests.support import commit, write
 def registry_file(version, name="@acme/notes", **more):
     package = {"registryType": "npm", "identifier": name, "version": version, "transport": {"type": "stdio"}}
     image = {"registryType": "oci", "identifier": f"acme/notes:{version}", "transport": {"type": "stdio"}}
-    return {"name": "io.github.acme/notes", "description": "Notes.", "version": version, "packages": [package, image], **more}
+    return {
+        "name": "io.github.acme/notes",
+        "description": "Notes.",
+        "version": version,
+        "packages": [package, image],
+        **more,
+    }
 
 
 def bundle(version):
