@@ -5,6 +5,11 @@ branding:
   color: blue
 
 inputs:
+  command:
+    description: What to do (scan or pin). pin writes the lock in the workspace, and pushes nothing.
+    default: scan
+  lock-from:
+    description: With command pin, the lock of a job that started the servers. Only the listings that were due to change are taken.
   path:
     description: The folders or files to scan, one on each line, relative to the workspace.
     default: "."
@@ -52,6 +57,10 @@ inputs:
   github-token:
     description: The token for reading the base commit and reviews, commenting and uploading.
     default: ${{ github.token }}
+  target:
+    description: MCP Trust Checker's name for path.
+  sarif:
+    description: MCP Trust Checker's name for upload-sarif.
 
 outputs:
   passed:
@@ -65,7 +74,7 @@ outputs:
   findings:
     description: The number of findings that are not waived.
   drift:
-    description: The number of differences from the lock.
+    description: The number of differences from the lock. With command pin, the differences in listed tools and text that were written.
   sarif-file:
     description: The SARIF report, relative to the workspace. Empty when the scan could not be done.
   json-file:

@@ -6,6 +6,7 @@ import signal
 import sys
 import traceback
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,9 +16,11 @@ from mcptrust.github.client import Client
 from mcptrust.github.comment import BODY_LIMIT, keep_comment
 from mcptrust.github.event import Event, Subject, find_subject, read_event
 from mcptrust.github.inputs import Inputs, given_inputs, read_inputs
+from mcptrust.github.pin_command import pin_command
 from mcptrust.github.request import build_request, without_unsafe_run
 from mcptrust.github.upload import upload
-from mcptrust.github.workspace import ReportFiles, Workspace, open_workspace
+from mcptrust.github.workspace import ReportFiles, Workspace, give_to_owner, open_workspace
+from mcptrust.lock.store import LOCK_FILE
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.levels import Severity, Status
 from mcptrust.model.report import Report
@@ -68,22 +71,25 @@ class _Step:
         workspace = open_workspace(folder, inputs.path)
         client = Client(event.api_url, inputs.github_token)
         subject = find_subject(event, client, workspace.checked_out())
+        if inputs.command == "pin":
+            return _pin(inputs, event, subject, workspace, client)
         inputs = without_unsafe_run(inputs, event, subject)
         category = inputs.category or _default_category(inputs, workspace)
         if inputs.comment:
             self._comment_place = client, event, subject, category
 
         with ExitStack() as scanning:
-            report = scan(build_request(inputs, event, subject, workspace, client, scanning))
+            request = build_request(inputs, event, subject, workspace, client, scanning)
+            report = scan(request)
 
-        page = _page(event, subject, category)
+        page = replace(_page(event, subject, category), pin_command=pin_command(report, request, event))
         sarif_text = sarif.render(report, category)
         files.write("sarif", sarif_text)
         files.write("json", reports.render(report, "json"))
         files.write("markdown", markdown.render(report, page))
         runner.log(reports.render(report, "terminal"))
         print(annotations.render(report), end="")
-        runner.add_summary(markdown.render(report, page, runner.SUMMARY_LIMIT))
+        runner.add_summary(markdown.render(report, page, markdown.SUMMARY_LIMIT))
 
         self._comment(markdown.render(report, page, BODY_LIMIT), create=_deserves_comment(report))
         if inputs.upload_sarif:
@@ -107,6 +113,21 @@ class _Step:
             client, event, subject, category = self._comment_place
             if subject.pull and not subject.pull.merged:
                 keep_comment(client, event.repository, subject.pull, category, text, create=create)
+
+
+def _pin(inputs: Inputs, event: Event, subject: Subject, workspace: Workspace, client: Client) -> int:
+    from mcptrust.github import pin
+
+    pin.refuse_unsafe_pin(client, event, subject)
+    inputs = without_unsafe_run(inputs, event, subject)
+    with ExitStack() as pinning:
+        request = build_request(inputs, event, subject, workspace, client, pinning)
+        result = pin.write_lock(request, inputs.lock_from and str(workspace.folder / inputs.lock_from))
+    give_to_owner(workspace.folder, request.root / (request.lockfile or LOCK_FILE))
+    pin.announce(result)
+    outputs = {"passed": str(not result.problems).lower(), "drift": str(result.listing_differences)}
+    runner.set_outputs(dict.fromkeys(OUTPUTS, "") | outputs)
+    return 1 if result.problems else 0
 
 
 def _default_category(inputs: Inputs, workspace: Workspace) -> str:

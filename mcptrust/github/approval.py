@@ -21,7 +21,7 @@ def find_approval(client: Client, event: Event, subject: Subject) -> Approval:
         reviewers = [_reviewers(client, event.repository, pull) for pull in pulls]
         return Approval(
             reviewers=tuple(sorted(set().union(*reviewers))) if all(reviewers) else (),
-            trusted_author=all(not one.from_fork and _can_write(client, event.repository, one.author) for one in pulls),
+            trusted_author=all(not one.from_fork and can_write(client, event.repository, one.author) for one in pulls),
         )
     except ApiError as error:
         runner.warning(f"Approvals could not be checked, so none counts: {error.explain('pull-requests: read')}.")
@@ -43,7 +43,7 @@ def _reviewers(client: Client, repository: str, pull: PullRequest) -> set[str]:
             pull.author,
             *((one[role] or {}).get("login") for one in commits for role in ("author", "committer")),
         }
-    return {name for name in sorted(approving) if _can_write(client, repository, name)}
+    return {name for name in sorted(approving) if can_write(client, repository, name)}
 
 
 def _commits(client: Client, repository: str, base: str, head: str) -> list[Json]:
@@ -55,7 +55,7 @@ def _commits(client: Client, repository: str, base: str, head: str) -> list[Json
     return commits
 
 
-def _can_write(client: Client, repository: str, login: str | None) -> bool:
+def can_write(client: Client, repository: str, login: str | None) -> bool:
     if not login or login.endswith("[bot]"):
         return False
     try:

@@ -30,6 +30,8 @@ class Event:
     api_url: str
     server_url: str
     run_id: str
+    action_source: str | None
+    """The action's own repository and ref, as `URL@REF`; None for a local action."""
 
     @property
     def repository_url(self) -> str:
@@ -71,6 +73,8 @@ def read_event(environ: Mapping[str, str]) -> Event:
     except (OSError, ValueError) as error:
         raise McptrustError(f"cannot read the event's payload: {error}", path or "") from None
     repository = environ.get("GITHUB_REPOSITORY", "")
+    server_url = (environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/")
+    action, action_ref = environ.get("GITHUB_ACTION_REPOSITORY"), environ.get("GITHUB_ACTION_REF")
     return Event(
         name=name,
         payload=payload if isinstance(payload, dict) else {},
@@ -79,8 +83,9 @@ def read_event(environ: Mapping[str, str]) -> Event:
         ref=environ.get("GITHUB_REF", ""),
         workflow=environ.get("GITHUB_WORKFLOW_REF", "").removeprefix(f"{repository}/").partition("@refs/")[0],
         api_url=environ.get("GITHUB_API_URL") or "https://api.github.com",
-        server_url=(environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/"),
+        server_url=server_url,
         run_id=environ.get("GITHUB_RUN_ID", ""),
+        action_source=f"{server_url}/{action}@{action_ref}" if action and action_ref else None,
     )
 
 

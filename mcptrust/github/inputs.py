@@ -10,6 +10,9 @@ from mcptrust.model.errors import McptrustError
 from mcptrust.model.levels import Grade
 from mcptrust.policy.values import Lower, Upper
 
+ALIASES = {"target": ("path", "."), "sarif": ("upload-sarif", "true")}
+"""MCP Trust Checker's inputs, each with ours and its default."""
+
 
 class RemoteFile(NamedTuple):
     repository: str
@@ -53,6 +56,8 @@ class Inputs(BaseModel):
 
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"), frozen=True)
 
+    command: Annotated[Literal["scan", "pin"], Lower] = "scan"
+    lock_from: Line | None = None
     path: Annotated[tuple[Line, ...], Lines] = (".",)
     policy: Line | None = None
     ignore_file: Line | None = None
@@ -82,10 +87,23 @@ def given_inputs(environ: Mapping[str, str]) -> dict[str, str]:
 def read_inputs(given: Mapping[str, str]) -> Inputs:
     """An error never repeats the value, which may be a secret in the wrong place."""
     try:
-        return Inputs.model_validate(given)
+        inputs = Inputs.model_validate(_without_aliases(given))
     except ValidationError as invalid:
         causes = (f"input `{one['loc'][0]}`: {_cause(one['type'], one['msg'])}" for one in invalid.errors())
         raise McptrustError("; ".join(causes)) from None
+    if inputs.lock_from and (inputs.command != "pin" or inputs.run or inputs.online):
+        raise McptrustError("input `lock-from`: it needs `command: pin`, without `run` or `online`")
+    return inputs
+
+
+def _without_aliases(given: Mapping[str, str]) -> dict[str, str]:
+    values = dict(given)
+    for alias, (name, default) in ALIASES.items():
+        if alias in given:
+            if given.get(name, default) not in (default, given[alias]):
+                raise McptrustError(f"input `{alias}`: it is another name for `{name}`, so give only one of them")
+            values[name] = given[alias]
+    return values
 
 
 def _cause(kind: str, message: str) -> str:

@@ -10,9 +10,6 @@ from mcptrust.reports.annotations import command
 from mcptrust.text.escape import log_line
 from mcptrust.text.secrets import redact
 
-SUMMARY_LIMIT = 1_000_000
-"""In bytes. A summary over 1 MiB is dropped whole."""
-
 
 def log(text: str) -> None:
     for line in text.rstrip("\n").split("\n"):

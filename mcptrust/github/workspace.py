@@ -125,6 +125,11 @@ class ReportFiles:
 
     def _hand_over(self, path: Path, mode: int) -> None:
         path.chmod(mode)
-        if os.geteuid() == 0:
-            owner = self._folder.stat()
-            os.chown(path, owner.st_uid, owner.st_gid)
+        give_to_owner(self._folder, path)
+
+
+def give_to_owner(workspace: Path, path: Path) -> None:
+    """The action runs as root, and later steps as the workspace's owner."""
+    if os.geteuid() == 0:
+        owner = workspace.stat()
+        os.chown(path, owner.st_uid, owner.st_gid)

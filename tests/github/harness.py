@@ -233,6 +233,8 @@ class Repository:
             "HOME": f"{top}/home",
             "RUNNER_TEMP": f"{top}/runner_temp",
             "GITHUB_ACTIONS": "true",
+            "GITHUB_ACTION_REF": "v1",
+            "GITHUB_ACTION_REPOSITORY": "acme/mcptrust",
             "GITHUB_API_URL": self.github.url,
             "GITHUB_EVENT_NAME": trigger.name,
             "GITHUB_EVENT_PATH": f"{top}/workflow/event.json",

@@ -3,6 +3,7 @@ import pytest
 from tests.github.fake import BOT, Failure
 from tests.github.harness import HONEST, POISONED
 from tests.github.inert import HOSTILE, assert_inert
+from tests.support import tool
 
 CLEAN, BAD = ({"tools.json": {"tools": [one]}} for one in (HONEST, POISONED))
 MARKER = "<!-- mcptrust:mcptrust -->"
@@ -52,6 +53,24 @@ def test_hostile_text_stays_inert_in_the_comment_the_summary_and_the_log(repo):
     assert_inert(result.summary)
     assert len(repo.comments[0].encode()) <= 60_100 < len(result.summary)
     assert all(name in ("error", "warning", "notice") and "title=" in keys for name, keys, _ in result.commands)
+
+
+def test_the_job_summary_holds_what_the_comment_had_to_cut(inline):
+    inline.push({"README.md": "Hello\n"})
+    tools = [
+        tool(f"look_up_{n}", f"Looks up item {n}. " + "It is long. " * 200, key=f"Key of item {n}.") for n in range(60)
+    ]
+    result = inline.run(inline.propose({"tools.json": {"tools": tools}}))
+    (comment,) = inline.comments
+    assert "[job summary](https://github.example/acme/app/actions/runs/42)" in comment
+    assert [all(f"Key of item {n}." in text for n in range(60)) for text in (comment, result.summary)] == [False, True]
+
+
+def test_an_edit_of_the_gates_workflow_gets_a_comment(inline):
+    workflow = "on: pull_request\njobs:\n  gate:\n    steps:\n      - uses: acme/mcptrust@v1\n"
+    inline.push({".github/workflows/mcp.yml": workflow})
+    inline.run(inline.propose({".github/workflows/mcp.yml": workflow + "        with: {rules-from: head}\n"}))
+    assert ".github/workflows/mcp.yml" in inline.comments[0]
 
 
 @pytest.mark.parametrize("identity", [BOT, "our-app[bot]", "robot-account"])

@@ -164,3 +164,10 @@ def test_a_crash_is_exit_2_and_its_traceback_is_inert(inline, monkeypatch):
     assert [name for name, _, _ in result.commands] == ["error"]
     assert "RuntimeError" in result.log
     assert fake_token() not in result.log
+
+
+def test_the_trust_checkers_inputs_are_other_names_for_ours(inline):
+    event = inline.push({"good/tools.json": CLEAN["tools.json"], **BAD})
+    assert (inline.run(event, target="./good/tools.json", sarif="false").status, inline.github.uploads) == (0, [])
+    assert (inline.run(event, target="./tools.json", sarif="true").status, len(inline.github.uploads)) == (1, 1)
+    assert "another name for `path`" in inline.run(event, target="good", path="tools.json").said("error")

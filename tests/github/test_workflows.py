@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from ruamel.yaml import YAML
 
-from mcptrust.github.inputs import Inputs, read_inputs
+from mcptrust.github.inputs import ALIASES, Inputs, read_inputs
 from tests import validators
 from tests.github.harness import manifest
 from tests.support import PROJECT, commit, git
@@ -64,7 +64,7 @@ def test_their_schemas_accept_them(workflows):
 
 def test_the_manifest_the_code_and_the_manual_agree():
     inputs = manifest()["inputs"]
-    assert inputs.keys() == {field.alias for field in Inputs.model_fields.values()} | {"sarif-file"}
+    assert inputs.keys() == {field.alias for field in Inputs.model_fields.values()} | {"sarif-file", *ALIASES}
     defaults = {name: one["default"] for name, one in inputs.items() if "default" in one and name != "github-token"}
     assert read_inputs(defaults) == read_inputs({})
     manual = (PROJECT / "docs/github-action.md").read_text(encoding="utf-8")

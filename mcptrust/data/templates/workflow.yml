@@ -12,7 +12,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: mcptrust-${{ github.event.pull_request.number || github.ref }}
+  group: mcptrust-${{ github.event_name }}-${{ github.event.pull_request.number || github.ref }}
 
 jobs:
   mcptrust:

@@ -95,6 +95,10 @@ def _what_to_do(report: Report, page: Page, names: Mapping[str, str]) -> Iterato
         steps.append(Group("- ", lines, f"👉 {prose(fix)}\n"))
     if steps:
         yield Group("**What to do**\n\n", steps, label='"What to do"')
+    if page.pin_command:
+        starts = " It starts the servers, so read the change first." if " --run" in page.pin_command else ""
+        advice = f"To pin, run this at the root of the branch and commit the lock.{starts}"
+        yield f"{advice}\n\n```sh\n{page.pin_command}\n```\n\n"
     if notes := list(_standing(report, page)):
         yield Group("", [f"{note}\n\n" for note in notes], "")
 

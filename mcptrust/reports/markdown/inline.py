@@ -91,6 +91,8 @@ class Page:
     commit: str | None = None
     """The commit that a reviewer would approve."""
     name: str | None = None
+    pin_command: str | None = None
+    """One line that installs mcptrust and clears the violations of the lock."""
 
     def place(self, location: Location | None, *, line: bool = True) -> str:
         """A file and line, linked where possible; empty for what came from no file."""
