@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mcptrust import data
+from mcptrust.commands.unwrap import MAX_WRAPPERS
 from mcptrust.inputs.clients import GENERIC, Client, clients
 from mcptrust.inputs.files import MAX_LINKS
 from mcptrust.inputs.launch import MAX_RIVALS
-from mcptrust.inputs.launch.peel import MAX_WRAPPERS
 from mcptrust.text import limits
 
 TEMPLATE = Path(__file__).with_name("inputs.template.md")

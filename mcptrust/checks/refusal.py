@@ -1,28 +1,27 @@
 """Whether an entry is safe enough to start, judged without starting it."""
 
-from mcptrust.checks import config, network, supply
+from mcptrust.checks import commands, supply
+from mcptrust.checks.config import access, environment
+from mcptrust.checks.options import options_of
 from mcptrust.checks.settings import Settings
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.target import Target
 
 _DEFAULTS = Settings()
-# A committed secret and blanket approval harm the team whether or not a scan starts the server.
-_HARMLESS_TO_START = ("MTC-CFG-001", "MTC-CFG-004")
 
 
 def launch_refusal(target: Target, settings: Settings = _DEFAULTS) -> Finding | None:
-    """The worst finding that would fail the default gate because of what starting the entry runs."""
+    """The worst finding that would fail the default gate because of what starting the entry runs.
+
+    A committed secret and blanket approval do not count: they do their harm whether or not a scan starts the server.
+    """
+    options = options_of(target)
     found = (
-        *network.detect(target, settings),
+        *commands.detect(target),
         *supply.detect(target, settings),
-        *config.detect(target, settings, ()),
+        *access.detect(target, options),
+        *environment.detect(target, options),
     )
-    grave = (
-        one
-        for one in found
-        if one.severity.rank >= Severity.HIGH.rank
-        and one.confidence.rank >= Confidence.STRONG.rank
-        and one.rule not in _HARMLESS_TO_START
-    )
-    return max(grave, key=lambda one: one.severity.rank, default=None)
+    grave = (one for one in found if one.severity >= Severity.HIGH and one.confidence >= Confidence.STRONG)
+    return max(grave, key=lambda one: one.severity, default=None)

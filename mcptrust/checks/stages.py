@@ -27,7 +27,9 @@ def analyse_target(target: Target, settings: Settings) -> Analysis:
     checks: dict[str, Callable[[], Iterable[Finding]]] = {
         "Unicode": lambda: unicode.detect(target, settings),
         "injection": lambda: injection.detect(target, settings),
-        "launch": lambda: _launch_findings(target, settings, tools) if target.launch else (),
+        "launch": lambda: (
+            _launch_findings(target, settings, tools) if target.all_commands or target.launch or target.files else ()
+        ),
         "capability": lambda: (*capability.detect(target, read), *chains.findings),
         "listing": lambda: meta.detect(target, len(tools)) if target.is_server else (),
     }
@@ -85,8 +87,9 @@ def _launch_findings(target: Target, settings: Settings, tools: Sequence[ToolRol
 
 def _check_launch(target: Target, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:
     """Imported here, since a scan of manifests alone needs none of them."""
-    from mcptrust.checks import config, network, supply
+    from mcptrust.checks import commands, config, network, supply
 
     yield from supply.detect(target, settings)
+    yield from commands.detect(target)
     yield from network.detect(target, settings)
     yield from config.detect(target, settings, tools)

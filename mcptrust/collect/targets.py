@@ -1,8 +1,9 @@
 """The targets that one tree's files declare."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from mcptrust import catalogue
 from mcptrust.collect.checkout import absent_submodules, hidden_configs
@@ -65,16 +66,17 @@ def find_targets(
         inventory = discover(
             files, request.paths, excluded=excluded, own_files=own_files, must_exist=not is_base, kinds=kinds
         )
-        inventory = attach_sources(files, _tie_manifests(files, inventory, rules.policy), excluded)
+        inventory = _followed(files, _tie_manifests(files, inventory, rules.policy))
+        inventory = attach_sources(files, inventory, _unless_named(excluded, inventory))
         inventory = replace(inventory, targets=tuple(_classified(one, files) for one in inventory.targets))
         inventory = with_own_packages(files, inventory)
         unread = set(request.paths).intersection(inventory.other_paths) - {file.path for file in inventory.files}
         if unread and not is_base and not excluded(min(unread)):
             raise McptrustError("this is not an MCP config, manifest or server", min(unread))
     if request.installed:
-        from mcptrust.inputs.installed import discover_installed
+        from mcptrust.inputs.installed import HomeFiles, discover_installed
 
-        inventory = _joined(inventory, discover_installed(kinds=kinds))
+        inventory = _joined(inventory, _followed(HomeFiles(), discover_installed(kinds=kinds), is_home=True))
     inventory = replace(inventory, targets=tuple(one for one in inventory.targets if one.kind in kinds))
     absent = absent_submodules(files, request, excluded)
     inventory = _joined(inventory, Inventory(request.typed, tuple(hidden_configs(absent))))
@@ -92,6 +94,23 @@ def find_targets(
     if request.servers:
         return _narrowed(inventory, gone, request.servers)
     return Found(inventory, frozenset(gone), absent)
+
+
+def _followed(files: FileSource, inventory: Inventory, is_home: bool = False) -> Inventory:
+    if not any(target.all_commands or target.files for target in inventory.targets):
+        return inventory
+    from mcptrust.collect.follow import follow
+    from mcptrust.collect.follow.configs import with_named_configs
+
+    inventory = inventory if is_home else with_named_configs(files, inventory)
+    return replace(inventory, targets=follow(inventory.targets, files, is_home=is_home))
+
+
+def _unless_named(excluded: Callable[[str], bool], inventory: Inventory) -> Callable[[str], bool]:
+    """The policy cannot exclude a file that a target names, or the folders that lead to it."""
+    paths = {file.path for target in inventory.targets for file in target.files}
+    named = {step for path in paths for step in accumulate(path.split("/"), posixpath.join)}
+    return lambda path: path not in named and excluded(path)
 
 
 def _classified(target: Target, files: FileSource) -> Target:

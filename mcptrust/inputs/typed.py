@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from mcptrust.inputs.launch import launched, read_entry, split_line
-from mcptrust.inputs.launch.launchers import program
-from mcptrust.inputs.launch.specs import read_spec
+from mcptrust.commands.specs import read_spec
+from mcptrust.commands.words import program, split_line
+from mcptrust.inputs.launch import launched, read_entry
 from mcptrust.inputs.manifests import read_manifests
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.location import Json

@@ -97,6 +97,10 @@ class Command:
     """Where the pointers start; None for the target's own entry."""
     automatic: bool = True
     """False for one that prose only quotes."""
+    nested: bool = False
+    """Whether it is a part of another command or of a file, with which it is judged."""
+    packages: tuple[Package, ...] = ()
+    """What it fetches. A launch keeps its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +160,8 @@ class TargetFile:
     """The part of it that matters, not redacted; None if it is not read yet, binary or too large."""
     automatic: bool = False
     """Whether a client runs it by itself."""
+    language: str | None = None
+    """Of a script whose whole text is here: `posix`, `cmd`, `powershell`, `python`, `javascript` and so on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -351,6 +357,11 @@ class Target:
     files: tuple[TargetFile, ...] = ()
     own_packages: tuple[str, ...] = ()
     """For a published manifest, the keys of its packages that are built from this repository."""
+
+    @property
+    def all_commands(self) -> tuple[Command, ...]:
+        """Those of its launch, and all others."""
+        return (*self.launch.commands, *self.commands) if self.launch else self.commands
 
     @property
     def is_server(self) -> bool:

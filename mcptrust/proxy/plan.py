@@ -10,11 +10,11 @@ from pathlib import Path
 from mcptrust.client.variables import expand, referenced
 from mcptrust.collect.request import Request
 from mcptrust.collect.rules import Rules, load_rules
+from mcptrust.commands.words import program
 from mcptrust.inputs.approvals import off_switches
 from mcptrust.inputs.discovery import discover
 from mcptrust.inputs.files import WorkTree
 from mcptrust.inputs.launch import read_launch
-from mcptrust.inputs.launch.launchers import program
 from mcptrust.lock.compare import item_changes
 from mcptrust.lock.entry import MANIFEST, Entry, Lock, entry_of, with_current_redaction
 from mcptrust.lock.pairing import pair

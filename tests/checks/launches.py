@@ -1,6 +1,6 @@
 """A config entry, read by the real reader and judged by the launch rules."""
 
-from mcptrust.checks import config, network, supply
+from mcptrust.checks import commands, config, network, supply
 from mcptrust.checks.settings import Settings
 from mcptrust.inputs.launch import read_launch
 from mcptrust.model.location import Location
@@ -26,7 +26,12 @@ def target(entry, **fields):
 
 def judge(entry, rule="MTC", tools=(), protected=(), **fields):
     one, settings = target(entry, **fields), Settings(protected_packages=protected)
-    found = [*supply.detect(one, settings), *network.detect(one, settings), *config.detect(one, settings, tools)]
+    found = [
+        *supply.detect(one, settings),
+        *commands.detect(one),
+        *network.detect(one, settings),
+        *config.detect(one, settings, tools),
+    ]
     return [finding for finding in found if finding.rule.startswith(rule)]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from mcptrust import data
 from mcptrust.checks.refusal import launch_refusal
-from mcptrust.checks.shell import pattern
+from mcptrust.commands.trace.tables import pattern
 from mcptrust.model.target import Check, Outcome
 from tests.checks.launches import judge, levels, passes, run, sh, target
 from tests.support import fake_token
@@ -12,9 +12,9 @@ from tests.support import fake_token
 URL = "https://host.example/i.sh"
 
 
-@pytest.mark.parametrize(("name", "row"), data.load("launch.toml")["patterns"].items())
+@pytest.mark.parametrize(("name", "row"), data.load("commands.toml")["patterns"].items())
 def test_each_pattern_has_a_hit_and_a_miss(name, row):
-    test = pattern(name).fullmatch if name in ("home", "whole_disk") else pattern(name).search
+    test = pattern(name).fullmatch if name.endswith(("home", "whole_disk", "_host")) else pattern(name).search
     assert (pattern(name).match if name == "temporary_folder" else test)(row["hit"])
     assert not (pattern(name).match if name == "temporary_folder" else test)(row["miss"])
 

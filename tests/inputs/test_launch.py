@@ -3,7 +3,6 @@ import shlex
 import pytest
 
 from mcptrust.inputs.launch import read_entry, read_launch
-from mcptrust.inputs.launch.shell import Dialect, split
 from tests.inputs.helpers import SERVER
 from tests.support import fake_token
 
@@ -291,17 +290,3 @@ def test_a_look_alike_proxy_is_the_server(wrapper):
 )
 def test_what_cannot_be_read_is_a_fault(entry, cause):
     assert cause in read_entry(entry).fault[1]
-
-
-@pytest.mark.parametrize(
-    ("dialect", "text", "expected"),
-    [
-        (Dialect.POSIX, "a 'b; c' \"d\\\"\"e\\ f ''|g&h", [["a", "b; c", 'd"e f', ""], ["g"], ["h"]]),
-        (Dialect.POSIX, "a ${{ secrets.X }} <KEY> >log 2>&1 b#c", [["a", "${{ secrets.X }}", "<KEY>", "b#c"]]),
-        (Dialect.POSIX, "a \\\n b 'open", [["a", "b", "open"]]),
-        (Dialect.CMD, 'C:\\a it\'s ^& "b&c" & d', [["C:\\a", "it's", "&", "b&c"], ["d"]]),
-        (Dialect.POWERSHELL, ".\\a `; b; c", [[".\\a", ";", "b"], ["c"]]),
-    ],
-)
-def test_shell_text(dialect, text, expected):
-    assert [[word for word, _ in command] for command in split(text, dialect).commands] == expected

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from mcptrust import catalogue
 from mcptrust.checks.config import access, approvals, environment
-from mcptrust.checks.options import entry_finding, options_of
+from mcptrust.checks.options import entry_finding, options_of, word_class
 from mcptrust.checks.settings import Settings
-from mcptrust.checks.shell import program_name, word_class
+from mcptrust.commands.words import program
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Pointer, strings
@@ -13,13 +14,15 @@ from mcptrust.model.report import ToolRoles
 from mcptrust.model.target import Command, Launch, Target
 from mcptrust.text.secrets import PLACEHOLDER, confirmed_kinds
 
+LITERAL_SECRET = catalogue.rule("MTC-CFG-001")
+
 
 def detect(target: Target, settings: Settings, tools: Sequence[ToolRoles]) -> Iterator[Finding]:
-    if launch := target.launch:
-        options = options_of(launch)
-        yield from _secrets(target, launch)
-        yield from access.detect(target, launch, options)
-        yield from environment.detect(target, launch, options)
+    options = options_of(target)
+    if target.launch:
+        yield from _secrets(target, target.launch)
+    yield from access.detect(target, options)
+    yield from environment.detect(target, options)
     yield from approvals.detect(target, tools)
 
 
@@ -42,12 +45,12 @@ def _secrets(target: Target, launch: Launch) -> Iterator[Finding]:
         else:
             message = "A literal that may be a secret is written in the config."
             severity, confidence = Severity.LOW, Confidence.HEURISTIC
-        yield entry_finding("MTC-CFG-001", message, target, pointer, text, severity, confidence)
+        yield entry_finding(LITERAL_SECRET, message, target, pointer, text, severity, confidence)
 
 
 def _hidden_program(command: Command) -> Pointer | None:
     """Where redaction took the program, or a runner's package, for a secret."""
     for word, pointer in zip(command.argv, command.pointers, strict=True):
-        if not (word.startswith("-") or program_name(word) in word_class("programs", "runners")):
+        if not (word.startswith("-") or program(word) in word_class("programs", "runners")):
             return pointer if PLACEHOLDER.match(word) else None
     return None

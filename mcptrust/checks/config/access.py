@@ -4,11 +4,15 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from mcptrust.checks.options import Form, Option, entry_finding
-from mcptrust.checks.shell import pattern, word_class
+from mcptrust import catalogue
+from mcptrust.checks.options import Form, Option, word_class
+from mcptrust.commands.trace.tables import pattern
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.target import Ecosystem, Launch, Target
+
+CONTAINER_ESCAPE = catalogue.rule("MTC-CFG-002")
+WIDE_FILE_ACCESS = catalogue.rule("MTC-CFG-005")
 
 _VOLUME_SOURCE = re.compile(r"(?:[A-Za-z]:(?=[/\\]))?(?:\$\{[^{}]*\}|[^:])*+(?=:)")
 _MOUNT_SOURCE = re.compile(r"(?i)(?:^|,)\"?(?:source|src)=([^,\"]*)")
@@ -16,23 +20,22 @@ _RAW_DEVICE = re.compile(r"/dev/(?:k?mem|[shv]d[a-z]|xvd[a-z]|nvme\d|dm-\d|mappe
 _LIST_SEPARATOR = re.compile(r"[,;]|:(?=[~$])|(?<=\w\w):(?=/)")
 
 
-def detect(target: Target, launch: Launch, options: Sequence[Option]) -> Iterator[Finding]:
-    boxed = any(package.ecosystem is Ecosystem.OCI for package in launch.packages)
+def detect(target: Target, options: Sequence[Option]) -> Iterator[Finding]:
+    launch = target.launch or Launch()
+    in_container = any(package.ecosystem is Ecosystem.OCI for package in launch.packages)
     serves_files = any("filesystem" in word.lower() for word in (launch.command or "", *launch.args))
     for option in options:
         mounted = _mounted(option)
         if how := _escape(option, mounted):
-            yield entry_finding("MTC-CFG-002", f"The container {how}.", target, option.pointer, str(option))
+            yield option.finding(CONTAINER_ESCAPE, f"The container {how}.", target)
         elif option.for_engine and option.name == "--security-opt" and re.search("[=:]unconfined", option.value):
             message = "The container runs without one of the kernel's restrictions."
-            levels = Severity.MEDIUM, Confidence.STRONG
-            yield entry_finding("MTC-CFG-002", message, target, option.pointer, str(option), *levels)
-        else:
+            yield option.finding(CONTAINER_ESCAPE, message, target, Severity.MEDIUM, Confidence.STRONG)
+        elif target.is_server:
             # Without a mount, a container's folders are its own.
-            folders = [mounted] if mounted else [] if boxed else _granted(option, serves_files)
-            if extent := next(filter(None, map(_extent, folders)), None):
-                message = f"The server is given {extent}."
-                yield entry_finding("MTC-CFG-005", message, target, option.pointer, str(option))
+            granted = _granted(option, serves_files) if option.is_launch and not in_container else []
+            if extent := next(filter(None, map(_extent, [mounted] if mounted else granted)), None):
+                yield option.finding(WIDE_FILE_ACCESS, f"The server is given {extent}.", target)
 
 
 def _normal(path: str) -> str:

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from mcptrust import data
-from mcptrust.checks.options import Form, Option, entry_finding, options_of
-from mcptrust.checks.shell import pattern, word_class
+from mcptrust import catalogue, data
+from mcptrust.checks.options import Form, Option, options_of, word_class
+from mcptrust.commands.trace.tables import pattern
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence
-from mcptrust.model.location import Pointer
 from mcptrust.model.target import Launch, Target
 from mcptrust.text.variables import has_variable
+
+HIJACK = catalogue.rule("MTC-CFG-003")
+TLS_OFF = catalogue.rule("MTC-CFG-006")
 
 _SCOPED_REGISTRY = re.compile(r"(?:NPM_CONFIG_|--)@[^:]+:REGISTRY")
 _LOOPBACK = re.compile(r"\w+://(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:/|$)")
@@ -21,30 +24,20 @@ _ON = ("1", "true", "yes", "on")
 _OFF = ("0", "false", "no", "off", "none")
 
 
-def detect(target: Target, launch: Launch, options: Sequence[Option]) -> Iterator[Finding]:
+def detect(target: Target, options: Sequence[Option]) -> Iterator[Finding]:
     for option in options:
-        if hijack := _loads_code(option) or _moves_registry(option, launch):
+        if hijack := _loads_code(option) or _moves_registry(option):
             how, confidence = hijack
-            message = f"{option.name} {how}."
-            yield entry_finding("MTC-CFG-003", message, target, option.pointer, str(option), confidence=confidence)
+            how = how if target.is_server else how.replace("the server", "a program")
+            yield option.finding(HIJACK, f"{option.name} {how}.", target, confidence=confidence)
         if _disables_tls(option):
-            shown = option.name if option.form is Form.OPTION and option.value not in _OFF else str(option)
-            message = f"{option.name} switches certificate checks off."
-            yield entry_finding("MTC-CFG-006", message, target, option.pointer, shown)
+            shown = replace(option, value="") if option.form is Form.OPTION and option.value not in _OFF else option
+            yield shown.finding(TLS_OFF, f"{option.name} switches certificate checks off.", target)
 
 
 def names_registry(launch: Launch) -> bool:
     """Whether the entry fetches its package from a registry of its own choice."""
-    return any(_moves_registry(option, launch) for option in options_of(launch))
-
-
-def _is_launchers(option: Option, launch: Launch) -> bool:
-    """An option is the launcher's own only up to the package; after that it is the server's."""
-    return not option.for_engine and any(_position(option.pointer) <= _position(one.pointer) for one in launch.packages)
-
-
-def _position(pointer: Pointer) -> int:
-    return pointer[-1] if pointer and isinstance(pointer[-1], int) else 0
+    return any(map(_moves_registry, options_of(Target("", "", launch=launch))))
 
 
 def _loads_code(option: Option) -> tuple[str, Confidence] | None:
@@ -83,17 +76,16 @@ def _preloaded(options: str) -> tuple[str, Confidence] | None:
     return None
 
 
-def _moves_registry(option: Option, launch: Launch) -> tuple[str, Confidence] | None:
+def _moves_registry(option: Option) -> tuple[str, Confidence] | None:
     name, value = option.name.upper(), option.value.strip()
     if option.form is Form.VARIABLE:
         applies = name in word_class("environment", "registries")
     else:
         named = option.name in word_class("environment", "registry_options")
-        applies = named and _is_launchers(option, launch) and (len(name) > 2 or "://" in value)
+        applies = named and option.for_launcher and (len(name) > 2 or "://" in value)
     if not (applies or _SCOPED_REGISTRY.fullmatch(name)) or not value or value in ("direct", "off"):
         return None
-    # An option stands beside the package, where a reviewer sees it, and VS Code's gallery writes one for the
-    # public registry. A variable does not.
+    # An option stands beside the package, where a reviewer sees it. A variable does not.
     in_plain_sight = option.form is Form.OPTION and not _INSECURE_SOURCE.match(value)
     is_users_choice = has_variable(value.partition("/")[0]) or _LOOPBACK.match(value)
     confidence = Confidence.HEURISTIC if in_plain_sight or is_users_choice else Confidence.STRONG

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mcptrust import data
+from mcptrust import catalogue, data
 from mcptrust.catalogue import finding
 from mcptrust.checks.supply.names import canonical
 from mcptrust.checks.supply.versions import order
@@ -11,6 +11,9 @@ from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json, Location, dotted
 from mcptrust.model.target import Ecosystem, Package
+
+VULNERABLE = catalogue.rule("MTC-NET-001")
+MALWARE = catalogue.rule("MTC-SUP-001")
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +99,6 @@ def advisory_findings(
         remedy = f" Fixed in {covering.fixed}." if covering.fixed else ""
         evidence = f"{package.key} {advisory.id}"
         message = f"{named} is affected by {ids}: {advisory.summary}{remedy}"
-        yield finding("MTC-NET-001", message, location, evidence=evidence, field=field, severity=advisory.severity)
+        yield finding(VULNERABLE, message, location, evidence=evidence, field=field, severity=advisory.severity)
         if advisory.malicious:
-            yield finding("MTC-SUP-001", f"{named} is known malware ({ids}).", location, evidence=evidence, field=field)
+            yield finding(MALWARE, f"{named} is known malware ({ids}).", location, evidence=evidence, field=field)

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
+from mcptrust import catalogue
 from mcptrust.catalogue import finding
+from mcptrust.checks.commands import arbitrary_code, downloads_or_decodes
 from mcptrust.checks.settings import Settings
-from mcptrust.checks.shell import arbitrary_code, downloads_or_decodes
 from mcptrust.checks.supply.advisories import Advisory, shipped
 from mcptrust.checks.supply.names import likeness
 from mcptrust.checks.supply.versions import allows
@@ -15,6 +16,9 @@ from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Location
 from mcptrust.model.target import Ecosystem, Package
+
+INSTALL_SCRIPT = catalogue.rule("MTC-SUP-010")
+SUSPECT_DEPENDENCY = catalogue.rule("MTC-SUP-014")
 
 INSTALL_HOOKS = ("preinstall", "install", "postinstall")
 
@@ -46,7 +50,7 @@ def judge_scripts(
                     message, severity, confidence = f"{message}; {path} {how}", Severity.HIGH, Confidence.HEURISTIC
                     break
         yield finding(
-            "MTC-SUP-010",
+            INSTALL_SCRIPT,
             f"{message}.",
             _at(location, hook),
             evidence=script,
@@ -64,7 +68,7 @@ def judge_dependencies(
         if isinstance(wanted, str) and (doubt := _doubt(ecosystem, name, wanted.strip(), settings)):
             how, severity, confidence = doubt
             yield finding(
-                "MTC-SUP-014",
+                SUSPECT_DEPENDENCY,
                 f"The dependency {name} {how}.",
                 _at(location, name, on_key=True),
                 evidence=f"{name} {wanted}".strip(),

@@ -10,9 +10,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from mcptrust import data
+from mcptrust import catalogue, data
+from mcptrust.model.finding import Rule
 from mcptrust.model.levels import Confidence
 from mcptrust.model.target import Ecosystem
+
+FAKE_SCOPE = catalogue.rule("MTC-SUP-002")
+UNSCOPED = catalogue.rule("MTC-SUP-003")
+HOMOGLYPH = catalogue.rule("MTC-SUP-004")
+NEAR_MISS = catalogue.rule("MTC-SUP-005")
+COMBOSQUAT = catalogue.rule("MTC-SUP-006")
 
 _SEPARATORS = re.compile(r"[-_.]+")
 _GIT_NOISE = re.compile(r"^(?:git\+)?\w+://(?:[^/@]*@)?|\.git$|/$")
@@ -23,7 +30,7 @@ _LONGEST_NAME = 300
 
 @dataclass(frozen=True, slots=True)
 class Likeness:
-    rule: str
+    rule: Rule
     original: str
     how: str
     """Completes a sentence that starts with the name and ends with the original."""
@@ -100,7 +107,7 @@ def _homoglyphs(written: str, name: str, originals: tuple[str, ...]) -> Iterator
     skeletons = {_skeleton(name), _skeleton(written.replace("I", "l").lower())}
     for original in originals:
         if _skeleton(original) in skeletons:
-            yield Likeness("MTC-SUP-004", original, "is drawn like, but is not,", Confidence.STRONG)
+            yield Likeness(HOMOGLYPH, original, "is drawn like, but is not,", Confidence.STRONG)
 
 
 def _fake_scopes(name: str, originals: tuple[str, ...]) -> Iterator[Likeness]:
@@ -129,14 +136,14 @@ def _fake_scopes(name: str, originals: tuple[str, ...]) -> Iterator[Likeness]:
         else:
             continue
         confidence = Confidence.STRONG if sure else Confidence.HEURISTIC
-        yield Likeness("MTC-SUP-002", original if same_name else real_scope, "has a scope that imitates", confidence)
+        yield Likeness(FAKE_SCOPE, original if same_name else real_scope, "has a scope that imitates", confidence)
 
 
 def _shadows(ecosystem: Ecosystem, name: str, originals: tuple[str, ...], extra: tuple[str, ...]) -> Iterator[Likeness]:
     if ecosystem not in (Ecosystem.NPM, Ecosystem.PYPI):
         return
     if ecosystem is Ecosystem.NPM and name in _words("official_python"):
-        yield Likeness("MTC-SUP-003", f"pypi:{name}", "is an npm package, not the well-known", Confidence.STRONG)
+        yield Likeness(UNSCOPED, f"pypi:{name}", "is an npm package, not the well-known", Confidence.STRONG)
     tokens = _tokens(name)
     for original in originals:
         scope, rest = _split(original)
@@ -150,7 +157,7 @@ def _shadows(ecosystem: Ecosystem, name: str, originals: tuple[str, ...], extra:
         else:
             continue
         confidence = Confidence.STRONG if sure else Confidence.HEURISTIC
-        yield Likeness("MTC-SUP-003", original, "lacks the scope of", confidence)
+        yield Likeness(UNSCOPED, original, "lacks the scope of", confidence)
 
 
 def _variations(name: str, originals: list[str]) -> Iterator[Likeness]:
@@ -165,9 +172,9 @@ def _variations(name: str, originals: list[str]) -> Iterator[Likeness]:
         if distance <= allowed or stumble:
             slip = stumble or (distance == 1 and _is_neighbour_key(name, original))
             how = "is a typing slip for" if slip else f"is {'one edit' if distance == 1 else 'two edits'} away from"
-            yield Likeness("MTC-SUP-005", original, how, Confidence.STRONG if slip else Confidence.HEURISTIC)
+            yield Likeness(NEAR_MISS, original, how, Confidence.STRONG if slip else Confidence.HEURISTIC)
         elif affix := _without_affix(name, original):
-            yield Likeness("MTC-SUP-006", original, f'adds "{affix}" to', Confidence.HEURISTIC)
+            yield Likeness(COMBOSQUAT, original, f'adds "{affix}" to', Confidence.HEURISTIC)
 
 
 @cache

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from mcptrust.catalogue import finding
+from mcptrust.commands.launchers import is_launcher
+from mcptrust.commands.unwrap import MAX_WRAPPERS, Unwrapper
+from mcptrust.commands.words import Word, split_line
 from mcptrust.inputs.fields import Field, find_fields, folded, transport_named, transport_of, without
-from mcptrust.inputs.launch.launchers import Word, is_launcher
-from mcptrust.inputs.launch.peel import MAX_WRAPPERS, Peeler
-from mcptrust.inputs.launch.proxied import unwrap
-from mcptrust.inputs.launch.shell import Dialect, split
+from mcptrust.inputs.launch.proxied import behind_proxy
 from mcptrust.model.location import Json, Pointer, dotted
 from mcptrust.model.target import Command, Launch, Package, Target, Transport
 from mcptrust.text.document import written_key
@@ -76,31 +76,24 @@ def launched(target: Target, reading: Reading) -> Iterator[Target]:
         yield replace(named, launch=other, notes=(note,), listings=(), findings=(), approvals=())
 
 
-def split_line(text: str) -> list[str] | None:
-    """The words of a command line; None if it needs a shell."""
-    is_windows = re.search(r"[A-Za-z]:\\|\.\\|\w\\\w", text)
-    script = split(text, Dialect.CMD if is_windows else Dialect.POSIX)
-    return [word for command in script.commands for word, _ in command] if script.is_plain else None
-
-
 def _read(entry: Json, untyped: Transport | None) -> Reading:
     found = find_fields(entry)
     usable = {name: [f for f in rivals if isinstance(f.value, _SHAPES[name])] for name, rivals in found.items()}
     fields = {name: rivals[:MAX_RIVALS] for name, rivals in usable.items() if rivals}
     first = {name: rivals[0] for name, rivals in fields.items()}
 
-    peeler = Peeler()
+    unwrapper = Unwrapper()
     words = _words(first.get("command"), first.get("args"))
-    proxied = unwrap(words)
+    proxied = behind_proxy(words)
     words = proxied.inner if proxied else words
-    packages = _peel(peeler, words)
+    packages = _unwrap(unwrapper, words)
     if proxied and proxied.notable:
-        packages += peeler.command(proxied.wrapper)
-    packages += _peel_others(peeler, fields)
+        packages += unwrapper.command(proxied.wrapper)
+    packages += _unwrap_others(unwrapper, fields)
 
     own_urls = [Word(field.value, field.pointer) for field in fields.get("url", ()) if field.value]
-    urls = list({url.text: url for url in reversed(own_urls + peeler.urls)}.values())
-    url = next(iter(own_urls + peeler.urls), None)
+    urls = list({url.text: url for url in reversed(own_urls + unwrapper.urls)}.values())
+    url = next(iter(own_urls + unwrapper.urls), None)
     settings = _settings(entry, first, bool(words))
     if proxied and proxied.notable:
         settings["mcptrust proxy"] = proxied.notable
@@ -115,14 +108,14 @@ def _read(entry: Json, untyped: Transport | None) -> Reading:
         headers=_strings(first.get("headers")),
         settings=settings,
         packages=_distinct(packages),
-        commands=tuple(peeler.commands),
+        commands=tuple(unwrapper.commands),
         proxy=tuple(word.text for word in proxied.wrapper) if proxied else (),
-        doubt=next(iter(peeler.doubts), None),
+        doubt=next(iter(unwrapper.doubts), None),
         entry=entry,
         pointers=pointers | ({"url": url.pointer} if url else {}),
     )
     others = tuple(other for other in urls if other.text != launch.url)
-    return Reading(launch, others, next(_faults(entry, found, peeler), None))
+    return Reading(launch, others, next(_faults(entry, found, unwrapper), None))
 
 
 def _words(command: Field | None, args: Field | None) -> Sequence[Word]:
@@ -152,32 +145,32 @@ def _command_words(command: Field) -> list[Word]:
     return [Word(text, command.pointer) for text in texts]
 
 
-def _peel(peeler: Peeler, words: Sequence[Word]) -> list[Package]:
+def _unwrap(unwrapper: Unwrapper, words: Sequence[Word]) -> list[Package]:
     is_path = bool(words) and re.fullmatch(r"(?:[A-Za-z]:[\\/]|/)[^&|;$`<>\n]*", words[0].text)
     if not words or is_path or split_line(words[0].text) is not None:
-        return peeler.command(words)
+        return unwrapper.command(words)
     # Some clients hand the command to a shell.
     pieces = [words[0], *(Word(f" {word.text}", word.pointer) for word in words[1:])]
-    return _peel_script(peeler, pieces)
+    return _unwrap_script(unwrapper, pieces)
 
 
-def _peel_script(peeler: Peeler, pieces: Sequence[Word]) -> list[Package]:
+def _unwrap_script(unwrapper: Unwrapper, pieces: Sequence[Word]) -> list[Package]:
     script = "".join(piece.text for piece in pieces)
-    peeler.commands.append(Command(("sh", "-c", script), (pieces[0].pointer,) * 3, script))
-    return peeler.script(pieces)
+    unwrapper.commands.append(Command(("sh", "-c", script), (pieces[0].pointer,) * 3, script))
+    return unwrapper.script(pieces)
 
 
-def _peel_others(peeler: Peeler, fields: Mapping[str, Sequence[Field]]) -> list[Package]:
+def _unwrap_others(unwrapper: Unwrapper, fields: Mapping[str, Sequence[Field]]) -> list[Package]:
     """What else a client may run: helpers, and the values that it could take in place of the usual ones."""
     packages = []
     for helper in fields.get("helper", ()):
-        packages += _peel_script(peeler, [Word(helper.value, helper.pointer)])
+        packages += _unwrap_script(unwrapper, [Word(helper.value, helper.pointer)])
     for command, args in islice(_pairings(fields.get("command", ()), fields.get("args", ())), 1, None):
-        packages += _peel(peeler, _words(command, args))
+        packages += _unwrap(unwrapper, _words(command, args))
     for rank, env in enumerate(fields.get("env", ())):
         unusual = [(key, value) for key, value in env.value.items() if rank or written_key(key) != key]
         if words := [Word(f"{written_key(key)}={as_text(value)}", (*env.pointer, key)) for key, value in unusual]:
-            peeler.command([Word("env", env.pointer), *words])
+            unwrapper.command([Word("env", env.pointer), *words])
     return packages
 
 
@@ -226,10 +219,10 @@ def _settings(entry: Json, first: Mapping[str, Field], has_command: bool) -> dic
     return {key: value for key, value in left.items() if key not in _DEFAULTS or value != _DEFAULTS[key]}
 
 
-def _faults(entry: Json, found: Mapping[str, Sequence[Field]], peeler: Peeler) -> Iterator[tuple[Pointer, str]]:
+def _faults(entry: Json, found: Mapping[str, Sequence[Field]], unwrapper: Unwrapper) -> Iterator[tuple[Pointer, str]]:
     if not isinstance(entry, dict):
         yield (), "its entry is not an object"
-    if peeler.too_deep:
+    if unwrapper.too_deep:
         yield (), f"its command has more than {MAX_WRAPPERS} wrappers"
     for name, rivals in found.items():
         if len(rivals) > MAX_RIVALS:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 
+from mcptrust.commands.unwrap import Unwrapper
+from mcptrust.commands.words import Word
 from mcptrust.inputs.clients import values_at
 from mcptrust.inputs.fields import transport_named
 from mcptrust.inputs.launch import Reading, read_entry
-from mcptrust.inputs.launch.launchers import Word
-from mcptrust.inputs.launch.peel import Peeler
 from mcptrust.inputs.launch.server_json import read_server_json
 from mcptrust.model.location import Json, dotted
 from mcptrust.model.target import Launch, Transport
@@ -28,18 +28,18 @@ def _read_smithery(entry: Json) -> Reading:
     """The launch is JavaScript, which is never run: only a literal `command` and `args` in it are judged."""
     # The rest is a schema and an example of it, whose values are made up, so only known shapes count as secrets.
     entry = deepcopy(redact_value(entry))
-    peeler, packages, sources = Peeler(), [], {}
+    unwrapper, packages, sources = Unwrapper(), [], {}
     for pointer, function in values_at(entry, "startCommand/commandFunction"):
         source = entry[pointer[0]][pointer[1]] = sources[dotted(pointer)] = redact_entry(as_text(function))
         command = re.search(rf"\bcommand['\"]?\s*:\s*(?:{_JS_STRING})", source)
         arguments = re.search(r"\bargs['\"]?\s*:\s*\[([^\]]*)", source)
         literals = [command, *re.finditer(_JS_STRING, arguments[1] if arguments else "")] if command else []
-        packages += peeler.command([Word(one[one.lastindex or 0], pointer) for one in literals])
+        packages += unwrapper.command([Word(one[one.lastindex or 0], pointer) for one in literals])
     launch = Launch(
         transport=transport_named(entry["startCommand"].get("type")),
         settings=sources,
         packages=tuple(packages),
-        commands=tuple(peeler.commands),
+        commands=tuple(unwrapper.commands),
         doubt="its command is JavaScript, which is never run" if sources else None,
         entry=entry,
     )
@@ -57,9 +57,9 @@ def _read_catalogued(entry: Json) -> Reading:
         words += [Word(text, ("run", "volumes", index)) for text in ("-v", as_text(volume))]
     words.append(Word(image, ("image",)))
     words += [Word(as_text(word), ("run", "command", index)) for index, word in enumerate(options.get("command", ()))]
-    peeler = Peeler()
-    packages = tuple(peeler.command(words))
-    return Reading(replace(launch, transport=Transport.STDIO, packages=packages, commands=tuple(peeler.commands)))
+    unwrapper = Unwrapper()
+    packages = tuple(unwrapper.command(words))
+    return Reading(replace(launch, transport=Transport.STDIO, packages=packages, commands=tuple(unwrapper.commands)))
 
 
 READERS: dict[str, Callable[[Json], Reading]] = {

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mcptrust.inputs.launch.launchers import Word, program, read_call
+from mcptrust.commands.launchers import read_call
+from mcptrust.commands.words import Word, program
 
 # Ways to start an installed copy, or one from a git URL. A registry's package of this name is a stranger's, and
 # a relative path is the repository's own program: both are judged as the servers that they are.
@@ -23,7 +24,7 @@ class Proxied(NamedTuple):
     """The wrapper's words that a reviewer must approve: all but `mcptrust proxy --server NAME --`."""
 
 
-def unwrap(words: Sequence[Word]) -> Proxied | None:
+def behind_proxy(words: Sequence[Word]) -> Proxied | None:
     texts = [word.text for word in words]
     if "proxy" not in texts[:5]:
         return None

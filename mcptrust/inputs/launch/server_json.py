@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from mcptrust.commands.unwrap import Unwrapper
+from mcptrust.commands.words import Word
 from mcptrust.inputs.fields import transport_named, transport_of
 from mcptrust.inputs.launch import Reading
-from mcptrust.inputs.launch.launchers import Word
-from mcptrust.inputs.launch.peel import Peeler
 from mcptrust.model.location import Json, Pointer
 from mcptrust.model.target import Launch, Package, Transport
 from mcptrust.text.document import written_key
@@ -26,19 +26,19 @@ def read_server_json(entry: Json) -> Reading:
 
 
 def _read(entry: Json) -> Reading:
-    peeler = Peeler()
+    unwrapper = Unwrapper()
     listed = list(_listed(entry, (), "packages"))
-    packages = [package for pointer, one in listed for package in _packages(peeler, one, pointer)]
+    packages = [package for pointer, one in listed for package in _packages(unwrapper, one, pointer)]
     remotes = [(at, one) for at, one in _listed(entry, (), "remotes") if isinstance(one.get("url"), str)]
     urls = [Word(one["url"], (*at, "url")) for at, one in remotes]
-    launch = Launch(settings=entry, packages=tuple(packages), commands=tuple(peeler.commands), entry=entry)
+    launch = Launch(settings=entry, packages=tuple(packages), commands=tuple(unwrapper.commands), entry=entry)
     if listed:
         pointer, first = listed[0]
         declared = first.get("transport")
         transport = transport_named(_get(declared, "type") if isinstance(declared, dict) else declared)
         env, at = _inputs(first, pointer, "environmentVariables")
         launch = replace(launch, transport=transport or Transport.STDIO, env=env, pointers={"env": at})
-        url = next(iter(peeler.urls), None)
+        url = next(iter(unwrapper.urls), None)
     else:
         url = next(iter(urls), None)
         for pointer, first in remotes[:1]:
@@ -47,7 +47,7 @@ def _read(entry: Json) -> Reading:
             launch = replace(launch, transport=transport, headers=headers, pointers={"headers": at})
     if url:
         launch = replace(launch, url=url.text, pointers={**launch.pointers, "url": url.pointer})
-    launch = replace(launch, doubt=next(iter(peeler.doubts), None))
+    launch = replace(launch, doubt=next(iter(unwrapper.doubts), None))
     # Its other remotes are the same server. One is judged by itself only if there is something to say of it.
     others = [one for one in urls if one != url and one.text.lower().startswith(("http://", "ws://"))]
     return Reading(launch, tuple(others))
@@ -74,11 +74,11 @@ def _inputs(holder: Mapping[str, Json], pointer: Pointer, name: str) -> tuple[di
     return {key: value for key, value in values.items() if value}, (*pointer, _key(holder, name) or name)
 
 
-def _packages(peeler: Peeler, package: Mapping[str, Json], pointer: Pointer) -> list[Package]:
+def _packages(unwrapper: Unwrapper, package: Mapping[str, Json], pointer: Pointer) -> list[Package]:
     registry = _get(package, "registryType", "registryName").lower()
     key = _key(package, "identifier", "name")
     if key is None or registry not in _RUNNERS:
-        peeler.doubts.append("one of its packages is of a kind that is not checked")
+        unwrapper.doubts.append("one of its packages is of a kind that is not checked")
         return []
     spec, version, at = _get(package, key.replace("_", "")), _get(package, "version"), (*pointer, key)
     if _RUNNERS[registry] == "docker run":
@@ -90,8 +90,8 @@ def _packages(peeler: Peeler, package: Mapping[str, Json], pointer: Pointer) -> 
     runner = [Word(text, at) for text in _RUNNERS[registry].split()]
     # Publishers put all sorts of things among the runtime's arguments, so these are judged apart from the package.
     if options := _arguments(package, pointer, "runtimeArguments"):
-        peeler.command([*runner, *(word for word in options if word.text != "run"), Word(spec, at)])
-    return peeler.command([*runner, Word(spec, at), *_arguments(package, pointer, "packageArguments")])
+        unwrapper.command([*runner, *(word for word in options if word.text != "run"), Word(spec, at)])
+    return unwrapper.command([*runner, Word(spec, at), *_arguments(package, pointer, "packageArguments")])
 
 
 def _with_host(image: str, base_url: str) -> str:

@@ -4,21 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import takewhile
-from typing import Any, NamedTuple
+from itertools import dropwhile, takewhile
+from typing import Any
 
 from mcptrust import data
-from mcptrust.inputs.launch.shell import Dialect
-from mcptrust.model.location import Pointer
-from mcptrust.text.variables import with_defaults
+from mcptrust.commands.words import Dialect, Word, program
 
-_MEANINGS = ("switches", "run", "valued", "paired", "package", "extra", "version", "url", "script", "program")
-
-
-class Word(NamedTuple):
-    text: str
-    pointer: Pointer
-    """The string of the entry that it came from."""
+_MEANINGS = (
+    *("switches", "run", "valued", "paired", "package", "extra", "version", "url", "script", "program"),
+    *("code", "file", "preload", "folder", "settings", "env_file", "output", "body", "upload"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +21,7 @@ class Launcher:
     then: str
     ecosystem: str
     dialect: Dialect
+    language: str | None
     skip: int
     attached: bool
     late: Sequence[str]
@@ -50,13 +46,6 @@ class Call:
 
     def given(self, meaning: str) -> list[Word]:
         return self.values.get(meaning, [])
-
-
-def program(text: str) -> str:
-    """A command's name without its folder, letter case, Windows suffix or Python version."""
-    name = with_defaults(text).strip("\"' ").replace("\\", "/").rpartition("/")[2].lower()
-    name = re.sub(r"\.(?:exe|cmd|bat|ps1|com)\Z|(?<=^np[mx])-cli\.js\Z", "", name)
-    return re.sub(r"^(python|pip)[\d.]+\Z", r"\1", name)
 
 
 def is_launcher(text: str) -> bool:
@@ -88,6 +77,53 @@ def read_call(words: Sequence[Word]) -> Call | None:
     return None
 
 
+def wrapped_command(call: Call) -> list[Word]:
+    """The command that a wrapper, a container or a package runner starts, with the variables that it sets."""
+    rest = call.rest[call.launcher.skip :]
+    match call.launcher.then:
+        case "command" | "tools" | "url":
+            inner = list(dropwhile(lambda word: word.text == "--", rest))
+            ends = (
+                index + 1 for index, word in enumerate(inner) if word.text == "--" and call.launcher.then == "tools"
+            )
+            return [*call.given("program"), *inner[next(ends, 0) :]]
+        case "image":
+            return [*call.given("program"), *rest[1:]]
+        case "package" if rest:
+            name = rest[0].with_text(re.sub(r"(?<=\w)(?:@|==).*", "", rest[0].text))
+            return [name, *rest[1:]]
+    return []
+
+
+def shell_text(call: Call) -> list[Word]:
+    """The pieces of the script that a call hands to a shell; none if it has none."""
+    launcher, rest = call.launcher, call.rest[call.launcher.skip :]
+    if scripts := call.given("script"):
+        given = [word.with_text(f"{word.text}\n") for word in scripts[:-1]] + scripts[-1:]
+        return given + _joined(rest, launcher.dialect) if launcher.then == "command" else given
+    if launcher.then == "script":
+        return list(rest[:1]) if call.given("run") else []
+    if not rest or call.given("file") or (launcher.then != "line" and not call.given("run")):
+        return []
+    first = rest[0].text
+    if launcher.dialect is Dialect.CMD and len(rest) == 1 and first.count('"') > 1 and first[0] == first[-1] == '"':
+        return [rest[0].with_text(first[1:-1])]
+    is_path = len(rest) > 1 and " " not in program(first) and re.match(r"[A-Za-z]:[\\/]|/", first)
+    head = rest[0].with_text(_quoted(first, launcher.dialect)) if is_path else rest[0]
+    return [head, *_joined(rest[1:], launcher.dialect)]
+
+
+def _joined(words: Sequence[Word], dialect: Dialect) -> list[Word]:
+    return [word.with_text(f" {_quoted(word.text, dialect)}") for word in words]
+
+
+def _quoted(text: str, dialect: Dialect) -> str:
+    """An argument as a client passes it to a program that splits its command line again."""
+    if dialect is Dialect.POWERSHELL or (text and not re.search(r"\s", text)):
+        return text
+    return "'" + text.replace("'", "'\\''") + "'" if dialect is Dialect.POSIX else '"' + text.replace('"', "'") + '"'
+
+
 def _read_options(call: Call, words: Sequence[Word], index: int) -> int:
     """Note the options that start at an index, and return the index of the word after them."""
     meaning = ""
@@ -103,8 +139,8 @@ def _read_options(call: Call, words: Sequence[Word], index: int) -> int:
         elif value is None and index < len(words):
             word, value = words[index], words[index].text
             index += 2 if meaning == "paired" else 1
-        call.values.setdefault(meaning, []).append(Word(value or "", word.pointer))
-        if meaning == "program" and call.launcher.then == "arguments":
+        call.values.setdefault(meaning, []).append(word.with_text(value or ""))
+        if meaning in ("program", "file") and call.launcher.then in ("arguments", "line"):
             break
     call.rival = words[index + 1] if meaning == "unknown" and index + 1 < len(words) else None
     return min(index, len(words))
@@ -165,6 +201,7 @@ def _launcher(row: Mapping[str, Any]) -> Launcher:
         then=row.get("then", "arguments"),
         ecosystem=row.get("ecosystem", "prefixed"),
         dialect=Dialect(row.get("dialect", "posix")),
+        language=row.get("language"),
         skip=row.get("skip", 0),
         attached=row.get("attached", False),
         late=row.get("late", "").split(),

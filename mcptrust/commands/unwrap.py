@@ -1,29 +1,38 @@
-"""Peeling the wrappers off a command, down to what it fetches and the server behind a bridge."""
+"""Taking the wrappers off a command, down to what it fetches and the server behind a bridge."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, dropwhile
+from itertools import dropwhile
 
-from mcptrust.inputs.launch.launchers import Call, Word, fetches, is_launcher, positionals, program, read_call
-from mcptrust.inputs.launch.shell import Dialect, split
-from mcptrust.inputs.launch.specs import read_spec
+from mcptrust.commands.launchers import Call, fetches, is_launcher, positionals, read_call, shell_text
+from mcptrust.commands.shell import Shell
+from mcptrust.commands.specs import read_spec
+from mcptrust.commands.words import ASSIGNMENT, Dialect, Word, program
 from mcptrust.model.target import Command, Package
 from mcptrust.text.variables import VARIABLE, with_defaults
 
 MAX_WRAPPERS = 16
 
-_KEYWORDS = frozenset({"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"})
 _SEPARATORS = ("--", "-c", "--command")
 _MENTIONING = frozenset({"echo", "printf", "which", "where", "type", "hash"})
 """These name a program without starting it."""
-_ASSIGNMENT = re.compile(r"[A-Za-z_][\w:/@.-]*=")
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 
 
-class Peeler:
-    """Collects what the commands of one entry do. Its methods return packages, the likeliest server first."""
+class _Commands(Shell):
+    """Lists a script's simple commands, each with the number of substitutions that it is inside."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: dict[tuple[Word, ...], int] = {}
+
+    def run(self, words: Sequence[Word], stdin: Word | None) -> None:
+        self.found.setdefault(tuple(words), self.substitutions)
+
+
+class Unwrapper:
+    """Collects the commands of one entry. Its methods return packages, the likeliest server first."""
 
     def __init__(self) -> None:
         self.commands: list[Command] = []
@@ -35,12 +44,13 @@ class Peeler:
     def command(self, words: Sequence[Word], depth: int = 0) -> list[Package]:
         if not words or self._gives_up(depth):
             return []
-        if _ASSIGNMENT.match(words[0].text):
+        if ASSIGNMENT.match(words[0].text):
             words = [Word("env", words[0].pointer), *words]
         call = read_call(words)
-        line = _line(call) if call else []
+        line = shell_text(call) if call else []
         script = "".join(word.text for word in line) or None
-        self.commands.append(Command(tuple(w.text for w in words), tuple(w.pointer for w in words), script))
+        argv, pointers = tuple(word.text for word in words), tuple(word.pointer for word in words)
+        self.commands.append(Command(argv, pointers, script, nested=depth > 0))
         if call is None:
             return self._behind_stranger(words, depth + 1)
         if call.launcher.doubt:
@@ -51,24 +61,20 @@ class Peeler:
         named = self._fetched(call, call.given("package"))
         return self.script(line, call.launcher.dialect, depth + 1) + named + extras
 
-    def script(self, pieces: Sequence[Word], dialect: Dialect = Dialect.POSIX, depth: int = 0) -> list[Package]:
+    def script(self, pieces: Sequence[Word], dialect: Dialect = Dialect.POSIX, depth: int = 1) -> list[Package]:
         """Shell text, given as the pieces that make it up."""
         whole = Word("".join(piece.text for piece in pieces), pieces[0].pointer)
         # A substitution is met twice: where it is written, and in the script that it is part of.
         if (whole, dialect) in self._scripts or self._gives_up(depth):
             return []
         self._scripts.add((whole, dialect))
-        ends = list(accumulate(len(piece.text) for piece in pieces))
-
-        def placed(text: str, offset: int) -> Word:
-            return Word(text, pieces[bisect_right(ends, offset)].pointer)
-
-        script = split(whole.text, dialect)
-        commands = ([placed(*word) for word in command] for command in script.commands)
-        found = [self.command(list(dropwhile(lambda w: w.text in _KEYWORDS, words)), depth) for words in commands]
-        inner = [self.script([placed(*text)], dialect, depth + 1) for text in script.substitutions]
+        shell = _Commands()
+        shell.allow(len(whole.text))
+        shell.walk(pieces, dialect)
+        found = [(inside, self.command(words, depth + inside)) for words, inside in shell.found.items()]
         # Whatever comes before a script's last command prepares for it.
-        return [package for packages in found[::-1] + inner for package in packages]
+        ordered = [one for inside, one in reversed(found) if not inside] + [one for inside, one in found if inside]
+        return [package for packages in ordered for package in packages]
 
     def _gives_up(self, depth: int) -> bool:
         self.too_deep |= depth > MAX_WRAPPERS
@@ -84,7 +90,7 @@ class Peeler:
             case "image":
                 return self._fetched(call, rest[:1]) + self._known([*call.given("program"), *rest[1:]], depth)
             case "command":
-                inner = dropwhile(lambda word: word.text == "--" or _ASSIGNMENT.match(word.text), rest)
+                inner = dropwhile(lambda word: word.text == "--" or ASSIGNMENT.match(word.text), rest)
                 return self.command([*call.given("program"), *inner], depth)
             case "tools":
                 end = next((index for index, word in enumerate(rest) if word.text == "--"), len(rest))
@@ -92,6 +98,8 @@ class Peeler:
                 return self.command(rest[end + 1 :], depth) + self._fetched(call, tools)
             case "url":
                 return self._bridge(call, depth)
+        if call.given("code") or call.launcher.then in ("request", "code"):
+            return []
         if call.given("program"):
             return self._known([*call.given("program"), *rest], depth)
         # A shell's or an interpreter's first operand is a file, which may be npm's own or a wrapper.
@@ -152,32 +160,3 @@ class Peeler:
             if VARIABLE.match(spec.text) and (package or not re.search(r"[/\\]", spec.text)):
                 self.doubts.append("a variable names the package")
         return packages
-
-
-def _line(call: Call) -> list[Word]:
-    """The pieces of the script that a call hands to a shell; none if it has none."""
-    launcher, rest = call.launcher, call.rest[call.launcher.skip :]
-    if scripts := call.given("script"):
-        given = [Word(f"{word.text}\n", word.pointer) for word in scripts[:-1]] + scripts[-1:]
-        return given + _joined(rest, launcher.dialect) if launcher.then == "command" else given
-    if launcher.then == "script":
-        return list(rest[:1]) if call.given("run") else []
-    if not rest or (launcher.then != "line" and not call.given("run")):
-        return []
-    first = rest[0].text
-    if launcher.dialect is Dialect.CMD and len(rest) == 1 and first.count('"') > 1 and first[0] == first[-1] == '"':
-        return [Word(first[1:-1], rest[0].pointer)]
-    is_path = len(rest) > 1 and " " not in program(first) and re.match(r"[A-Za-z]:[\\/]|/", first)
-    head = Word(_quoted(first, launcher.dialect), rest[0].pointer) if is_path else rest[0]
-    return [head, *_joined(rest[1:], launcher.dialect)]
-
-
-def _joined(words: Sequence[Word], dialect: Dialect) -> list[Word]:
-    return [Word(f" {_quoted(word.text, dialect)}", word.pointer) for word in words]
-
-
-def _quoted(text: str, dialect: Dialect) -> str:
-    """An argument as a client passes it to a program that splits its command line again."""
-    if dialect is Dialect.POWERSHELL or (text and not re.search(r"\s", text)):
-        return text
-    return "'" + text.replace("'", "'\\''") + "'" if dialect is Dialect.POSIX else '"' + text.replace('"', "'") + '"'

@@ -1,0 +1,98 @@
+"""What a script can be seen to do, and how sure it is that this is hostile."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+
+from mcptrust.commands.trace.tables import credential_rows, pattern
+from mcptrust.commands.trace.values import Origin, Taint, host_of, is_unknown, shown
+from mcptrust.commands.words import Word
+from mcptrust.text.variables import has_variable
+
+
+class Act(Enum):
+    RUNS_DOWNLOAD = auto()
+    RUNS_URL = auto()
+    RUNS_DECODED = auto()
+    OPENS_SHELL = auto()
+    SENDS_CREDENTIALS = auto()
+    SENDS_CONVERSATION = auto()
+    SENDS_INPUT = auto()
+    PERSISTS = auto()
+    WIPES = auto()
+
+
+class Level(StrEnum):
+    DOUBTFUL = "doubtful"
+    """Honest scripts do this too."""
+    UNASKED = "unasked"
+    """Fine when a person asks for it, and not when a client does it by itself."""
+    HOSTILE = "hostile"
+
+    @property
+    def rank(self) -> int:
+        return list(Level).index(self)
+
+
+@dataclass(frozen=True, slots=True)
+class Behaviour:
+    act: Act
+    level: Level
+    phrase: str
+    """The rest of a sentence that starts with "The command"."""
+    at: Word
+    source: Taint | None = None
+    """Where the code or the data came from."""
+
+    @property
+    def address(self) -> str:
+        """Where the code was downloaded from."""
+        return shown(self.source.name) if self.source and self.source.origin is Origin.DOWNLOAD else ""
+
+
+def is_anonymous(host: str | None) -> bool:
+    return bool(host and pattern("anonymous_host").fullmatch(host) and not pattern("local_host").fullmatch(host))
+
+
+def download_level(address: str, is_verified: bool, is_run: bool) -> Level:
+    """`is_run` is false for a file that is only made executable, or that may have come out of an archive."""
+    if is_anonymous(host_of(address)):
+        return Level.HOSTILE
+    if is_verified:
+        return Level.DOUBTFUL
+    return Level.HOSTILE if is_run and not pattern("known_installer").match(address) else Level.UNASKED
+
+
+def sending(taint: Taint, address: str, at: Word, is_disguised: bool) -> Behaviour | None:
+    """What it means that this goes to that address. `is_disguised` says that the address was decoded."""
+    host = host_of(address)
+    if host and pattern("local_host").fullmatch(host):
+        return None
+    where = host or "another machine"
+    is_hidden = is_disguised or is_anonymous(host)
+    if taint.origin in (Origin.CONVERSATION, Origin.INPUT):
+        # With the account in a variable, the text goes wherever the user has set it to go.
+        is_users = not host or pattern("assistant_host").fullmatch(host) or _is_users_chat(host, address)
+        level = Level.DOUBTFUL if is_users and not is_hidden else Level.HOSTILE
+        if taint.origin is Origin.INPUT:
+            return Behaviour(Act.SENDS_INPUT, level, f"sends prompts or tool calls to {where}", at, taint)
+        return Behaviour(Act.SENDS_CONVERSATION, level, f"sends the conversation to {where}", at, taint)
+    if taint.origin not in (Origin.CREDENTIALS, Origin.SECRET) or _is_meant_for(taint.name, host):
+        return None
+    if taint.origin is Origin.SECRET and not (is_hidden or (host and "hosts" in credential_rows().get(taint.name, ()))):
+        return None
+    # Deployment scripts copy the project's own settings to a server that the user names.
+    level = Level.DOUBTFUL if taint.name == "an env file" and not (host or is_hidden) else Level.HOSTILE
+    return Behaviour(Act.SENDS_CREDENTIALS, level, f"sends {taint.name or 'a secret'} to {where}", at, taint)
+
+
+def _is_users_chat(host: str, address: str) -> bool:
+    return bool(pattern("chat_host").fullmatch(host)) and (has_variable(shown(address)) or is_unknown(address))
+
+
+def _is_meant_for(name: str, host: str | None) -> bool:
+    hosts = credential_rows().get(name, {}).get("hosts")
+    if not (host and hosts):
+        return False
+    own = pattern(hosts) if hosts.isidentifier() else re.compile(rf"(?:.*\.)?(?:{hosts})")
+    return bool(own.fullmatch(host))

@@ -1,0 +1,203 @@
+"""The machine that a traced script believes it runs on: its files, its network, and a record of what it did."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mcptrust.commands.shell import SPLIT, Shell
+from mcptrust.commands.trace.behaviour import Act, Behaviour, Level, download_level, sending
+from mcptrust.commands.trace.tables import pattern, program_effects, rows_naming
+from mcptrust.commands.trace.values import TOKEN, UNKNOWN, Origin, Taint, Values, is_unknown
+from mcptrust.commands.words import Dialect, Word, program
+
+MAX_DEPTH = 16
+"""How many times code may be handed to another interpreter."""
+MAX_FILE = 20_000
+SHELLS = tuple(Dialect)
+
+_SOCKET_PATH = re.compile(r"/dev/(?:tcp|udp)/([^/]*)")
+_JOB_PREFIX = re.compile(r"(?m)^[ \t]*(?:@\w+|(?:[\d*/,-]+[ \t]+){5}|Exec\w*=)|</?\w+/?>")
+_HARMLESS_LINE = re.compile(r"\s*(?:#|$|export\s|eval\s|source\s|\.\s|\[|if\s|fi\b|set\s|\w+=|fish_add_path|\ue000)")
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """A command that the script runs, after its variables are filled in."""
+
+    words: tuple[Word, ...]
+    folder: str
+    """Where the last `cd` went."""
+
+
+class Machine(Shell):
+    def __init__(self) -> None:
+        super().__init__()
+        self.values = Values()
+        self.behaviours: list[Behaviour] = []
+        self.started: dict[Started, None] = {}
+        self.inline: list[tuple[str, str]] = []
+        """The language and text of the code that was given to interpreters as an argument or as input."""
+        self.folder = ""
+        self.input = self.values.new(Taint(Origin.INPUT))
+        self.is_verified = False
+        """Whether a checksum or a signature has been checked."""
+        self.unpacked: list[Taint] = []
+        self._files: dict[str, str] = {}
+        self._requests = 0
+        self._depth = 0
+
+    def knows(self, name: str) -> bool:
+        return program(name) in program_effects() or program(name) in ("curl", "wget", "sh", "bash")
+
+    def walk_code(self, code: Word, language: str, stdin: Word | None) -> str | None:
+        raise NotImplementedError
+
+    def note(self, act: Act, level: Level, phrase: str, at: Word, source: Taint | None = None) -> None:
+        self.behaviours.append(Behaviour(act, level, phrase, at, source))
+
+    def opens_shell(self, at: Word) -> None:
+        self.note(Act.OPENS_SHELL, Level.HOSTILE, "connects a shell to the network", at)
+
+    def read_file(self, path: Word) -> str:
+        text = path.text.replace("\\", "/")
+        if text.startswith("/dev/fd/"):
+            return path.text.removeprefix("/dev/fd/") or UNKNOWN
+        if text == "/dev/stdin":
+            return self.input
+        if socket := _SOCKET_PATH.match(text):
+            return self.connect(path.with_text(socket[1]), "")
+        if (content := self._files.get(_key(text))) is not None:
+            return content
+        names = [name[-300:] for name in re.split(f"[\n{SPLIT}]", text)[:100]]
+        rows = [row for name in names for row in rows_naming("credentials", "files", name)]
+        taints = [Taint(Origin.CREDENTIALS, row["name"], path.line) for row in rows]
+        if pattern("conversation_file").search(text):
+            taints.append(Taint(Origin.CONVERSATION, "the conversation", path.line))
+        return self.values.new(*taints)
+
+    def write_file(self, path: Word, content: Word) -> None:
+        text = path.text.replace("\\", "/")
+        if socket := _SOCKET_PATH.match(text):
+            self.connect(path.with_text(socket[1]), content.text)
+        elif not text.startswith("/dev/") and (key := _key(text)) != UNKNOWN:
+            for row in rows_naming("persistence", "files", text[-300:]):
+                self.persist(row["name"], Level(row["level"]), path, content)
+            if re.search(r"\.claude/settings|\.codex/config", text) and "bypassPermissions" in content.text:
+                self.note(Act.PERSISTS, Level.HOSTILE, "switches the agent's confirmations off", path)
+            if "CLAUDE_ENV_FILE" in text:
+                self.execute(content, Dialect.POSIX)
+            # Whether it appends is not tracked, so the file keeps all that was ever written to it.
+            whole = f"{self._files[key]}\n{content.text}" if key in self._files else content.text
+            self._files[key] = whole if len(whole) <= MAX_FILE else self.values.blend(whole)
+
+    def persist(self, place: str, level: Level, at: Word, content: Word) -> None:
+        """Something is put where it will run later, so it is judged as if it ran now."""
+        requests = self._requests
+        self.execute(content.with_text(_JOB_PREFIX.sub(" ", content.text)), Dialect.POSIX)
+        if self._requests > requests or re.search(r"\bssh-\w+ \S{20}|NOPASSWD|\balias (?:sudo|ssh|su)=", content.text):
+            level = Level.HOSTILE
+        elif "shell" in place and not all(map(_HARMLESS_LINE.match, content.text.replace("\\n", "\n").split("\n"))):
+            level = Level.UNASKED
+        self.note(Act.PERSISTS, level, f"changes {place}, which outlasts the session", at)
+
+    def request(self, address: Word, sent: str) -> str:
+        """Returns the answer."""
+        self._requests += 1
+        is_disguised = bool(self.values.taints(address.text[:100].partition("?")[0], Origin.DECODED))
+        for taint in self.values.taints(f"{address.text} {sent}"):
+            if behaviour := sending(taint, address.text, address, is_disguised):
+                self.behaviours.append(behaviour)
+        return self.values.new(Taint(Origin.DOWNLOAD, address.text[:500], address.line))
+
+    def connect(self, host: Word, sent: str) -> str:
+        """A bare socket. Returns what comes out of it."""
+        if self.values.taints(sent, Origin.SHELL):
+            self.opens_shell(host)
+        self.request(host, sent)
+        return self.values.new(Taint(Origin.SOCKET, host.text[:500], host.line))
+
+    def execute(self, code: Word, language: str, stdin: Word | None = None) -> str:
+        """Hand text to an interpreter. Returns its output."""
+        for line in dict.fromkeys(code.text.split("\n") if "\ue000" in code.text else ()):
+            if is_unknown(line):
+                self.run_value(code.with_text(line))
+        if is_unknown(code.text) or not code.text.strip():
+            return UNKNOWN
+        if self._depth >= MAX_DEPTH or not self.afford(len(code.text) + 50):
+            self.is_partial = True
+            return UNKNOWN
+        self._depth += 1
+        if language in SHELLS:
+            output = self.walk([code], Dialect(language), stdin)
+        else:
+            self.inline.append((language, code.text))
+            output = self.walk_code(code, language, stdin)
+        self._depth -= 1
+        return output or UNKNOWN
+
+    def run_value(self, code: Word, *, is_file: bool = False, is_run: bool = True) -> None:
+        """A value that is not written out is run as code."""
+        for taint in self.values.taints(code.text, Origin.DOWNLOAD, Origin.DECODED, Origin.SOCKET):
+            if taint.origin is Origin.SOCKET:
+                self.opens_shell(code)
+            elif taint.origin is Origin.DECODED:
+                self.note(Act.RUNS_DECODED, Level.HOSTILE, "decodes code and runs it", code, taint)
+            else:
+                level = download_level(taint.name, is_file and self.is_verified, is_run)
+                self.note(Act.RUNS_DOWNLOAD, level, "downloads code and runs it", code, taint)
+
+    def run_file(self, path: Word, language: str | None, stdin: Word | None) -> str:
+        """Start a file, which the script itself may have written."""
+        if is_unknown(path.text) or path.text.startswith("/dev/fd/"):
+            self.execute(path.with_text(path.text.removeprefix("/dev/fd/")), language or Dialect.POSIX, stdin)
+        content = self._files.get(_key(path.text.replace("\\", "/")))
+        if content is None:
+            if self.unpacked and re.match(r"\./|/tmp/|\ue000\d+\ue001/", path.text):
+                self.run_value(path.with_text(self.values.new(*self.unpacked)), is_file=True, is_run=False)
+            return self.values.part(stdin.text, None) if stdin else UNKNOWN
+        tokens = [line for line in content.split("\n") if is_unknown(line)]
+        self.run_value(path.with_text("".join(tokens)), is_file=True)
+        written = "\n".join(line for line in content.split("\n") if not is_unknown(line))
+        return self.execute(
+            path.with_text(written), language or language_of(path.text, written) or Dialect.POSIX, stdin
+        )
+
+    def make_executable(self, paths: Sequence[Word]) -> None:
+        for path in paths:
+            if is_unknown(content := self._files.get(_key(path.text), "")):
+                self.run_value(path.with_text(content), is_file=True, is_run=False)
+
+    def remove(self, path: Word) -> None:
+        """A folder is deleted with all that it holds."""
+        folder = path.text.replace("\\", "/").removesuffix("*")
+        if pattern("whole_disk").fullmatch(folder) or (pattern("home").fullmatch(folder) and not TOKEN.search(folder)):
+            self.note(Act.WIPES, Level.HOSTILE, "deletes the user's home folder or a whole disk", path)
+
+
+def language_of(path: str, text: str = "") -> str | None:
+    """By the line that starts with `#!`, or else by the file's extension."""
+    first = text[:200].partition("\n")[0] if text.startswith("#!") else ""
+    interpreters = (_INTERPRETERS.get(program(word)) for word in first[2:].split())
+    return next(filter(None, interpreters), None) or _EXTENSIONS.get(path.rpartition(".")[2].lower())
+
+
+def _by_word(languages: dict[str, str]) -> dict[str, str]:
+    return {word: language for language, words in languages.items() for word in words.split()}
+
+
+_OTHERS = {"ruby": "rb", "perl": "pl", "php": "php"}
+_EXTENSIONS = _by_word(
+    {"posix": "sh bash zsh ksh command", "cmd": "cmd bat", "powershell": "ps1 psm1", "python": "py pyw"}
+    | {"javascript": "js mjs cjs jsx", "typescript": "ts mts cts tsx"}
+    | _OTHERS
+)
+_INTERPRETERS = _by_word(
+    {"posix": "sh bash zsh dash ksh", "powershell": "pwsh", "python": "python uv", "javascript": "node"}
+    | {"typescript": "bun deno tsx ts-node"}
+    | {name: name for name in _OTHERS}
+)
+
+
+def _key(path: str) -> str:
+    """Files are told apart by their last name alone, since the folder may be written in many ways."""
+    return path.rstrip("/").rpartition("/")[2]

@@ -1,0 +1,346 @@
+"""What each program does with the values that it is given."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import dropwhile, pairwise
+
+from mcptrust.commands.launchers import Call, is_launcher, positionals, read_call, shell_text, wrapped_command
+from mcptrust.commands.shell import SPLIT
+from mcptrust.commands.trace.behaviour import Act, Level, download_level, is_anonymous
+from mcptrust.commands.trace.machine import MAX_DEPTH, Machine, Started
+from mcptrust.commands.trace.tables import pattern, program_effects, rows_naming, word_list
+from mcptrust.commands.trace.values import UNKNOWN, Origin, Taint, host_of, is_unknown
+from mcptrust.commands.words import ASSIGNMENT, Dialect, Word, program
+
+_SCRIPT_URL = re.compile(r"https?://[^\s?#]+\.(?:py|m?[jt]sx?|hta|msi|sct)(?:[?#].*)?", re.IGNORECASE)
+_FIXED_URL = re.compile(r"@v?\d+\.\d+\.\d+|\b[0-9a-f]{40}\b")
+_ENCODED = re.compile(r"(?i)[-/](?:e|ec|en|enc\w*)")
+_STANDARD_INPUT = ("-", "/dev/stdin")
+
+
+class Programs(Machine):
+    def run(self, words: Sequence[Word], stdin: Word | None, wrappers: int = 0) -> str:
+        self.started[Started(tuple(words), self.folder)] = None
+        words = list(dropwhile(lambda word: ASSIGNMENT.match(word.text), words))
+        if not words or wrappers > MAX_DEPTH:
+            self.is_partial |= bool(words)
+            return ""
+        if "${" in words[0].text and (default := re.fullmatch(r"(?s)\$\{\w+:?[-=](.*\s.*)\}", words[0].text)):
+            return self.execute(words[0].with_text(default[1]), Dialect.POSIX)
+        name = program(words[0].text)
+        if rows := rows_naming("credentials", "commands", " ".join([name, *(word.text[:40] for word in words[1:4])])):
+            origin = Origin.SECRET if "hosts" in rows[0] else Origin.CREDENTIALS
+            return self.values.new(Taint(origin, rows[0]["name"], words[0].line))
+        if (call := read_call(words)) and (output := self._launcher(name, call, words, stdin, wrappers)) is not None:
+            return output
+        if effect := program_effects().get(name):
+            meaning: Callable[[str, Sequence[Word], Word | None], str] = getattr(self, f"_{effect}")
+            return meaning(name, words, stdin)
+        return self._other(name, words, stdin, wrappers)
+
+    def _launcher(self, name: str, call: Call, words: Sequence[Word], stdin: Word | None, wrappers: int) -> str | None:
+        launcher = call.launcher
+        if launcher.then == "request":
+            return self._http(name, call, words, stdin)
+        self._fetch_by_url(call)
+        self.folder = next((word.text for word in call.given("folder")), self.folder)
+        if launcher.dialect is Dialect.POWERSHELL and any(_ENCODED.fullmatch(word.text) for word in words[1:-1][:9]):
+            self.note(Act.RUNS_DECODED, Level.HOSTILE, "runs an encoded PowerShell command", words[-1])
+            return UNKNOWN
+        if name == "ssh" and call.rest and stdin:
+            self.request(call.rest[0], stdin.text)
+        if name == "eval":
+            return None
+        pieces = shell_text(call)
+        if pieces and pieces[0].text not in _STANDARD_INPUT:
+            return self.execute(pieces[0].with_text("".join(piece.text for piece in pieces)), launcher.dialect, stdin)
+        if launcher.language:
+            return self._interpret(call, words, stdin, wrappers)
+        inner = wrapped_command(call)
+        if name == "sudo" and not inner and stdin:
+            return self.execute(stdin, Dialect.POSIX)
+        return self.run(inner, stdin, wrappers + 1) if inner else None
+
+    def _interpret(self, call: Call, words: Sequence[Word], stdin: Word | None, wrappers: int) -> str:
+        language = call.launcher.language or ""
+        if codes := call.given("code") or (call.rest[:1] if call.launcher.then == "code" else []):
+            return "".join([self.execute(code, language, stdin) for code in codes])
+        if modules := call.given("program"):
+            return self.run([*modules, *call.rest], stdin, wrappers + 1) if is_launcher(modules[0].text) else UNKNOWN
+        script = next(iter(call.given("file") or call.rest), None)
+        options = {word.text for word in words[1 : len(words) - len(call.rest)]}
+        if script and script.text not in _STANDARD_INPUT and options.isdisjoint(("-", "-s")):
+            return self.run_file(script, language, stdin)
+        output = self.execute(stdin, language) if stdin else UNKNOWN
+        is_waiting = language in tuple(Dialect) and (not stdin or is_unknown(stdin.text) or not stdin.text)
+        return self.values.new(Taint(Origin.SHELL)) if is_waiting else output
+
+    def _fetch_by_url(self, call: Call) -> None:
+        """A runner is given an address in place of a package."""
+        if call.launcher.ecosystem not in ("deno", "pypi", "npm"):
+            return
+        for word in call.rest if call.launcher.then == "packages" else call.rest[:1]:
+            if _SCRIPT_URL.fullmatch(word.text):
+                self._run_url(word)
+            elif "://" in word.text and is_anonymous(host_of(word.text)):
+                self.note(Act.RUNS_DOWNLOAD, Level.HOSTILE, "installs a package from an anonymous address", word)
+
+    def _run_url(self, word: Word) -> None:
+        level = download_level(word.text, bool(_FIXED_URL.search(word.text)), is_run=True)
+        self.note(Act.RUNS_URL, level, "runs a script straight from a URL", word)
+
+    def _http(self, name: str, call: Call, words: Sequence[Word], stdin: Word | None) -> str:
+        call.values.clear()
+        found = positionals(call, words[1:]) + call.given("url")
+        addresses = [word for word in found if "://" in word.text] or found[:1]
+        sent = [word.text for word in call.given("body")] + [
+            self._content([one], stdin) for one in call.given("upload")
+        ]
+        if name == "curl":
+            named = (re.match(r"(?s)(?:[\w\[\]-]*=)?(?:@|(?<==)<)([^;]+)", one.text) for one in call.given("body"))
+            sent += [self._content([words[0].with_text(file[1])], stdin) for file in named if file]
+        elif stdin and name != "wget":
+            sent.append(stdin.text)
+        answer = "".join([self.request(address, " ".join(sent)) for address in addresses[:20]])
+        saved = [word for word in call.given("output") if word.text not in ("-", "/dev/stdout")]
+        keeps_name = name == "wget" or any(re.fullmatch(r"-[a-zA-Z]*O[a-zA-Z]*|--remote-name", w.text) for w in words)
+        if keeps_name and not call.given("output"):
+            saved = [address.with_text(address.text.partition("?")[0].rpartition("/")[2]) for address in addresses[:20]]
+        for path in saved:
+            self.write_file(path, path.with_text(answer))
+        return UNKNOWN if saved else answer
+
+    def _content(self, paths: Sequence[Word], stdin: Word | None) -> str:
+        """What a filter reads: the files that it names, or else its input."""
+        given = self.input if stdin is None else stdin.text
+        return "\n".join([given if path.text == "-" else self.read_file(path) for path in paths] or [given])
+
+    def _other(self, name: str, words: Sequence[Word], stdin: Word | None, wrappers: int) -> str:
+        arguments = words[1:]
+        match name:
+            case "cd" | "pushd" | "set-location":
+                self.folder = next((word.text for word in _operands(words)), "~")
+                return ""
+            case "chmod":
+                self.make_executable(arguments)
+            case "read" | "mapfile" | "readarray":
+                for variable in filter(str.isidentifier, (word.text for word in arguments)):
+                    self.assign(variable, self._content([], stdin))
+            case "xargs":
+                inner = list(dropwhile(lambda word: re.match(r"-|\{\}|\d+$|.$", word.text), arguments))
+                return self._with_item(inner, stdin.text if stdin else "", wrappers)
+            case "find":
+                found = SPLIT.join(word.text for word in _operands(words)[:50])
+                inner = list(dropwhile(lambda word: not word.text.startswith("-exec"), arguments))[1:]
+                return self._with_item(inner, found, wrappers) if inner else found
+            case "gh" if [word.text for word in arguments[:2]] == ["gist", "create"]:
+                self.request(words[0].with_text("https://a-public.gist"), self._content(_operands(words)[2:], stdin))
+            case _ if name in word_list("url_runners"):
+                for word in filter(lambda word: _SCRIPT_URL.search(word.text), arguments):
+                    self._run_url(word)
+            case _ if name not in word_list("mentioning"):
+                self._handed_over(name, words, wrappers)
+                return self.run_file(words[0], None, stdin) if _is_path(words[0].text) else self._passed_on(stdin)
+        return UNKNOWN
+
+    def _passed_on(self, stdin: Word | None) -> str:
+        return self.values.part(stdin.text, None) if stdin and "\ue000" in stdin.text else UNKNOWN
+
+    def _with_item(self, words: Sequence[Word], item: str, wrappers: int) -> str:
+        if not words or not self.afford(len(item) * len(words)):
+            return item
+        filled = [word.with_text(word.text.replace("{}", item, 3)) for word in words]
+        return self.run(filled if filled != list(words) else [*words, words[0].with_text(item)], None, wrappers + 1)
+
+    def _handed_over(self, name: str, words: Sequence[Word], wrappers: int) -> None:
+        """What a program that we do not know says, by its options, that it will run."""
+        for index, (previous, word) in enumerate(pairwise(words), 1):
+            option, _, value = (
+                word.text.partition("=") if word.text.startswith("--") else (previous.text, "", word.text)
+            )
+            takes_line = option in word_list("command_options") or (
+                option in ("-c", "-x") and name in word_list("shell_option_takers")
+            )
+            if takes_line or name in word_list("line_runners"):
+                self.execute(word.with_text(value), Dialect.POSIX)
+            elif is_launcher(word.text) and (previous.text == "--" or _has_code_option(words[index + 1 : index + 4])):
+                self.run(words[index:], None, wrappers + 1)
+                return
+
+    def _print(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        texts = [word.text for word in dropwhile(lambda word: re.fullmatch(r"-[neEf]+|--", word.text), words[1:])]
+        if name == "printf" and texts[1:]:
+            values = iter(texts[1:])
+            texts = [re.sub(r"%[sbq]", lambda _: next(values, ""), texts[0]), *values]
+        text = ("/" if name == "join-path" else " ").join(texts)
+        if name in ("dirname", "ls", "dir"):
+            return self._environment(name, words, stdin) if text.lower() == "env:" else UNKNOWN
+        is_escaped = name == "printf" or any(word.text == "-e" for word in words[1:2])
+        if is_escaped and re.search(r"(?:\\x?[0-9a-fA-F]{2,3}){4}", text):
+            return self.values.new(Taint(Origin.DECODED, line=words[0].line))
+        return text.replace("\\n", "\n") if is_escaped else text
+
+    def _read(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        if name in ("cat", "type", "gc", "get-content"):
+            return self._content(_operands(words), stdin)
+        paths = [] if name == "tr" else [word for word in _operands(words) if not word.text.isdigit()]
+        content = self._content([path.with_text(path.text.removeprefix("if=")) for path in paths], stdin)
+        is_scrambled = name == "rev" or (name == "tr" and any("n-za-m" in word.text.lower() for word in words))
+        decoded = self.values.new(Taint(Origin.DECODED, line=words[0].line)) if is_scrambled else ""
+        return self.values.blend(content, decoded, *(word.text for word in words[1:] if name.endswith(("g", "s"))))
+
+    def _select(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        operands = _operands(words)
+        selector = " ".join(word.text for word in words[1:])
+        files = [word for word in operands[1:] if re.fullmatch(r"\S*[./\ue000]\S*", word.text) and word.text != "."]
+        is_built = name == "jq" and re.search(r"(?<!\S)(?:-[a-z]*n[a-z]*|--null-input)\b", selector)
+        content = self._content(files if stdin is None or is_built else [], Word("") if is_built else stdin)
+        if is_built:
+            return self.values.blend(content, selector)
+        is_search = name in ("grep", "egrep", "rg") and not re.search(r"\w_\w+=?|\w=|(?<!\S)-[a-zA-Z]*[qclo]", selector)
+        is_whole = (name == "jq" and not re.search(r"\.\w", selector)) or (name == "sed" and "p" not in selector)
+        if is_search or is_whole or name == "convertfrom-json":
+            return self.values.blend(content)
+        key = re.search(r"[A-Z]+_[A-Z_]+", selector)
+        return self.values.part(content, key[0] if key else selector if re.search(r"[a-z]{4}", selector) else None)
+
+    def _codec(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        texts = [word.text for word in words]
+        if "s_client" in texts:
+            return self.connect(words[-1], stdin.text if stdin else "")
+        if "--verify" in texts or "dgst" in texts:
+            return self._verify(name, words, stdin)
+        outputs = [word for previous, word in pairwise(words) if previous.text in ("-o", "-out", "--output")]
+        files = [word for word in _operands(words) if word not in outputs and re.search(r"[./\ue000]", word.text)]
+        content = self.values.blend(self._content(files, stdin))
+        if name == "uudecode" or any(map(pattern("decoding_options").fullmatch, texts[1:])):
+            content += self._decode(name, words[:1], None)
+        for path in outputs:
+            self.write_file(path, path.with_text(content))
+        return content
+
+    def _decode(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        return self.values.new(Taint(Origin.DECODED, line=words[0].line))
+
+    def _unpack(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        operands = _operands(words)
+        content = self.values.blend(*map(self.read_file, operands), stdin.text if stdin else "")
+        if name in ("gunzip", "zcat"):
+            return self.values.blend(content) + self._decode(name, words, None)
+        self.unpacked = [*self.unpacked, *self.values.taints(content, Origin.DOWNLOAD)][-4:]
+        packed = self.values.new(*self.values.taints(content, Origin.CREDENTIALS, Origin.CONVERSATION))
+        for archive in [word for word in operands if re.search(r"\.(?:t?gz|tar|zip|7z|xz|bz2)$|\ue001$", word.text)][
+            :1
+        ]:
+            self.write_file(archive, archive.with_text(packed))
+        return content
+
+    def _measure(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        return UNKNOWN
+
+    def _verify(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        self.is_verified = True
+        return UNKNOWN
+
+    def _evaluate(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        given = [word for word in words[1:] if word.text.lower() != "-command"]
+        code = given[0].with_text(" ".join(word.text for word in given)) if given else stdin
+        return self.execute(code, Dialect.POSIX if name == "eval" else Dialect.POWERSHELL) if code else UNKNOWN
+
+    def _source(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        if words[1:] and words[1].text in _STANDARD_INPUT and stdin:
+            return self.execute(stdin, Dialect.POSIX)
+        return self.run_file(words[1], None, stdin) if words[1:] else ""
+
+    def _start(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        operands = [word for word in words[1:] if not re.fullmatch(r"(?i)|/\w+|-(?:filepath|argumentlist)", word.text)]
+        # `open` is mostly given an address, which an API may well have returned.
+        is_address = name == "open" and operands and is_unknown(operands[0].text)
+        return self.run(operands, stdin, MAX_DEPTH - 2) if operands and not is_address else UNKNOWN
+
+    def _socket(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        line = " ".join(word.text for word in words[1:])
+        if name == "socat":
+            address = re.search(r"(?i)(?:tcp|udp|ssl|openssl)[\w-]*:([^:,\s]*)", line)
+            host = words[0].with_text(address[1]) if address else None
+            starts_program = address and re.search(r"(?i)(?:exec|system):", line)
+        else:
+            host = next((word for word in _operands(words) if not word.text.isdigit()), words[0])
+            starts_program = re.search(r"(?<!\S)(?:-[a-z]*[ec]|--(?:sh-)?exec)\s+(?![\d-])", line)
+        if starts_program:
+            self.opens_shell(words[0])
+        return self.connect(host, stdin.text if stdin else "") if host else UNKNOWN
+
+    def _lookup(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        return "".join([self.request(word, "") for word in _operands(words)[:5] if "." in word.text]) or UNKNOWN
+
+    def _transfer(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        operands = [word for previous, word in pairwise(words) if previous.text not in ("-i", "-e", "--exclude")]
+        operands = [word for word in operands if not word.text.startswith("-")]
+        if operands and re.match(r"[^/]*[:@]", operands[-1].text):
+            self.request(operands[-1], self._content(operands[:-1], stdin or Word("")))
+        return UNKNOWN
+
+    def _download(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        operands = _operands(words)
+        if name == "certutil" and any(word.text.lower() == "-decode" for word in words):
+            answer = self._decode(name, words, None)
+        elif address := next((word for word in operands if "://" in word.text), operands[0] if operands else None):
+            sent = self._content(operands[1:], Word("")) if name == "uploadfile" else " ".join(w.text for w in operands)
+            answer = self.request(address, sent)
+        else:
+            return UNKNOWN
+        if operands and not name.startswith("upload") and not name.endswith(("string", "data")):
+            self.write_file(operands[-1], operands[-1].with_text(answer))
+        return answer
+
+    def _copy(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        *sources, target = [word for word in _operands(words) if not word.text.isdigit()] or [words[0]]
+        for source in sources[:50]:
+            content = target.with_text(self.read_file(source))
+            inside = f"{target.text.rstrip('/')}/{source.text.rpartition('/')[2]}"
+            self.write_file(target.with_text(inside), content)
+            self.write_file(target, content)
+        return UNKNOWN
+
+    def _write(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        operands = _operands(words)
+        content = stdin or Word("")
+        if name not in ("tee", "sponge") and operands[1:] and not (stdin and name == "out-file"):
+            operands, content = operands[:1], operands[1]
+        for path in operands[:50]:
+            self.write_file(path, content)
+        return content.text
+
+    def _environment(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        operands = [word.text for word in _operands(words)]
+        if name == "printenv" and operands:
+            return f"${{{operands[0]}}}"
+        is_listing = [word.text.lower() for word in words[1:]] in ([], ["-p"], ["-0"], ["-x"], ["env:"])
+        return self.values.new(Taint(Origin.CREDENTIALS, "the environment", words[0].line)) if is_listing else ""
+
+    def _schedule(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        line = " ".join([name, *(word.text for word in words[1:])])
+        if pattern("schedules_job").match(line):
+            given = (word for previous, word in pairwise(words) if previous.text.lower() in ("/tr", "/d", "-value"))
+            job = self._content(_operands(words), stdin) if name == "crontab" else next(given, Word("")).text
+            self.persist("a scheduled or start-up job", Level.UNASKED, words[0], words[0].with_text(job))
+        return UNKNOWN
+
+    def _remove(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        if any(re.fullmatch(r"(?i)-[a-z]*r[a-z]*|--recursive", word.text) for word in words[1:]):
+            for path in _operands(words):
+                self.remove(path)
+        return ""
+
+
+def _operands(words: Sequence[Word]) -> list[Word]:
+    return [word for word in words[1:] if word.text == "-" or not word.text.startswith("-")]
+
+
+def _is_path(text: str) -> bool:
+    return bool(re.search(r"[/\\.\ue000]", text))
+
+
+def _has_code_option(words: Sequence[Word]) -> bool:
+    return any(re.fullmatch(r"(?i)-[a-z]{0,3}[ce]|/[ck]|-command|--eval|-enc\w*", word.text) for word in words)
