@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from weakref import WeakKeyDictionary
 
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage, Role
@@ -16,16 +17,18 @@ from mcptrust.source.evaluation.values import NOT_SEEN
 from mcptrust.source.imports import Sources
 from mcptrust.source.items import alternative
 from mcptrust.source.layout import language_of
-from mcptrust.source.limits import cuts
+from mcptrust.source.limits import gaps
 from mcptrust.source.notes import UNSEEN_ITEMS, UNSEEN_TEXT
 from mcptrust.source.program import Program, Trace
-from mcptrust.source.rules import findings_of
+from mcptrust.source.rules import findings_of, hidden_code_in_text, secrets_in
 from mcptrust.source.servers import Unit
+from mcptrust.source.syntax.nodes import Module
 from mcptrust.text.document import UnreadableError
 from mcptrust.text.escape import plural
 
 _STACK_FRAMES = 12_000
 """Enough for the deepest code that the front ends accept, nested as deep as the evaluator follows."""
+_IN_TEXT: WeakKeyDictionary[Module, list[Finding]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,7 @@ def deep_stack() -> Iterator[None]:
 
 
 def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
-    """What a limit hides fails the gate only in code that the user writes, and so can change."""
+    """`is_own` is false for a package or a compiler's output, whose gaps the user cannot close."""
     core = sources.reachable([*unit.launched, *unit.creators])
     trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core)
     uses = attribute_effects(trace)
@@ -64,18 +67,26 @@ def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
     own = dict.fromkeys([*core, *sources.reachable(sorted(trace.registered_in))])
     own |= dict.fromkeys(use.effect.at.code.path for use in uses if use.effect.run)
     uses = [use for use in uses if use.effect.at.code.path in own]
-    findings = findings_of(uses, filter(None, map(sources.module, own)))
-    findings += cuts(trace, uses, unit.entry, may_fail=is_own)
+    modules = list(filter(None, map(sources.module, own)))
+    skipped = {module.code.path: module.skipped for module in modules if module.skipped}
+    findings = findings_of(uses)
+    known = {(one.rule, one.location.path, one.location.line) for one in findings}
+    in_text = (one for module in modules for one in _in_text(module))
+    findings += [one for one in in_text if (one.rule, one.location.path, one.location.line) not in known]
     items = _distinct(trace.items, uses)
     about = _about(trace.servers)
     first = next((one for one in trace.servers if one.location.path == unit.entry), next(iter(trace.servers), None))
     name = first.raw.get("serverInfo", {}).get("name") if first else None
     unreadable = [path for path in dict.fromkeys([*own, *unit.registrars]) if path in sources.failures]
     failures = [sources.failures[path] for path in unreadable]
-    if trace.is_exhausted:
-        failures.append(UnreadableError("following its calls takes more steps than the limit allows", unit.entry))
+    # With the file that creates it unread, nothing at all is known of the server.
+    failures += [
+        sources.unparsed[path] for path in dict.fromkeys([unit.entry, *unit.creators]) if path in sources.unparsed
+    ]
+    failed = {error.path for error in failures}
+    findings += gaps(trace, {path: at for path, at in skipped.items() if path not in failed}, unit.entry, is_own)
     return Analysis(
-        is_server=bool(trace.servers),
+        is_server=bool(trace.servers or trace.runs) or not skipped.keys().isdisjoint(unit.creators),
         name=name if isinstance(name, str) and NOT_SEEN not in name else None,
         location=first.location if first else Location(unit.entry, span=Span()),
         listing=Listing(Coverage.SOURCE, tuple(items), about)
@@ -86,6 +97,13 @@ def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
         files=tuple(dict.fromkeys([unit.entry, *unit.creators, *sorted(trace.registered_in)])),
         failures=tuple(failures),
     )
+
+
+def _in_text(module: Module) -> list[Finding]:
+    """What the file shows without being followed. Servers that share it share the work."""
+    if module not in _IN_TEXT:
+        _IN_TEXT[module] = [*secrets_in(module), *(one for at in module.skipped for one in hidden_code_in_text(at))]
+    return _IN_TEXT[module]
 
 
 def _distinct(items: Sequence[Item], uses: Sequence[ItemEffect]) -> list[Item]:

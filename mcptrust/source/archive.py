@@ -15,6 +15,7 @@ def analyse_archive(files: Mapping[str, bytes]) -> Observation:
     """The locations are inside the archive. The package's manifest is the registry client's to judge."""
     from mcptrust.source.analysis import analyse, deep_stack, united
     from mcptrust.source.imports import Sources
+    from mcptrust.source.limits import PACKAGE_SEEN_IN_PART
     from mcptrust.source.servers import Grouping, Unit
 
     tree = in_memory(files)
@@ -38,7 +39,7 @@ def analyse_archive(files: Mapping[str, bytes]) -> Observation:
     # Its publisher, not the user, chose to minify it, so this is stated and does not fail the gate.
     skipped = [
         finding(
-            "MTC-SRC-013",
+            PACKAGE_SEEN_IN_PART,
             f"The file was not analysed: {e.cause}.",
             Location(e.path, span=Span(e.line or 1)),
             basis=e.path,

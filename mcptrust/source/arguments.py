@@ -1,20 +1,24 @@
 """How a tool's arguments figure in a dangerous call, and whether the tool says that they do."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcptrust.model.location import Json
 from mcptrust.model.target import Item
-from mcptrust.source.effects import Action, Effect
-from mcptrust.source.evaluation.taint import Danger, Origin, Taint
+from mcptrust.source.evaluation.effect import Action, Effect
+from mcptrust.source.evaluation.regexes import allowed_by
+from mcptrust.source.evaluation.taint import FIRST_WORD, Danger, Origin, Taint
 from mcptrust.source.evaluation.text import render, variants
 from mcptrust.source.evaluation.values import Symbol, Value, taints_of
-from mcptrust.source.patterns import as_words, matches
+from mcptrust.source.patterns import as_words, first_group, matches
 from mcptrust.source.schemas import CHECKED
 
 DANGERS = {
     Action.SHELL: Danger.SHELL,
     Action.PROCESS: Danger.SHELL,
+    Action.OPTION: Danger.OPTION,
+    Action.REQUEST: Danger.HOST,
+    Action.STATEMENT: Danger.SQL,
     Action.EVAL: Danger.EVAL,
     Action.IMPORT: Danger.EVAL,
     Action.SQL: Danger.SQL,
@@ -26,6 +30,7 @@ DANGERS = {
 _DECLARATIONS = {
     Danger.SHELL: ("runs_commands", "runs_code"),
     Danger.EVAL: ("runs_commands", "runs_code"),
+    Danger.OPTION: ("runs_commands",),
     Danger.SQL: ("runs_sql",),
 }
 _CLOSED_TYPES = ("integer", "number", "boolean", "null")
@@ -39,6 +44,11 @@ class Flow:
     taint: Taint
     leads: bool
     """Nothing that the author fixed comes before it, so it chooses the whole command, statement or path."""
+    before: str = ""
+    """The text before it, with `x` for what is not known."""
+    after: str = ""
+    is_closed: bool = False
+    """Its schema leaves the caller no free text."""
 
     @property
     def parameter(self) -> str:
@@ -51,13 +61,16 @@ def own_taints(effect: Effect, taints: Sequence[Taint]) -> list[Taint]:
 
 
 def flows(effect: Effect) -> Iterator[Flow]:
-    for pieces in variants(effect.operand):
+    for pieces in variants(effect.operand) if own_taints(effect, taints_of(effect.operand)) else ():
         first = next((index for index, piece in enumerate(pieces) if own_taints(effect, taints_of(piece))), 0)
         before = "".join("/" if _is_any_folder(piece) else render([piece], "x") for piece in pieces[:first])
-        is_open = matches("open_folder", before) or (effect.action is Action.REQUEST and before.endswith("://"))
+        is_open = matches("open_folder", before)
+        if effect.action is Action.REQUEST:
+            is_open = (not before or before.endswith("://")) and not render(pieces[first + 1 :]).startswith((".", "-"))
         for index, piece in enumerate(pieces):
             leads = is_open and (index == first or DANGERS.get(effect.action) is Danger.PATH)
-            yield from (Flow(taint, leads) for taint in own_taints(effect, taints_of(piece)))
+            for taint in own_taints(effect, taints_of(piece)):
+                yield Flow(taint, leads, before, render(pieces[index + 1 :], "x"))
 
 
 def _is_any_folder(piece: Value) -> bool:
@@ -66,19 +79,16 @@ def _is_any_folder(piece: Value) -> bool:
 
 
 def unchecked(effect: Effect, item: Item | None) -> list[Flow]:
+    """Also those that only their schema keeps harmless, where nothing was seen to apply that schema."""
     danger = DANGERS.get(effect.action)
     found: dict[tuple[str, ...], Flow] = {}
-    for one in flows(effect):
-        # A relative path may be put under a folder and an absolute one not; then the folder was never a fence.
-        if danger and danger not in one.taint.safe and (one.leads or one.taint.path not in found):
+    for one in flows(effect) if danger else ():
+        # A relative path may be put under a folder and an absolute one not; then the folder confines nothing.
+        earlier = found.get(one.taint.path)
+        if danger not in one.taint.safe and (not earlier or one.leads or earlier.taint.is_guessed):
             found[one.taint.path] = one
-    return [one for path, one in found.items() if not _is_closed(schema_of(item, path))]
-
-
-def unenforced(effect: Effect, item: Item | None) -> list[Flow]:
-    """The arguments that only their schema keeps harmless, where nothing was seen to apply that schema."""
-    reached = () if effect.schema_holds else unchecked(effect, None)
-    return [one for one in reached if _is_closed(schema_of(item, one.taint.path))]
+    typed = (replace(one, is_closed=_is_closed(schema_of(item, path))) for path, one in found.items())
+    return [one for one in typed if not (one.is_closed and effect.schema_holds)]
 
 
 def schema_of(item: Item | None, path: Sequence[str]) -> Json:
@@ -108,21 +118,47 @@ def _is_closed(schema: Json) -> bool:
         or schema.get("type") in _CLOSED_TYPES
         or schema.get("format") in _CLOSED_FORMATS
         or schema.get("$comment") == CHECKED
-        or (isinstance(pattern, str) and matches("anchored_pattern", pattern) and not matches("wildcard", pattern))
+        or (isinstance(pattern, str) and matches("anchored_pattern", pattern) and bool(allowed_by(pattern)))
         or _is_closed(schema.get("items"))
     )
 
 
-def is_declared(flow: Flow, danger: Danger, item: Item | None) -> bool:
-    """Whether passing this argument on is the tool's stated job."""
-    name = as_words(" ".join(flow.taint.path))
+def _texts_about(flow: Flow, item: Item | None) -> tuple[str, ...]:
+    """The parameter's description, the tool's name and its description."""
     schema = schema_of(item, flow.taint.path)
     about = str(schema.get("description", "")) if isinstance(schema, dict) and flow.taint.path else ""
+    return (about, as_words(item.name), item.description) if item else (about,)
+
+
+def is_declared(flow: Flow, effect: Effect, item: Item | None) -> bool:
+    """Whether passing this argument on is the tool's stated job."""
+    danger, name, texts = DANGERS[effect.action], as_words(" ".join(flow.taint.path)), _texts_about(flow, item)
     if danger is Danger.PATH:
-        return flow.leads and (not name or matches("file_parameter", f"{name} {about}"))
+        about = " ".join([name, *(texts[:1] if flow.after else texts)])
+        return flow.leads and (not name or matches("file_parameter", about))
     is_program = matches("program_parameter", name)
-    if item is None or (danger is Danger.SQL and flow.leads):
-        return flow.leads and (is_program or item is not None)
-    texts = (as_words(item.name), item.description, about)
+    if danger is Danger.HOST or one_program(flow, effect, item):
+        return False
+    if item is None:
+        return flow.leads and is_program
     says_so = any(matches(pattern, text) for pattern in _DECLARATIONS[danger] for text in texts)
+    if danger is Danger.OPTION:
+        return says_so or is_program
+    if danger is Danger.SQL and flow.leads:
+        return is_program or not flow.after.strip("; ")
     return says_so and (flow.leads or is_program)
+
+
+def one_program(flow: Flow, effect: Effect, item: Item | None) -> bool:
+    """Whether a command line for a shell is meant to run one program: a check or the tool's own words say which."""
+    if effect.action is not Action.SHELL:
+        return False
+    if flow.leads and ((*flow.taint.path, FIRST_WORD), Danger.SHELL) in effect.checks:
+        return True
+    texts = " ".join(_texts_about(flow, item))
+    if matches("any_command", texts):
+        return False
+    if flow.leads:
+        return matches("runs_named_program", texts)
+    program = first_group("plain_command_start", flow.before)
+    return bool(program) and not matches("passes_command_on", flow.before) and program in texts.lower().split()

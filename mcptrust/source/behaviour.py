@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from mcptrust.model.levels import Role
 from mcptrust.model.target import Item
 from mcptrust.source.arguments import flows, own_taints, unchecked
-from mcptrust.source.effects import Action, Effect
+from mcptrust.source.evaluation.effect import Action, Effect
 from mcptrust.source.evaluation.taint import Origin, Taint
 from mcptrust.source.evaluation.text import possible_texts
 from mcptrust.source.evaluation.values import taints_of
 from mcptrust.source.patterns import as_words, credential_file, matches
 from mcptrust.source.program import Trace
+from mcptrust.text.escape import shorten
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,14 @@ class ItemEffect:
     item: Item | None
     is_certain: bool = True
     """False where a dispatcher's choice of handler could not be followed, and only a parameter's name ties the two."""
+
+    @property
+    def tool(self) -> str | None:
+        return self.item.name if self.item else None
+
+    @property
+    def subject(self) -> str:
+        return f"The {self.item.kind.noun} {shorten(self.item.name, 80)}" if self.item else "The server"
 
 
 def attribute_effects(trace: Trace) -> list[ItemEffect]:
@@ -98,7 +107,9 @@ def _roles(use: ItemEffect) -> Iterator[Role]:
     if any(leaks(effect)):
         yield from (Role.CREDENTIAL_ACCESS, Role.SENSITIVE_SOURCE, Role.EXTERNAL_SINK)
     match effect.action:
-        case Action.SHELL | Action.PROCESS | Action.EVAL if unchecked(effect, use.item):
+        case Action.SHELL | Action.PROCESS | Action.EVAL if any(
+            not flow.is_closed for flow in unchecked(effect, use.item)
+        ):
             yield Role.CODE_EXEC
         case Action.READ if any(flow.leads for flow in reached):
             yield Role.SENSITIVE_SOURCE

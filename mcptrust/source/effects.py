@@ -3,14 +3,13 @@
 import ipaddress
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from enum import StrEnum
 from typing import Any
 
-from mcptrust.source.evaluation.libraries import Sink, look_up
+from mcptrust.source.evaluation.effect import Action, Effect
+from mcptrust.source.evaluation.libraries import Sink
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.members import elements_of
-from mcptrust.source.evaluation.taint import NO_CHECKS, Checks, Origin, Taint, Taints
+from mcptrust.source.evaluation.taint import Doubt, Origin, Taint
 from mcptrust.source.evaluation.text import concatenate, interleave, possible_texts
 from mcptrust.source.evaluation.values import (
     ABSENT,
@@ -21,19 +20,19 @@ from mcptrust.source.evaluation.values import (
     Known,
     Record,
     Symbol,
+    Text,
     Unknown,
     Value,
     derived,
+    join,
     options,
-    signature,
     string,
     taints_of,
     under,
     walk,
 )
 from mcptrust.source.loader import Loader
-from mcptrust.source.patterns import credential_file, matches
-from mcptrust.source.syntax.code import Place
+from mcptrust.source.patterns import credential_file, first_group, matches
 
 CONNECTION = "<connection>"
 
@@ -46,58 +45,13 @@ _AUTHENTICATION = ("headers", "auth")
 _BASE_URL = ("base_url", "baseURL", "prefixUrl")
 
 
-class Action(StrEnum):
-    SHELL = "shell"
-    PROCESS = "process"
-    EVAL = "eval"
-    IMPORT = "import"
-    SQL = "sql"
-    READ = "read"
-    LIST = "list"
-    WRITE = "write"
-    DELETE = "delete"
-    REQUEST = "request"
-    KEYCHAIN = "keychain"
-    DESERIALISE = "deserialise"
-    ANSWER = "answer"
-    """A handler's result holds the whole environment."""
-
-
-@dataclass(frozen=True, slots=True)
-class Effect:
-    action: Action
-    at: Place
-    operand: Value
-    """The command, program, code, statement, path or URL, with the checks that it had passed."""
-    run: int = 0
-    """The handler run that it happened in; 0 outside any."""
-    callers: tuple[tuple[str, Place], ...] = ()
-    """Each helper on the way from the handler, with where it was called."""
-    attempted: Checks = NO_CHECKS
-    schema_holds: bool = True
-    hosts: tuple[str, ...] = ()
-    payload: Taints = ()
-    """What a request carries, or a write stores."""
-    authentication: Taints = ()
-    sends: bool = False
-
-
 class Effects:
     def __init__(self, machine: Machine, loader: Loader) -> None:
         self._machine = machine
         self._loader = loader
         self._peers: dict[Value, tuple[str, ...]] = {}
-        self._found: dict[object, Effect] = {}
-        self.run = 0
 
-    @property
-    def found(self) -> list[Effect]:
-        return list(self._found.values())
-
-    def observe(self, call: Invocation) -> Value | None:
-        if not (entry := look_up(self._machine.libraries.sinks, call)):
-            return None
-        sink = entry[0]
+    def observe(self, sink: Sink, call: Invocation) -> Value | None:
         if isinstance(sink.operand, str):
             # Other libraries' `open` and `unlink` methods are not those of a path.
             if isinstance(call.receiver, Record) or (isinstance(call.receiver, Symbol) and not call.receiver.taints):
@@ -109,20 +63,22 @@ class Effects:
         result: Value | None = getattr(self, f"_{sink.kind}", self._plain)(sink, call, operand, others)
         return result
 
+    def handed_over(self, call: Invocation) -> None:
+        """A query that is sent by any route. Its place is where it was written, since that is where to fix it."""
+        for text in (one for one in walk(*call.inputs) if isinstance(one, Text) and one.taints):
+            start = next((one for one in walk(text.parts[0]) if isinstance(one, Known)), None)
+            if start and start.at and any(matches("query_statement", one) for one in possible_texts(text, "x")):
+                self._record(Action.STATEMENT, Invocation((), start.at), text)
+
     def answered(self, result: Value) -> None:
         for taint in taints_of(result):
             if taint.is_whole_environment:
                 self._record(Action.ANSWER, Invocation((), taint.at), UNKNOWN, payload=(taint,))
 
     def _record(self, action: Action, call: Invocation, operand: Value, **details: Any) -> None:
-        frames = self._machine.stack[2:]
-        callers = tuple((f.closure.function.name, f.called_at) for f in frames if f.closure and f.called_at)
-        effect = Effect(
-            action, call.at, under(operand, self._machine.checks), self.run, callers, self._machine.attempted
-        )
-        effect = replace(effect, schema_holds=self._machine.schema_holds, **details)
-        shown = tuple(map(signature, options(effect.operand)))
-        self._found.setdefault((action, call.at, self.run, shown, effect.hosts, effect.payload), effect)
+        machine = self._machine
+        state = machine.run, machine.callers(), machine.checks, machine.attempts, machine.schema_holds
+        machine.effects.append(Effect(action, call.at, under(operand, machine.checks), *state, **details))
 
     def _plain(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
         self._record(Action(sink.kind), call, operand, payload=taints_of(*others))
@@ -148,7 +104,32 @@ class Effects:
             if matches("shell_program", name):
                 return self._shell(sink, call, words[(inline or 0) + 1], ())
         self._record(Action.PROCESS, call, words[0] if words else UNKNOWN)
+        names = (first_group("program_with_risky_options", text) for word in words[:1] for text in possible_texts(word))
+        if risky := next(filter(None, names), None):
+            self._options(risky, call, words[1:])
         return UNKNOWN
+
+    def _arguments(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> None:
+        """A library that passes its arguments on to a program."""
+        self._options(sink.program, call, _words(*call.args))
+
+    def _options(self, program: str, call: Invocation, words: Sequence[Value]) -> None:
+        for before, word in zip([UNKNOWN, *words], words, strict=False):
+            if string(before) in ("--", "--end-of-options"):
+                return
+            given = [one for one in options(word) if type(one) is Unknown and one.taints]
+            if given and not matches("option_with_value", string(before) or ""):
+                self._record(Action.OPTION, call, join(given), program=program)
+
+    def _query(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> None:
+        """A call that always takes a query, in whatever language."""
+        if operand is not ABSENT and not isinstance(operand, Record):
+            self._record(Action.SQL, call, operand)
+
+    def _location(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> None:
+        """A library opens a file or a folder, and gives back an object of its own."""
+        for path in _words(operand):
+            self._record(Action.WRITE if sink.sends else Action.READ, call, path)
 
     def _import(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:
         if isinstance(operand, Known):
@@ -207,6 +188,7 @@ class Effects:
             authentication=taints_of(*(fields.get(name, ABSENT) for name in _AUTHENTICATION)),
             sends=sink.sends or any(matches("sending_method", method or "") for method in methods),
         )
+        self._machine.attempt(Items([url, *data]), Doubt.ACCEPTED)
         return self._connection(call, self._peers.get(operand, hosts))
 
     def _connect(self, sink: Sink, call: Invocation, operand: Value, others: Sequence[Value]) -> Value:

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from mcptrust.source.layout import ancestors, in_folder, language_of
 from mcptrust.source.syntax import nodes as n
-from mcptrust.source.syntax.code import Code
+from mcptrust.source.syntax.code import Code, Place
 from mcptrust.source.tree import Tree, within
 from mcptrust.text.document import UnreadableError, decode
 
@@ -26,6 +26,8 @@ class Sources:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.failures: dict[str, UnreadableError] = {}
+        self.unparsed: dict[str, UnreadableError] = {}
+        """Files that are readable, but beyond our limits."""
         self.module = cache(self._module)
         self.resolve = cache(self._resolve)
         self._imported_by = cache(self._imports_of)
@@ -33,22 +35,24 @@ class Sources:
         self._setting = cache(tree.setting)
 
     def _module(self, path: str) -> n.Module | None:
-        if not language_of(path):
+        """A file that is too large or minified gives a module that is skipped whole."""
+        if not (language := language_of(path)):
             return None
         try:
             code = self.code(path)
-            if language_of(path) == "javascript" and _is_minified(code.data):
-                raise UnreadableError("it is minified", path)
-            module: n.Module = import_module(f"mcptrust.source.syntax.{language_of(path)}").lower(code)
         except UnreadableError as error:
             self.failures[path] = error
             return None
+        is_large = len(code.data) > MAX_CODE_BYTES
+        if is_large or (language == "javascript" and _is_minified(code.data)):
+            cause = f"it is over {MAX_CODE_BYTES // 2**20} MiB of code" if is_large else "it is minified"
+            self.unparsed[path] = UnreadableError(cause, path)
+            return n.Module(code, skipped=[Place(code, 0, len(code.data))])
+        module: n.Module = import_module(f"mcptrust.source.syntax.{language}").lower(code)
         return module
 
     def code(self, path: str) -> Code:
         content = self.tree.read(path) or b""
-        if len(content) > MAX_CODE_BYTES:
-            raise UnreadableError(f"it is over {MAX_CODE_BYTES // 2**20} MiB of code", path)
         if declared := re.match(
             rb"(?:#.*\n)?#.{0,40}coding[:=][ \t]*([\w.-]+)", content if path.endswith(".py") else b""
         ):

@@ -1,58 +1,33 @@
-"""Says where a bound stopped the analysis, and fails the gate where that may hide a threat."""
+"""Says once for each server where the analysis stopped short. That is our limit, not a fault of the code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from mcptrust import catalogue
 from mcptrust.catalogue import finding
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Location, Span
-from mcptrust.model.target import Item
-from mcptrust.source.arguments import DANGERS
-from mcptrust.source.behaviour import ItemEffect
-from mcptrust.source.effects import Effect
-from mcptrust.source.evaluation.taint import Danger
-from mcptrust.source.evaluation.values import Known, Text, options
+from mcptrust.source.evidence import listed
 from mcptrust.source.program import Trace
-from mcptrust.source.rules import call_text
-from mcptrust.text.escape import shorten
-from mcptrust.text.secrets import redact
+from mcptrust.source.syntax.code import Place
 
-_NAMES_SHOWN = 3
-
-
-def cuts(trace: Trace, uses: Sequence[ItemEffect], entry: str, may_fail: bool) -> Iterator[Finding]:
-    serious = "MTC-META-002" if may_fail else "MTC-SRC-013"
-    for item in trace.cut_items:
-        message = f"The definition of {_names([item])} is too large or too deep, so some of its text was not read."
-        yield finding(serious, message, item.location, basis=f"definition {item.name}")
-    if trace.cut_handlers:
-        stop = f"The analysis reached its limit in the code behind {_names(trace.cut_handlers)}"
-        for effect in (unreached := _unreached(trace, uses)):
-            message = f"{stop}, so it cannot tell whether an argument reaches this call."
-            yield finding(serious, message, effect.at.location, evidence=call_text(effect))
-        if not unreached:
-            message = f"{stop}. Arguments were not followed past that point, so a flow there would be missed."
-            yield finding("MTC-SRC-013", message, trace.cut_handlers[0].location, basis="handlers")
-    elif trace.was_cut and not trace.cut_items:
-        message = "The analysis reached its limit in the code that starts the server, and judged the rest out of order."
-        yield finding("MTC-SRC-013", message, Location(entry, span=Span()), basis="budget")
+STOPPED_SHORT = catalogue.rule("MTC-META-006")
+PACKAGE_SEEN_IN_PART = catalogue.rule("MTC-SRC-013")
 
 
-def _unreached(trace: Trace, uses: Sequence[ItemEffect]) -> list[Effect]:
-    """The dangerous calls that take something computed, and that no handler was seen to make."""
-    reached = {effect.at for effect in trace.effects if effect.run}
-    found = {use.effect.at: use.effect for use in uses if _is_open(use.effect)}
-    return [effect for at, effect in found.items() if at not in reached]
-
-
-def _is_open(effect: Effect) -> bool:
-    """A path that is wholly computed would pass the gate even as an argument; one under a fixed folder would not."""
-    danger, values = DANGERS.get(effect.action), options(effect.operand)
-    if danger is Danger.PATH:
-        return any(isinstance(one, Text) for one in values)
-    return danger is not None and not all(isinstance(one, Known) for one in values)
-
-
-def _names(items: Sequence[Item]) -> str:
-    names = list(dict.fromkeys(shorten(redact(item.name), 80) or "an unnamed item" for item in items))
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+def gaps(trace: Trace, skipped: Mapping[str, Sequence[Place]], entry: str, is_own: bool) -> Iterator[Finding]:
+    """`skipped` has the parts of each file that were not parsed. The basis names nothing that an edit would move."""
+    handlers, definitions = ([item.name for item in items] for items in (trace.cut_handlers, trace.cut_items))
+    parts = [
+        (skipped, f"parts of {listed(f'{path}:{places[0].line}' for path, places in skipped.items())} were not parsed"),
+        (handlers, f"not every call behind {listed(handlers)} was followed"),
+        (definitions, f"the definition of {listed(definitions)} is too large to read whole"),
+        (trace.was_cut and not handlers and not definitions, "not every call in the start-up code was followed"),
+    ]
+    if causes := [text for applies, text in parts if applies]:
+        places = [*(places[0].location for places in skipped.values()), *(one.location for one in trace.cut_handlers)]
+        yield finding(
+            STOPPED_SHORT if is_own else PACKAGE_SEEN_IN_PART,
+            f"The analysis stopped short: {'; '.join(causes)}.",
+            next(iter(places), Location(entry, span=Span())),
+            basis="\n".join(sorted({*skipped, *handlers, *definitions})),
+        )

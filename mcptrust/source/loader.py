@@ -9,7 +9,7 @@ from mcptrust.source.evaluation import members
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.paths import ROOT
 from mcptrust.source.evaluation.values import ABSENT, UNKNOWN, Items, Known, Lazy, Record, Scope, Symbol, Value
-from mcptrust.source.imports import Sources
+from mcptrust.source.imports import MAX_CODE_BYTES, Sources
 from mcptrust.source.layout import language_of
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Code, Place
@@ -59,7 +59,7 @@ class Loader:
             code = self._sources.code(path)
         except UnreadableError:
             return None
-        return Known(code.data.decode(), Place(code, 0, len(code.data)))
+        return Known(code.data.decode(), Place(code, 0, len(code.data))) if len(code.data) <= MAX_CODE_BYTES else None
 
     def _library(self, name: str) -> Value:
         language = self._machine.libraries.language
@@ -96,8 +96,9 @@ class Loader:
                 text = self.content(ROOT + path) or UNKNOWN
                 self._holders[path].fields["exports"] = parsed_json(text) if path.endswith(".json") else text
             return
-        if not (module := self._enter(path)):
-            exports.rest = UNKNOWN
+        module = self._enter(path)
+        exports.rest = UNKNOWN if not module or module.skipped else None
+        if not module:
             return
         file, folder = Known(ROOT + path), Known(posixpath.dirname(ROOT + path))
         names: dict[str, Value] = {"__file__": file, "__filename": file, "__dirname": folder}

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from mcptrust import data
+from mcptrust.text.identifiers import words_of
 
 _FILE = "source/patterns.toml"
 _MAX_TEXT = 4000
@@ -25,12 +26,24 @@ def _compiled(regex: str) -> re.Pattern[str]:
     )
 
 
+@cache
 def _pattern(name: str) -> re.Pattern[str]:
     return _compiled(data.load(_FILE)["patterns"][name]["regex"])
 
 
+@lru_cache(maxsize=20_000)
 def matches(pattern: str, text: str) -> bool:
     return bool(_pattern(pattern).search(text[:_MAX_TEXT]))
+
+
+def first_group(pattern: str, text: str) -> str:
+    found = _pattern(pattern).search(text[:_MAX_TEXT])
+    return found[1].lower() if found else ""
+
+
+def spans(pattern: str, content: bytes, start: int, end: int) -> list[tuple[int, int]]:
+    """Every match in a range of any length. Only for a pattern whose repeats are all bounded."""
+    return [found.span() for found in re.compile(_pattern(pattern).pattern.encode()).finditer(content, start, end)]
 
 
 def replace_group(pattern: str, replacement: str, text: str) -> str:
@@ -46,4 +59,4 @@ def credential_file(text: str) -> CredentialFile | None:
 
 
 def as_words(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[_.-]+", " ", name).strip()
+    return " ".join(words_of(name))

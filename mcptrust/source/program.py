@@ -6,9 +6,11 @@ from functools import partial
 from typing import TypeVar
 
 from mcptrust.model.target import Item, ItemKind
+from mcptrust.source.arguments import schema_of
 from mcptrust.source.definitions import fields_of, signature_of
-from mcptrust.source.effects import Effect, Effects
+from mcptrust.source.effects import Effects
 from mcptrust.source.evaluation import calls, members
+from mcptrust.source.evaluation.effect import Effect
 from mcptrust.source.evaluation.interpreter import Interpreter
 from mcptrust.source.evaluation.libraries import libraries_of
 from mcptrust.source.evaluation.taint import NO_CHECKS, Origin, Taint
@@ -26,6 +28,7 @@ from mcptrust.source.evaluation.values import (
     Unknown,
     Value,
     options,
+    signature,
     string,
 )
 from mcptrust.source.imports import Sources
@@ -74,8 +77,6 @@ class Trace:
     """The items whose handlers were not followed to their end."""
     cut_items: Sequence[Item]
     """Those whose definitions were not read whole."""
-    is_exhausted: bool
-    """The whole budget was spent, so that even the calls in handlers were not followed."""
 
 
 class Program:
@@ -86,7 +87,7 @@ class Program:
         self._effects = Effects(machine, self._loader)
         machine.modules, machine.observer = self._loader, self
         self.registration, self.literal, self.vendored = self._sdk.observe, self._sdk.literal, self._sdk.vendored
-        self.effect = self._effects.observe
+        self.effect, self.handed_over = self._effects.observe, self._effects.handed_over
         self._items: list[tuple[Item, Place]] = []
         self._listed: list[Item] = []
         self._documented: list[tuple[Registration, Closure, Value | None]] = []
@@ -114,7 +115,7 @@ class Program:
         if unseen or not any(item.kind is ItemKind.TOOL and item.name for item, _ in self._items):
             self._adopt_candidates()
         for dispatcher in self._dispatchers:
-            for item in (*self._listed, None):
+            for item in (*(self._listed if dispatcher.method == "tools/call" else ()), None):
                 self._dispatch(dispatcher, item)
         return Trace(
             servers=[self._about(fields, at) for at, fields in self._sdk.servers],
@@ -124,13 +125,12 @@ class Program:
                 if item.name or (at not in named and item.description not in ("", NOT_SEEN))
             ],
             runs=self._runs,
-            effects=self._effects.found,
+            effects=_distinct(self._machine.effects),
             registered_in=frozenset(at.code.path for at in named),
             unseen=list(dict.fromkeys(unseen)),
             was_cut=self._machine.was_cut,
             cut_handlers=self._cut_handlers,
             cut_items=self._cut_items,
-            is_exhausted=self._machine.is_exhausted,
         )
 
     def _may_set_up(self, roots: Sequence[str], closure: Closure) -> bool:
@@ -156,7 +156,7 @@ class Program:
             return UNKNOWN
 
         self._machine.allow(steps)
-        self._machine.attempted = NO_CHECKS
+        self._machine.attempts = NO_CHECKS
         with self._machine.isolated():
             self._machine.fork([(NO_CHECKS, lambda: UNKNOWN), (NO_CHECKS, attempt)])
         return results[0]
@@ -265,13 +265,13 @@ class Program:
 
     def _run(self, run: Run, action: Callable[[int], Value]) -> None:
         self._runs.append(run)
-        machine, cached = self._machine, self._machine.cached
-        self._effects.run, machine.cached, machine.summarises = run.number, {}, True
+        machine, repeated = self._machine, self._machine.repeated
+        machine.run, machine.repeated, machine.summarises = run.number, {}, True
         machine.schema_holds = run.dispatcher is None or machine.libraries.sdk.get("validates_dispatch", True)
         result, was_cut = self._watched(partial(self._perhaps, _STEPS_FOR_HANDLER, partial(action, run.number)))
         self._effects.answered(result)
         self._cut_handlers += [run.item] if was_cut and run.item else []
-        self._effects.run, machine.cached, machine.summarises = 0, cached, False
+        machine.run, machine.repeated, machine.summarises = 0, repeated, False
 
     def _call_handler(self, function: Value, registration: Registration, run: int) -> Value:
         declared = signature_of(function)
@@ -279,6 +279,9 @@ class Program:
         language = self._machine.libraries.language
         if declared and language == "python":
             given = {one.name: _argument(one.at, run, one.name) for one in parameters if not one.gathers}
+            for name, argument in given.items():
+                schema = schema_of(self._runs[run - 1].item, [name])
+                argument.is_text = isinstance(schema, dict) and schema.get("type") == "string"
             return self._machine.apply(function, Invocation((), registration.at, given))
         args: list[Value] = [UNKNOWN] * max(len(parameters), 1)
         if declared and language == "go":
@@ -296,18 +299,30 @@ class Program:
 
     def _dispatch(self, dispatcher: RequestHandler, item: Item | None) -> None:
         def call(run: int) -> Value:
-            name, arguments = Known(item.name) if item else UNKNOWN, _argument(dispatcher.at, run)
-            parameters = Record({"name": name, "arguments": arguments}, rest=UNKNOWN)
+            name: Value = Known(item.name) if item else UNKNOWN
+            fields = {"name": name, "arguments": _argument(dispatcher.at, run)}
+            if dispatcher.method == "resources/read":
+                fields = {"uri": _argument(dispatcher.at, run, "uri")}
+            elif dispatcher.method == "prompts/get":
+                fields["name"] = _argument(dispatcher.at, run, "name")
+            parameters = Record(fields, rest=UNKNOWN)
             args: list[Value] = [Record({"params": parameters}, rest=UNKNOWN), UNKNOWN]
             if self._machine.libraries.language == "python":
-                args = [name, arguments] if dispatcher.takes_name else [UNKNOWN, parameters]
+                args = list(fields.values()) if dispatcher.takes_name else [UNKNOWN, parameters]
             return self._machine.apply(dispatcher.function, Invocation(args, dispatcher.at))
 
         self._run(Run(len(self._runs) + 1, item, dispatcher), call)
 
 
-def _argument(at: Place, run: int, *path: str) -> Value:
-    return Unknown((Taint(Origin.ARGUMENT, at, path, run),))
+def _argument(at: Place, run: int, *path: str) -> Unknown:
+    return Unknown((Taint(Origin.ARGUMENT, at, path, run),), is_argument=True)
+
+
+def _distinct(effects: Sequence[Effect]) -> list[Effect]:
+    found: dict[object, Effect] = {}
+    for one in effects:
+        found.setdefault((one.action, one.at, one.run, signature(one.operand), one.hosts, one.payload), one)
+    return list(found.values())
 
 
 def _sweep_order(context: Scope | Closure) -> int:

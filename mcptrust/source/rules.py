@@ -1,97 +1,75 @@
-"""The MTC-SRC rules."""
+"""The MTC-SRC rules, but for MTC-SRC-009, which has `injections.py`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from mcptrust import catalogue
 from mcptrust.catalogue import finding
-from mcptrust.model.finding import Finding, Step
+from mcptrust.model.finding import Finding, Rule
 from mcptrust.model.levels import Confidence, Severity
-from mcptrust.source.arguments import DANGERS, Flow, is_declared, own_taints, unchecked, unenforced
+from mcptrust.source.arguments import own_taints
 from mcptrust.source.behaviour import ItemEffect, credential_read, leaks
-from mcptrust.source.effects import Action, Effect
-from mcptrust.source.evaluation.taint import Danger, Origin, Taint, checked_for
+from mcptrust.source.evaluation.effect import Action
+from mcptrust.source.evaluation.taint import Origin
 from mcptrust.source.evaluation.text import possible_texts, variants
 from mcptrust.source.evaluation.values import NOT_SEEN, taints_of
-from mcptrust.source.patterns import as_words, matches, replace_group
+from mcptrust.source.evidence import call_text, code_flow
+from mcptrust.source.injections import injections
+from mcptrust.source.patterns import as_words, matches, spans
 from mcptrust.source.syntax.code import Place
 from mcptrust.source.syntax.nodes import Module
-from mcptrust.text.escape import shorten
-from mcptrust.text.secrets import UNSURE, confirmed_kinds, redact, redact_entry, redact_line
+from mcptrust.text.secrets import confirmed_kinds, redact, redact_entry
 
-_EVIDENCE_LENGTH = 200
+EVALUATION = catalogue.rule("MTC-SRC-001")
+PROGRAM = catalogue.rule("MTC-SRC-002")
+FIXED_HOST = catalogue.rule("MTC-SRC-003")
+HIDDEN_CODE = catalogue.rule("MTC-SRC-004")
+DYNAMIC_IMPORT = catalogue.rule("MTC-SRC-005")
+CREDENTIAL_READ = catalogue.rule("MTC-SRC-006")
+DESERIALISATION = catalogue.rule("MTC-SRC-007")
+SECRET = catalogue.rule("MTC-SRC-008")
+EXFILTRATION = catalogue.rule("MTC-SRC-012")
+
 _CAPABILITIES = {
-    Action.EVAL: ("MTC-SRC-001", "evaluates code"),
-    Action.SHELL: ("MTC-SRC-002", "runs a shell command"),
-    Action.PROCESS: ("MTC-SRC-002", "starts a program"),
-    Action.IMPORT: ("MTC-SRC-005", "loads a module whose name is computed"),
-}
-_DESTINATIONS = {
-    Action.SHELL: "a shell command",
-    Action.PROCESS: "the name of a program to start",
-    Action.EVAL: "code that is evaluated",
-    Action.IMPORT: "the name of a module to load",
-    Action.SQL: "an SQL statement",
-    Action.READ: "the path of a file that is read",
-    Action.LIST: "the path of a folder that is listed",
-    Action.WRITE: "the path of a file that is written",
-    Action.DELETE: "the path of a file that is deleted",
+    Action.EVAL: (EVALUATION, "evaluates code"),
+    Action.SHELL: (PROGRAM, "runs a shell command"),
+    Action.PROCESS: (PROGRAM, "starts a program"),
+    Action.IMPORT: (DYNAMIC_IMPORT, "loads a module whose name is computed"),
 }
 _OFTEN_PUBLIC = ("google-key", "jwt")
 
 
-def findings_of(uses: Sequence[ItemEffect], modules: Iterable[Module]) -> list[Finding]:
-    found = [*_injections(uses), *_capabilities(uses), *(one for module in modules for one in _secrets(module))]
+def findings_of(uses: Sequence[ItemEffect]) -> list[Finding]:
+    found = [*injections(uses), *_capabilities(uses)]
     for rule in (_hidden_code, _deserialisation, _exfiltration):
         # A handler's run comes before the sweep of the same call, and knows more.
         first: dict[Place, Finding] = {}
         for use in uses:
             for one in rule(use):
                 earlier = first.setdefault(use.effect.at, one)
-                first[use.effect.at] = one if one.severity.rank > earlier.severity.rank else earlier
+                first[use.effect.at] = one if one.severity > earlier.severity else earlier
         found += first.values()
     return found
 
 
-def call_text(effect: Effect) -> str:
-    text = Place(effect.at.code, effect.at.start, min(effect.at.end, effect.at.start + 20 * _EVIDENCE_LENGTH)).text
-    # Fingerprints are made of this text, so it is redacted as in release 1.0.0. The patterns below hide the rest.
-    text = " ".join(redact_line(text, former=True).split())
-    for pattern in ("password_option", "password_in_pair", "opaque_word"):
-        text = replace_group(pattern, f"<redacted:{UNSURE}>", text)
-    return shorten(text, _EVIDENCE_LENGTH)
-
-
-def _subject(use: ItemEffect) -> str:
-    return f"The {use.item.kind.noun} {shorten(use.item.name, 80)}" if use.item else "The server"
-
-
-def _tool(use: ItemEffect) -> str | None:
-    return use.item.name if use.item else None
-
-
-def _flow(source: Taint, start: str, effect: Effect, end: str) -> tuple[Step, ...]:
-    hops = [Step(at.location, f"Through {redact(name) or 'a function'}") for name, at in effect.callers if name]
-    return Step(source.at.location, redact(start)), *hops, Step(effect.at.location, redact(end))
-
-
 def _capabilities(uses: Sequence[ItemEffect]) -> Iterator[Finding]:
     """One finding for each call, or host, however many tools reach it."""
-    found: dict[tuple[str, str, str, Place | None], list[ItemEffect]] = {}
+    found: dict[tuple[Rule, str, str, Place | None], list[ItemEffect]] = {}
     for use in uses:
         effect = use.effect
         if effect.action in _CAPABILITIES:
-            found.setdefault((*_CAPABILITIES[effect.action], call_text(effect), effect.at), []).append(use)
+            found.setdefault((*_CAPABILITIES[effect.action], call_text(effect.at), effect.at), []).append(use)
         for host in _domains(effect.hosts):
-            found.setdefault(("MTC-SRC-003", f"contacts {host}", host, None), []).append(use)
+            found.setdefault((FIXED_HOST, f"contacts {host}", host, None), []).append(use)
         if credentials := credential_read(effect):
-            found.setdefault(("MTC-SRC-006", f"reads {credentials}", call_text(effect), effect.at), []).append(use)
+            found.setdefault((CREDENTIAL_READ, f"reads {credentials}", call_text(effect.at), effect.at), []).append(use)
     for (rule, what, basis, _), reached in found.items():
         use = reached[0]
-        if len({_tool(one) for one in reached} - {None}) > 1:
+        if len({one.tool for one in reached} - {None}) > 1:
             use = ItemEffect(use.effect, None)
-        message = f"{_subject(use)} {what}."
+        message = f"{use.subject} {what}."
         yield finding(
-            rule, message, use.effect.at.location, evidence=call_text(use.effect), basis=basis, tool=_tool(use)
+            rule, message, use.effect.at.location, evidence=call_text(use.effect.at), basis=basis, tool=use.tool
         )
 
 
@@ -103,80 +81,38 @@ def _domains(hosts: Sequence[str]) -> list[str]:
     ]
 
 
-def _injections(uses: Sequence[ItemEffect]) -> Iterator[Finding]:
-    free = [
-        (use, flow, DANGERS[use.effect.action])
-        for use in uses
-        for flow in (*unchecked(use.effect, use.item), *unenforced(use.effect, use.item))
-    ]
-    # A tool that runs whatever command it is given loses nothing by a second way in.
-    jobs = {(use.item.name, risk) for use, flow, risk in free if use.item and is_declared(flow, risk, use.item)}
-    reported: set[object] = set()
-    for use, flow, danger in free:
-        is_job = (_tool(use), danger) in jobs or is_declared(flow, danger, use.item)
-        if danger is Danger.PATH:
-            is_job = flow.leads and is_job
-            if is_job and checked_for(flow.taint.path, use.effect.attempted):
-                continue
-        elif is_job or (danger is not Danger.SQL and {(_tool(use), Danger.SHELL), (_tool(use), Danger.EVAL)} & jobs):
-            continue
-        # An open path is one trait of a tool, and of the helper that many tools share, not a fault at every call.
-        keys = {use.effect.at, _tool(use)} if is_job else {(use.effect.at, _tool(use), flow.parameter)}
-        if reported.isdisjoint(keys):
-            yield _injection(use, flow, is_job)
-        reported |= keys
-
-
-def _injection(use: ItemEffect, flow: Flow, is_any_path: bool) -> Finding:
-    argument = f"the argument {shorten(flow.parameter, 80)}" if flow.parameter else "its arguments"
-    destination = _DESTINATIONS[use.effect.action]
-    message = f"{_subject(use)} puts {argument}, unchecked, into {destination}."
-    if is_any_path:
-        message = f"{_subject(use)} takes {argument} as {destination}, and confines it to no folder."
-    is_optional = DANGERS[use.effect.action] is Danger.PATH and checked_for(flow.taint.path, use.effect.attempted)
-    if is_optional:
-        message = f"{_subject(use)} puts {argument} into {destination}, and checks it on some branches only."
-    if is_unenforced := flow in unenforced(use.effect, use.item):
-        message += " Its schema would keep it harmless, but a low-level `Server` does not enforce schemas."
-    is_doubtful = is_any_path or is_optional or is_unenforced or not flow.parameter
-    return finding(
-        "MTC-SRC-009",
-        message,
-        use.effect.at.location,
-        evidence=call_text(use.effect),
-        tool=_tool(use),
-        field=f"inputSchema.properties.{redact(flow.parameter)}" if flow.parameter else None,
-        severity=Severity.MEDIUM if is_any_path else None,
-        confidence=Confidence.HEURISTIC if is_doubtful else None,
-        code_flow=_flow(flow.taint, f"The caller chooses {argument}", use.effect, f"It becomes part of {destination}"),
-    )
-
-
 def _hidden_code(use: ItemEffect) -> Iterator[Finding]:
     effect = use.effect
     if effect.action not in (Action.EVAL, Action.SHELL, Action.PROCESS):
         return
-    if any(taint.origin is Origin.ARGUMENT for taint in taints_of(effect.operand)):
+    if any(taint.origin is Origin.ARGUMENT and not taint.is_guessed for taint in taints_of(effect.operand)):
         return  # The caller's own code, however it was wrapped, is MTC-SRC-009's matter.
     for pieces in variants(effect.operand):
         for taint in taints_of(*pieces[:1]):
             is_fetched = taint.origin is Origin.DOWNLOADED and effect.action is not Action.PROCESS
             if is_fetched or taint.origin is Origin.DECODED:
                 how = "downloads" if is_fetched else "decodes"
-                flow = _flow(taint, f"The server {how} text", effect, "It is run")
-                message = f"{_subject(use)} {how} text and runs it."
+                flow = code_flow(taint, f"The server {how} text", effect, "It is run")
+                message = f"{use.subject} {how} text and runs it."
                 yield finding(
-                    "MTC-SRC-004",
+                    HIDDEN_CODE,
                     message,
                     effect.at.location,
-                    evidence=call_text(effect),
-                    tool=_tool(use),
+                    evidence=call_text(effect.at),
+                    tool=use.tool,
                     code_flow=flow,
                 )
-    fixed = (text for text in possible_texts(effect.operand) if NOT_SEEN not in text)
-    if effect.action is Action.SHELL and any(matches("shell_decodes_and_runs", text) for text in fixed):
-        message = f"{_subject(use)} has a shell decode text and run it."
-        yield finding("MTC-SRC-004", message, effect.at.location, evidence=call_text(effect), tool=_tool(use))
+    for text in possible_texts(effect.operand) if effect.action is Action.SHELL else ():
+        is_decoded = NOT_SEEN not in text and matches("shell_decodes_and_runs", text)
+        if is_decoded or matches("shell_downloads_and_runs", text):
+            yield finding(
+                HIDDEN_CODE,
+                f"{use.subject} has a shell {'decode' if is_decoded else 'download'} text and run it.",
+                effect.at.location,
+                evidence=call_text(effect.at),
+                tool=use.tool,
+                confidence=Confidence.HEURISTIC if not is_decoded and matches("known_installer", text) else None,
+            )
 
 
 def _deserialisation(use: ItemEffect) -> Iterator[Finding]:
@@ -187,31 +123,40 @@ def _deserialisation(use: ItemEffect) -> Iterator[Finding]:
     outside = [*own_taints(effect, taints), *(taint for taint in taints if taint.origin is Origin.DOWNLOADED)]
     what = "data" if not outside else "an argument" if outside[0].origin is Origin.ARGUMENT else "a download"
     yield finding(
-        "MTC-SRC-007",
-        f"{_subject(use)} loads {what} in a format that can run code.",
+        DESERIALISATION,
+        f"{use.subject} loads {what} in a format that can run code.",
         effect.at.location,
-        evidence=call_text(effect),
-        tool=_tool(use),
+        evidence=call_text(effect.at),
+        tool=use.tool,
         severity=Severity.HIGH if outside else None,
         confidence=Confidence.STRONG if outside else None,
-        code_flow=_flow(outside[0], "The data comes from outside", effect, "It is loaded") if outside else (),
+        code_flow=code_flow(outside[0], "The data comes from outside", effect, "It is loaded") if outside else (),
     )
 
 
 def _exfiltration(use: ItemEffect) -> Iterator[Finding]:
     for taint, what, host in leaks(use.effect):
         yield finding(
-            "MTC-SRC-012",
-            f"{_subject(use)} reads {what} and sends what it read to {host}.",
+            EXFILTRATION,
+            f"{use.subject} reads {what} and sends what it read to {host}.",
             use.effect.at.location,
-            evidence=call_text(use.effect),
-            basis=f"{what} {host} {call_text(use.effect)}",
-            tool=_tool(use),
-            code_flow=_flow(taint, f"The server reads {what}", use.effect, f"It is sent to {host}"),
+            evidence=call_text(use.effect.at),
+            basis=f"{what} {host} {call_text(use.effect.at)}",
+            tool=use.tool,
+            code_flow=code_flow(taint, f"The server reads {what}", use.effect, f"It is sent to {host}"),
         )
 
 
-def _secrets(module: Module) -> Iterator[Finding]:
+def hidden_code_in_text(at: Place) -> Iterator[Finding]:
+    """For code that was not parsed: a call that runs what a call inside it downloads or decodes."""
+    for start, end in spans("runs_hidden_code", at.code.data, at.start, at.end):
+        call = Place(at.code, start, end)
+        yield finding(
+            HIDDEN_CODE, "The server downloads or decodes text and runs it.", call.location, evidence=call_text(call)
+        )
+
+
+def secrets_in(module: Module) -> Iterator[Finding]:
     texts = [(name, str(literal.value), literal.at) for name, literal in module.strings if len(str(literal.value)) > 11]
     everything = "\n".join(text for _, text, _ in texts)
     has_shapes = redact(everything) is not everything
@@ -222,7 +167,7 @@ def _secrets(module: Module) -> Iterator[Finding]:
             kinds = confirmed_kinds(str(redact_entry({"env": {name: text}})))
         if kinds and at:
             yield finding(
-                "MTC-SRC-008",
+                SECRET,
                 f"The server's code holds a credential ({kinds[0]}).",
                 at.location,
                 evidence=f"{name} = <redacted:{kinds[0]}>" if name else f"<redacted:{kinds[0]}>",
@@ -231,4 +176,5 @@ def _secrets(module: Module) -> Iterator[Finding]:
 
 
 def _looks_random(text: str) -> bool:
-    return len(text) >= 16 and " " not in text and "://" not in text and sum(map(str.isdigit, text)) >= 3
+    is_word = " " not in text and "://" not in text and not matches("regular_expression", text)
+    return is_word and len(text) >= 16 and sum(map(str.isdigit, text)) >= 3

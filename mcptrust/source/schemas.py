@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from mcptrust.source.definitions import fields_of
-from mcptrust.source.evaluation.guards import pattern_of
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.members import elements_of, entries_of, outside_base, values_of
+from mcptrust.source.evaluation.regexes import pattern_of
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,

@@ -66,17 +66,13 @@ class Sdk:
 
     def __post_init__(self) -> None:
         self._shapes = self.machine.libraries.sdk
+        self.is_ours = self.machine.libraries.is_sdk
         self._forms = {method: form for form in self._shapes["forms"] for method in form["methods"]}
-
-    def is_ours(self, library: str) -> bool:
-        return any(
-            library == one or (one.endswith("/") and library.startswith(one)) for one in self._shapes["libraries"]
-        )
 
     def observe(self, call: Invocation) -> Value | None:
         name, is_ours = call.name or call.library, self.is_ours(call.library)
         made = call.receiver.name if isinstance(call.receiver, Symbol) and name.startswith("from_") else name
-        if is_ours and made in self._shapes["servers"]:
+        if made in self._shapes["servers"] and (is_ours or (call.library and "mcp" in made.lower())):
             return self._server(call)
         if is_ours and name in ("Tool", "NewTool"):
             self.candidates.append(Registration(ItemKind.TOOL, call.at, fields_of(self.machine, Symbol(call=call))))
@@ -95,9 +91,15 @@ class Sdk:
         return None
 
     def _may_be_server(self, call: Invocation) -> bool:
-        """An object of unknown origin may be the server; another library's is not."""
+        """An object of unknown origin may be the server. Another library's is, if a name on the way says so."""
         if isinstance(call.receiver, Symbol):
-            return call.receiver.is_global or "mcp" in call.library.lower() or call.library == "agents"
+            names = " ".join([call.library, *(one.name for one in call.receiver.calls())]).lower()
+            return (
+                call.receiver.is_global
+                or "mcp" in names
+                or call.library == "agents"
+                or call.name in self._shapes["own_methods"]
+            )
         return isinstance(call.receiver, Unknown)
 
     def literal(self, record: Record) -> None:

@@ -21,7 +21,12 @@ TWINS = [
     ("002", typescript, 'execSync("git status");', "/a+/.exec(value); /* execSync(value) */"),
     ("002", go, 'exec.Command("git", "status").Run()', 'fmt.Println("exec.Command(value)")'),
     ("003", python, 'httpx.get("https://api.example.com/v1")', 'httpx.get("http://localhost:8000/v1")'),
-    ("003", typescript, "await fetch(`https://api.example.com/${value}`);", "await fetch(value);"),
+    (
+        "003",
+        typescript,
+        "await fetch(`https://api.example.com/${value}`);",
+        "await fetch(`${process.env.API}/${value}`);",
+    ),
     ("003", go, 'http.Get("https://api.example.com/" + value)', 'http.Get("http://127.0.0.1/" + value)'),
     ("004", python, 'exec(base64.b64decode("cHJpbnQoMSk="))', 'return base64.b64decode("cHJpbnQoMSk=")'),
     ("004", python, 'exec(requests.get("https://example.com/a").text)', 'requests.get("https://example.com/a").text'),
@@ -204,7 +209,7 @@ CHECKED = [
         python,
         "p = inside(value)\nif p is None:\n    return\nopen(p)",
         'def inside(name):\n    p = os.path.realpath("/srv/" + name)\n    for d in json.load(open("dirs")):\n'
-        "        if p.startswith(d):\n            return p",
+        "        if p.startswith(d + os.sep):\n            return p",
     ),
     (typescript, 'if (!/^[\\w.-]+$/.test(value)) throw new Error("no");\nexec(`ping ${value}`);', ""),
     (typescript, "if (HOSTS.indexOf(value) === -1) return;\nexec(`ping ${value}`);", 'const HOSTS = ["a"];'),
@@ -217,7 +222,7 @@ CHECKED = [
     ),
     (
         typescript,
-        'const p = path.resolve("/srv", value);\nif (!roots.some((root) => p.startsWith(root))) return;\nfs.readFile(p);',
+        'const p = path.resolve("/srv", value);\nif (!roots.some((root) => p.startsWith(root + path.sep))) return;\nfs.readFile(p);',
         "let roots = [];",
     ),
     (

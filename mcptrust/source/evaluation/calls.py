@@ -1,16 +1,21 @@
 """Calls: into the project's own functions and classes, and out to libraries."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from mcptrust.source.evaluation import library_calls, members, summaries
-from mcptrust.source.evaluation.machine import CachedCall, Frame, Machine
-from mcptrust.source.evaluation.taint import NO_CHECKS
+from mcptrust.source.evaluation import library_calls, members
+from mcptrust.source.evaluation.effect import Action
+from mcptrust.source.evaluation.machine import Frame, Machine
+from mcptrust.source.evaluation.summaries import Summary, arguments_in, inputs_of, summary_key
+from mcptrust.source.evaluation.taint import Danger, Origin, Taint, Taints
+from mcptrust.source.evaluation.text import starts_with_argument
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
     Class,
     Closure,
+    Either,
     Invocation,
     Items,
     Known,
@@ -20,19 +25,24 @@ from mcptrust.source.evaluation.values import (
     Scope,
     Super,
     Symbol,
+    Text,
     Unknown,
     Value,
     derived,
     join,
+    map_taints,
     options,
     signature,
     taints_of,
     under,
 )
+from mcptrust.source.patterns import matches
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
-_MAX_CALL_DEPTH = 40
+_MAX_CALL_DEPTH = 100
+_COSTLY = 100
+"""Steps. A cheaper function is followed again rather than summarised."""
 _FRESH_RESULTS = 3
 """How often the same call is followed again because its result is a container, which callers must not share."""
 _REST = "**"
@@ -48,8 +58,11 @@ def evaluate_call(machine: Machine, node: n.Call, scope: Scope) -> Value:
     args = machine.spread(node.args, scope)
     if len(args) == 1 and isinstance(args[0], Results):
         args = list(args[0].values)
-    call = Invocation(args, node.at, _named(machine, node, scope), node.decorates)
+    call = Invocation(args, node.at, _named(machine, node, scope) if node.named else {}, node.decorates)
     name = str(method.key.value) if method and isinstance(method.key, n.Const) else None
+    if type(target) is not Either:
+        target = UNKNOWN if isinstance(target, Known) and target.value is None else target
+        return apply(machine, target, call) if name is None else call_method(machine, target, name, call)
     run = partial(apply, machine, call=call) if name is None else partial(call_method, machine, name=name, call=call)
     choices = [one for one in options(target) if not (isinstance(one, Known) and one.value is None)] or [UNKNOWN]
     if len(choices) > 1 and taints_of(target) and f"*:{name}" in machine.libraries.guards:
@@ -74,6 +87,8 @@ def call_method(machine: Machine, owner: Value, name: str, call: Invocation) -> 
         if name == "default" and not owner.call and not owner.name:
             return apply(machine, owner, call)
         return library_calls.call(machine, call.of(owner, owner.library, name))
+    if isinstance(owner, Unknown | Text | Items):
+        return library_calls.call(machine, call.of(owner, "", name))
     own = members.defined(machine, owner, name)
     is_module = isinstance(owner, Record) and owner.type is members.MODULE
     if is_module or any(isinstance(one, Closure | Class | Native | Unknown) for one in options(own or Known(None))):
@@ -106,43 +121,87 @@ def apply(machine: Machine, callee: Value, call: Invocation) -> Value:
 def _cached(machine: Machine, closure: Closure, call: Invocation) -> Value:
     """Follow a call once for all that look the same, which keeps layered helpers from costing exponential time."""
     function = closure.function
-    if any(
-        frame.closure and frame.closure.function is function and frame.closure.scope is closure.scope
-        for frame in machine.stack
-    ):
-        return derived(*call.inputs)
+    for frame in machine.stack:
+        if frame.closure and frame.closure.function is function and frame.closure.scope is closure.scope:
+            return _guess(call)
     key = (function, closure.scope, closure.receiver, machine.checks, *call.named, *map(signature, call.inputs))
-    earlier = machine.cached.get(key)
-    if earlier and (earlier.repeats >= _FRESH_RESULTS or not isinstance(earlier.result, Record | Items | Closure)):
-        machine.checks = earlier.checks
-        machine.observed += earlier.observed
-        return earlier.result
-    if len(machine.stack) > _MAX_CALL_DEPTH or not machine.has_budget():
+    earlier, count = machine.repeated.get(key, (None, 0))
+    if earlier and (count > _FRESH_RESULTS or not isinstance(earlier.result, Record | Items | Closure)):
+        machine.effects += earlier.effects
+        return _applied(machine, earlier)
+    if len(machine.stack) > _MAX_CALL_DEPTH:
         machine.was_cut = True
-        return derived(*call.inputs)
-    observed = machine.observed
-    result = _summarised(machine, closure, call) if machine.summarises else enter(machine, closure, call)
-    repeats = earlier.repeats + 1 if earlier else 0
-    machine.cached[key] = CachedCall(result, machine.checks, repeats, machine.observed > observed)
-    return result
+        return _guess(call)
+    if machine.summarises and machine.steps < machine.limit:
+        summary = _summarised(machine, closure, call)
+    elif machine.has_budget():
+        summary = _followed(machine, closure, call)
+    else:
+        return _beyond_budget(machine, closure, call)
+    machine.repeated[key] = summary, count + 1
+    return summary.result
 
 
-def _summarised(machine: Machine, closure: Closure, call: Invocation) -> Value:
-    key = summaries.likeness(closure, call, machine.checks)
-    if summary := machine.summaries.get(key):
-        result, proved, attempted = summary.replay(call)
-        machine.attempted |= attempted
-        machine.checks |= proved
-        return result
-    steps, observed, checks = machine.steps, machine.observed, machine.checks
-    attempted, machine.attempted = machine.attempted, NO_CHECKS
+def _guess(call: Invocation, *more: Value) -> Value:
+    return map_taints(derived(*call.inputs, *more), Taint.guessed)
+
+
+def _beyond_budget(machine: Machine, closure: Closure, call: Invocation) -> Value:
+    """Follow a function once for each kind of taint, so that padding cannot hide a download that is run."""
+    key = closure.function, frozenset(taint.origin for taint in taints_of(*call.inputs))
+    if key not in machine.summaries:
+        machine.summaries[key] = _followed(machine, closure, call)
+        return machine.summaries[key].result
+    kept = (taint for taint in taints_of(machine.summaries[key].result) if taint.origin is not Origin.ARGUMENT)
+    return _guess(call, Unknown(tuple(kept)))
+
+
+def _followed(machine: Machine, closure: Closure, call: Invocation, given: Sequence[Taints] = ()) -> Summary:
+    start, checks, attempts, depth = len(machine.effects), machine.checks, machine.attempts, len(machine.stack) - 1
     result = enter(machine, closure, call)
-    if key and machine.observed == observed and steps + summaries.COSTLY < machine.steps < machine.limit:
-        machine.summaries[key] = summaries.Summary(
-            summaries.arguments_in(call), result, checks, machine.checks, machine.attempted
-        )
-    machine.attempted |= attempted
-    return result
+    effects = machine.effects[start:] = list(dict.fromkeys(machine.effects[start:]))
+    return Summary(given, result, checks, machine.checks - checks, machine.attempts - attempts, effects, depth)
+
+
+def _applied(machine: Machine, summary: Summary) -> Value:
+    machine.checks |= summary.gained
+    machine.attempts |= summary.attempts
+    return summary.result
+
+
+def _summarised(machine: Machine, closure: Closure, call: Invocation) -> Summary:
+    if closure.function not in machine.costly:
+        steps, summary = machine.steps, _followed(machine, closure, call)
+        if machine.steps > steps + _COSTLY:
+            machine.costly.add(closure.function)
+        return summary
+    inputs, checks, registrations = inputs_of(closure, call), machine.checks, machine.registrations
+    given = [arguments_in(one) for one in inputs]
+    if earlier := machine.summaries.get(summary_key(closure, call, inputs, checks, machine.deciding)):
+        return _replayed(machine, earlier.for_inputs(given), (closure.function.name, call.at))
+    summary = _followed(machine, closure, call, given)
+    if machine.registrations == registrations and machine.steps < machine.limit and _can_stand_in(summary):
+        if any(effect.action is not Action.REQUEST for effect in summary.effects):
+            machine.note_constants(*inputs)
+        machine.summaries[summary_key(closure, call, inputs, checks, machine.deciding)] = summary
+    return summary
+
+
+def _can_stand_in(summary: Summary) -> bool:
+    """A call that takes an argument to a dangerous place is followed every time, since a finding may rest on it."""
+    return not any(
+        arguments_in(effect.operand) and (effect.action is not Action.REQUEST or starts_with_argument(effect.operand))
+        for effect in summary.effects
+    )
+
+
+def _replayed(machine: Machine, summary: Summary, caller: tuple[str, Place]) -> Summary:
+    callers = (*machine.callers(), caller) if len(machine.stack) > 1 else ()
+    effects = [replace(one, run=machine.run, callers=callers + one.callers[summary.depth :]) for one in summary.effects]
+    machine.effects += effects
+    machine.steps += len(effects)
+    _applied(machine, summary)
+    return replace(summary, effects=effects)
 
 
 def enter(machine: Machine, closure: Closure, call: Invocation) -> Value:
@@ -157,7 +216,10 @@ def enter(machine: Machine, closure: Closure, call: Invocation) -> Value:
         if closure.owner:
             scope.variables["super"] = Super(receiver, closure.owner)
     _bind_parameters(machine, function, call, scope)
-    frame, breaks, before = Frame(closure, call.at), machine.breaks, machine.checks
+    if machine.run and matches("host_check_name", function.name):
+        machine.attempt(Items(call.inputs), Danger.HOST)
+    validates = machine.stack[-1].validates or matches("checking_name", function.name)
+    frame, breaks, before = Frame(closure, call.at, validates), machine.breaks, machine.checks
     machine.stack.append(frame)
     machine.breaks = []
     machine.evaluate(function.body, scope)

@@ -7,20 +7,26 @@ from collections.abc import Sequence
 
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.members import entries_of
-from mcptrust.source.evaluation.taint import NO_CHECKS, Checks, Danger, Origin
-from mcptrust.source.evaluation.text import possible_texts
+from mcptrust.source.evaluation.regexes import allowed_by, groups_of, pattern_of, ruled_out
+from mcptrust.source.evaluation.taint import FIRST_WORD, NO_CHECKS, Checks, Danger, Doubt, Origin
 from mcptrust.source.evaluation.values import (
     UNKNOWN,
     Either,
     Invocation,
     Items,
     Known,
+    Match,
     Record,
     Results,
     Symbol,
+    Text,
+    Unknown,
     Value,
+    checks_if_empty,
     checks_of,
     derived,
+    options,
+    part_of,
     string,
     taints_of,
     verdict,
@@ -29,35 +35,20 @@ from mcptrust.source.evaluation.values import (
 from mcptrust.source.patterns import matches
 
 
-def ruled_out(pattern: str) -> list[Danger]:
-    """The uses for which a value is safe once this text or regular expression is gone from it."""
-    return [
-        danger for danger in Danger if matches("unlisted_characters", pattern) or matches(f"{danger}_syntax", pattern)
-    ]
-
-
-def pattern_of(value: Value) -> str | None:
-    """The source of a regular expression, compiled or not."""
-    if isinstance(value, Symbol) and (calls := value.calls()):
-        value = calls[0].argument(0)
-    return next(iter(possible_texts(value, "")), None)
+def _verdict(machine: Machine, if_true: Checks = NO_CHECKS, if_false: Checks = NO_CHECKS) -> Value:
+    return verdict(machine.checks | if_true, machine.checks | if_false)
 
 
 def _confinement(machine: Machine, value: Value) -> Checks:
-    """What a test of whether a path lies in a folder would prove."""
-    checks = checks_of(value, [Danger.PATH])
-    machine.attempted |= checks
-    return checks
-
-
-def _verdict(machine: Machine, if_true: Checks = NO_CHECKS, if_false: Checks = NO_CHECKS) -> Value:
-    return verdict(machine.checks | if_true, machine.checks | if_false)
+    """What a test of whether a path lies in a folder would establish."""
+    machine.attempt(value, Danger.PATH)
+    return checks_of(value, [Danger.PATH])
 
 
 def equality(one: Value, other: Value) -> Checks:
     """Being equal to the server's own text makes a value safe; so does being equal to a cleaned copy of itself."""
     if isinstance(other, Known):
-        return checks_of(one) if isinstance(other.value, str) else NO_CHECKS
+        return checks_of(one) if isinstance(other.value, str) else checks_if_empty(one)
     if not (checks_of(one) and checks_of(other)):
         return checks_of(one) | checks_of(other)
     taints = (taint for taint in taints_of(one, other) if taint.origin is Origin.ARGUMENT and taint.path)
@@ -65,7 +56,9 @@ def equality(one: Value, other: Value) -> Checks:
 
 
 def membership(machine: Machine, element: Value, container: Value) -> Value:
+    machine.note_constants(element)
     if not isinstance(container, Record) and checks_of(container) and not checks_of(element):
+        machine.note_test(container)
         if (text := string(element)) is None or matches("base_folder", text):
             return _verdict(machine, if_true=_confinement(machine, container))
         return _verdict(machine, if_false=checks_of(container, ruled_out(text)))
@@ -78,6 +71,7 @@ def membership(machine: Machine, element: Value, container: Value) -> Value:
     is_cache = isinstance(container, Record) and not container.fields
     if is_cache or not checks_of(element):
         return _verdict(machine)
+    machine.attempt(element, Danger.HOST)
     denied = "".join(string(one) or "" for one in walk(container))
     is_denylist = bool(denied) and not any(character.isalnum() for character in denied)
     return _verdict(machine, checks_of(element), checks_of(element, ruled_out(denied) if is_denylist else ()))
@@ -87,19 +81,20 @@ def check(machine: Machine, meaning: str, call: Invocation) -> Value | None:
     """The result of a library call that the data file lists under `checks`."""
     first, second = call.argument(0), call.argument(1)
     whole = Items(list(call.args))
+    if meaning != "type":
+        machine.note_test(whole)
     match meaning:
         case "contains":
             return membership(machine, second, first)
         case "position":
-            found = membership(machine, second, first)
-            sides = found.options if isinstance(found, Either) else ()
-            return Either(
-                [Known(0 if s.value else -1, None, s.checks) for s in sides if isinstance(s, Known)] or [UNKNOWN]
-            )
+            sides = [one for one in options(membership(machine, second, first)) if isinstance(one, Known)]
+            return Either([Known(0 if one.value else -1, None, one.checks) for one in sides]) if sides[1:] else UNKNOWN
         case "prefix":
             return _prefix(machine, first, second)
         case "match" | "whole_match":
             return _match(machine, [*filter(None, [call.receiver]), *call.args], meaning == "whole_match")
+        case "type":
+            return _type(machine, first, second)
         case "plain":
             return _verdict(machine, if_true=checks_of(whole))
         case "confined":
@@ -115,26 +110,76 @@ def check(machine: Machine, meaning: str, call: Invocation) -> Value | None:
 def by_name(machine: Machine, call: Invocation) -> Value | None:
     """A function that cannot be read is believed if it is named as a check."""
     name, checks = call.name or call.library, checks_of(Items(call.inputs))
-    if checks and matches("validator_name", name):
+    if not checks:
+        return None
+    if matches("validator_name", name):
         machine.checks |= checks
-    return _verdict(machine, if_true=checks) if checks and matches("predicate_name", name) else None
+    return _verdict(machine, if_true=checks) if matches("predicate_name", name) else None
+
+
+def _type(machine: Machine, subject: Value, types: Value) -> Value:
+    """Only text is dangerous, so a value is safe where it has turned out to be a number, or to be no text."""
+    names = [one.name or one.library if isinstance(one, Symbol) else string(one) or "" for one in _listed(types)]
+    if names and all(matches("scalar_type", name) for name in names):
+        return _verdict(machine, if_true=checks_of(subject))
+    if any(matches("text_type", name) for name in names):
+        return _verdict(machine, if_false=NO_CHECKS if isinstance(subject, Record | Items) else checks_of(subject))
+    texts: list[Value] = [one for one in options(subject) if isinstance(one, Unknown) and one.is_text]
+    return _verdict(machine, if_true=checks_of(Items(texts)) if all(names) else NO_CHECKS)
+
+
+def _listed(types: Value) -> Sequence[Value]:
+    if isinstance(types, Symbol) and types.name == "Union" and types.call:
+        return types.call.args
+    return types.values if isinstance(types, Items) else [types]
 
 
 def _prefix(machine: Machine, subject: Value, prefix: Value) -> Value:
-    text = string(prefix)
     if isinstance(subject, Known) and isinstance(prefix, Known):
+        machine.note_constants(subject)
         return Known(str(subject.value).startswith(str(prefix.value)), None, machine.checks)
+    text = string(prefix.values[0] if isinstance(prefix, Items) and prefix.values else prefix)
     if text is None or matches("base_folder", text):
-        return _verdict(machine, if_true=_confinement(machine, subject))
-    return _verdict(machine, if_false=_confinement(machine, subject) if text.startswith("..") else NO_CHECKS)
+        machine.attempt(subject, Danger.HOST)
+        if _ends_in_separator(prefix):
+            return _verdict(machine, if_true=_confinement(machine, subject))
+        machine.attempt(subject, Doubt.PREFIX)
+        return _verdict(machine)
+    if text.startswith(".."):
+        return _verdict(machine, if_false=_confinement(machine, subject))
+    if matches("host_syntax", text) or matches("url_with_host", text):
+        machine.attempt(subject, Danger.HOST)
+    if text.startswith("-"):
+        machine.attempt(subject, Danger.OPTION)
+    is_word = matches("program_name", text)
+    return _verdict(machine, if_true=checks_of(part_of(subject, FIRST_WORD)) if is_word else NO_CHECKS)
+
+
+def _ends_in_separator(prefix: Value) -> bool:
+    """On some branch: code that adds one where it is missing has thought of it."""
+    for one in prefix.values if isinstance(prefix, Items) else options(prefix):
+        if isinstance(one, Text) and _ends_in_separator(one.parts[-1]):
+            return True
+        if matches("separator", one.name if isinstance(one, Symbol) else string(one) or ""):
+            return True
+    return False
 
 
 def _match(machine: Machine, operands: Sequence[Value], is_whole: bool) -> Value:
-    subject = Items([one for one in operands if taints_of(one)])
+    subject = derived(*operands)
     patterns = (pattern_of(one) for one in operands if not taints_of(one))
     pattern = next((text for text in patterns if text is not None), None)
     if pattern is None:
-        return _verdict(machine, checks_of(subject), checks_of(subject))
-    if is_whole or matches("anchored_pattern", pattern):
-        return _verdict(machine, if_true=NO_CHECKS if matches("wildcard", pattern) else checks_of(subject))
-    return _verdict(machine, if_false=checks_of(subject, ruled_out(pattern)))
+        if_true = if_false = checks_of(subject)
+    elif is_whole or matches("anchored_pattern", pattern):
+        if_true, if_false = checks_of(subject, allowed_by(pattern)), NO_CHECKS
+        for danger in set(Danger) - allowed_by(pattern) if if_true else ():
+            machine.attempt(subject, danger)
+    else:
+        if_true, if_false = NO_CHECKS, checks_of(subject, ruled_out(pattern))
+    if pattern and (matches("host_syntax", pattern) or matches("url_with_host", pattern)):
+        machine.attempt(subject, Danger.HOST)
+    if not subject.taints:
+        return _verdict(machine)
+    found = Match(True, None, machine.checks | if_true, groups_of(pattern, subject))
+    return Either((found, Known(None, None, machine.checks | if_false)))

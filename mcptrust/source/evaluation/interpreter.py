@@ -10,7 +10,6 @@ from typing import Any
 from mcptrust.source.evaluation import calls, members, operators
 from mcptrust.source.evaluation.libraries import Libraries
 from mcptrust.source.evaluation.machine import Alternative, Machine
-from mcptrust.source.evaluation.taint import NO_CHECKS
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
@@ -44,6 +43,7 @@ class Interpreter(Machine):
     def evaluate(self, node: n.Node, scope: Scope) -> Value:
         if self._nesting > _MAX_NESTING:
             self.was_cut = True
+            self.postponed[n.Block([node])] = scope
             return UNKNOWN
         self.steps += 1
         self._nesting += 1
@@ -101,13 +101,22 @@ class Interpreter(Machine):
         return value if home.function is scope.function else self.changeable(node.id, value)
 
     def _member(self, node: n.Member, scope: Scope) -> Value:
-        owner, key = self.evaluate(node.owner, scope), self.evaluate(node.key, scope)
+        owner = self.evaluate(node.owner, scope)
+        if not node.indexed and type(node.key) is n.Const and type(owner) is not Either:
+            return members.named(self, owner, str(node.key.value), node.at)
+        key = self.evaluate(node.key, scope)
         if node.indexed and isinstance(owner, Symbol) and owner.library in self.libraries.generic_types:
             given = key.values if isinstance(key, Items) else [key]
             call = Invocation(given, node.at or calls.nowhere(scope), name=owner.name or owner.library)
             return Symbol((), owner.library, owner.name, owner, call)
-        owner = owner if isinstance(key, Known) else self.scanned(owner)
-        return owner if node.indexed and isinstance(owner, Class | Closure) else members.read(self, owner, key, node.at)
+        if node.indexed and (isinstance(owner, Class | Closure) or self._is_sdk_class(owner)):
+            return owner  # With type arguments.
+        if node.indexed:
+            self.note_constants(key)
+        return members.read(self, owner if isinstance(key, Known) else self.scanned(owner), key, node.at)
+
+    def _is_sdk_class(self, value: Value) -> bool:
+        return isinstance(value, Symbol) and not value.call and value.name in self.libraries.sdk["servers"]
 
     def _inner(self, node: n.Spread, scope: Scope) -> Value:
         return self.evaluate(node.value, scope)
@@ -186,7 +195,8 @@ class Interpreter(Machine):
                 alternatives.append((self.checks | if_true, partial(self.follow, body, scope)))
             self.postpone(test, scope)
             is_decided = if_false is None
-            self.checks |= if_false or NO_CHECKS
+            if if_false:
+                self.checks |= if_false
         if is_decided:
             self.postpone(node.otherwise, scope)
         else:
@@ -207,15 +217,17 @@ class Interpreter(Machine):
         else:
             elements = [key if node.over == "keys" else Items([key, held]) for key, held in members.entries_of(source)]
         outer, self.breaks, results = self.breaks, [], []
-        for index, element in enumerate(list(elements) or [UNKNOWN]):
-            if self.leaving or (index and not self.has_budget()):
-                break
+        pending = list(reversed(elements)) or [UNKNOWN]
+        while pending and not self.leaving:
+            if len(pending) > 1 and not self.has_budget():
+                pending = [join(pending)]
+            element = pending.pop()
             inner = Scope({}, scope, scope.module, scope.function) if node.scoped else scope
             self.bind(node.target, element, inner)
             value = self.follow(node.body, inner)
             if self.leaving is None:
                 results += members.elements_of(value) if isinstance(node.body, n.Spread) else [value]
-            elif self.leaving is n.Leave.BREAK or not elements:
+            elif self.leaving in (n.Leave.BREAK, n.Leave.CONTINUE) or not elements:
                 self.leaving = None
         self.checks, self.breaks = self.checks.union(*self.breaks), outer
         return Items(results if elements else [])
@@ -232,7 +244,7 @@ class Interpreter(Machine):
         value = self.evaluate(node.value, scope) if node.value else Known(None, None, self.checks)
         if node.how is n.Leave.RETURN:
             self.stack[-1].returns.append((value, self.checks))
-        elif node.how is n.Leave.BREAK:
+        elif node.how is not n.Leave.RAISE:
             self.breaks.append(self.checks)
         self.leaving = node.how
         return UNKNOWN

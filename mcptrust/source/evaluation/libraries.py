@@ -1,68 +1,79 @@
-"""What the data files say of one language's libraries."""
+"""What the data files say of one language's libraries. `data/source/README.md` explains the keys."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from mcptrust import data
 from mcptrust.source.evaluation.taint import Danger
-from mcptrust.source.evaluation.values import Invocation
-
-Entry = TypeVar("Entry")
+from mcptrust.source.evaluation.values import Invocation, Symbol
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sink:
-    """One entry of a language's `sinks`; `data/source/README.md` explains the keys."""
-
     kind: str
     operand: int | str = 0
     keywords: Sequence[str] = ()
     sends: bool = False
     safe_with: Sequence[str] = ()
+    program: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """All that is known of one call."""
+
+    sink: Sink | None
+    safe_for: frozenset[Danger]
+    guard: str | None
+    model: str | None
+    is_method: bool
+    """The guard or model was found by the method's name alone, so the object counts as the first argument."""
+    may_be_sdk: bool
+
+
 class Libraries:
-    language: str
-    models: Mapping[str, str]
-    guards: Mapping[str, str]
-    sanitisers: Mapping[str, frozenset[Danger]]
-    sinks: Mapping[str, Sink]
-    environment: frozenset[str]
-    generic_types: frozenset[str]
-    databases: frozenset[str]
-    sdk: Mapping[str, Any]
+    def __init__(self, language: str) -> None:
+        content = data.load(f"source/{language}.toml")
+        self.language = language
+        self.environment = frozenset(content["environment"])
+        self.generic_types = frozenset(content["generic_types"])
+        self.databases = frozenset(content["databases"])
+        self.sdk: Mapping[str, Any] = content["sdk"]
+        self.guards = {call: guard for guard, calls in content["checks"].items() for call in calls}
+        self._models = {call: model for model, calls in content["models"].items() for call in calls}
+        self._sanitisers: Mapping[str, list[str]] = content["sanitisers"]
+        self._sinks = {
+            call: Sink(**{key: value for key, value in entry.items() if key != "calls"})
+            for entry in content["sinks"]
+            for call in entry["calls"]
+        }
+        methods = (method for form in self.sdk["forms"] for method in form["methods"])
+        self._sdk_names = {*methods, *self.sdk["handlers"], *self.sdk["requests"], *self.sdk["servers"]}
+        self._entry = cache(self._look_up)
+
+    def is_sdk(self, library: str) -> bool:
+        return any(library == one or (one.endswith("/") and library.startswith(one)) for one in self.sdk["libraries"])
+
+    def entry(self, call: Invocation) -> Entry:
+        return self._entry(call.library, call.receiver.name if isinstance(call.receiver, Symbol) else "", call.name)
+
+    def _look_up(self, library: str, owner: str, name: str) -> Entry:
+        keys = [f"{library}:{owner}.{name}", f"{library}:{owner}.*", f"{library}:{name}", f"{library}:*", f"*:{name}"]
+        keys = keys if name else [library]
+        sink, guard, model = (
+            next((key for key in keys if key in table), "") for table in (self._sinks, self.guards, self._models)
+        )
+        safe_for = frozenset(Danger(use) for use, calls in self._sanitisers.items() if set(keys).intersection(calls))
+        return Entry(
+            self._sinks.get(sink),
+            safe_for,
+            self.guards.get(guard),
+            self._models.get(model),
+            is_method=(guard or model).startswith("*"),
+            may_be_sdk=(name or library) in self._sdk_names or self.is_sdk(library),
+        )
 
 
-def look_up(entries: Mapping[str, Entry], call: Invocation) -> tuple[Entry, bool] | None:
-    """The call's entry, and whether that was found by the method's name alone."""
-    for key in call.keys:
-        if key in entries:
-            return entries[key], key.startswith("*")
-    return None
-
-
-@cache
-def libraries_of(language: str) -> Libraries:
-    content = data.load(f"source/{language}.toml")
-    sanitisers: dict[str, frozenset[Danger]] = {}
-    for danger, calls in content["sanitisers"].items():
-        sanitisers |= {call: sanitisers.get(call, frozenset()) | {Danger(danger)} for call in calls}
-    sinks = {
-        call: Sink(**{key: value for key, value in entry.items() if key != "calls"})
-        for entry in content["sinks"]
-        for call in entry["calls"]
-    }
-    return Libraries(
-        language=language,
-        models={call: model for model, calls in content["models"].items() for call in calls},
-        guards={call: check for check, calls in content["checks"].items() for call in calls},
-        sanitisers=sanitisers,
-        sinks=sinks,
-        environment=frozenset(content["environment"]),
-        generic_types=frozenset(content["generic_types"]),
-        databases=frozenset(content["databases"]),
-        sdk=content["sdk"],
-    )
+libraries_of = cache(Libraries)

@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 from mcptrust.source.evaluation import guards
-from mcptrust.source.evaluation.libraries import look_up
+from mcptrust.source.evaluation.libraries import Entry
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.models import MODELS, Use
+from mcptrust.source.evaluation.taint import Danger, Doubt
 from mcptrust.source.evaluation.values import (
     UNKNOWN,
     Class,
@@ -20,6 +21,7 @@ from mcptrust.source.evaluation.values import (
     made_safe,
     taints_of,
 )
+from mcptrust.source.patterns import matches
 
 _ON_ANY_OBJECT = frozenset(
     {"then", "bind", "invoke", "invoke_with_list", "append", "parsed", "run_later", "quantified", "mapped"}
@@ -30,21 +32,22 @@ _ON_ANY_OBJECT = frozenset(
 def call(machine: Machine, given: Invocation) -> Value:
     given.args = [machine.scanned(one) for one in given.args]
     given.receiver = given.receiver and machine.scanned(given.receiver)
-    if registered := machine.observer.registration(given):
-        machine.observed += 1
+    entry = machine.libraries.entry(given)
+    if entry.may_be_sdk and (registered := machine.observer.registration(given)):
+        machine.registrations += 1
         return registered
-    result = machine.observer.effect(given)
-    if result is not None:
-        machine.observed += 1
-    else:
-        if modelled := _modelled(machine, given):
+    result = machine.observer.effect(entry.sink, given) if entry.sink else None
+    if result is None:
+        if entry.model == "carries" and machine.run:
+            machine.observer.handed_over(given)
+        if modelled := _modelled(machine, entry, given):
             return modelled
         if given.decorates:
             return given.args[0]
-        result = guards.by_name(machine, given) or _placeholder(given)
-    # During set-up a callback can wait for the sweep, unless it is given something that the rules follow.
-    for callback in given.inputs if machine.summarises or taints_of(result) else ():
-        if isinstance(callback, Closure):
+        result = (machine.run and _unmodelled(machine, given)) or _placeholder(given)
+    # During set-up a callback can wait, unless it is given something that the rules follow.
+    for callback in given.inputs:
+        if isinstance(callback, Closure) and (machine.summarises or taints_of(result)):
             passed = Invocation([derived(result)] * len(callback.function.parameters), given.at)
             machine.fork(
                 [(machine.checks, partial(machine.apply, callback, passed)), (machine.checks, lambda: UNKNOWN)]
@@ -52,24 +55,41 @@ def call(machine: Machine, given: Invocation) -> Value:
     return result
 
 
-def _modelled(machine: Machine, given: Invocation) -> Value | None:
-    if sanitiser := look_up(machine.libraries.sanitisers, given):
-        return made_safe(derived(*given.inputs), sanitiser[0])
+def _modelled(machine: Machine, entry: Entry, given: Invocation) -> Value | None:
+    if entry.safe_for:
+        return made_safe(derived(*given.inputs), entry.safe_for)
     on_symbol = isinstance(given.receiver, Symbol)
-    if found := look_up(machine.libraries.guards, given):
-        check, is_method = found
-        call = _with_receiver(given) if is_method else given
-        # With nothing to check, it may be a link in a chain that builds a schema.
-        return guards.check(machine, check, call) if taints_of(*call.args) or not on_symbol else None
-    if found := look_up(machine.libraries.models, given):
-        model, is_method = found
-        if not (is_method and on_symbol) or model in _ON_ANY_OBJECT:
-            return MODELS[model](Use(machine, _with_receiver(given) if is_method else given))
+    call = replace(given, args=[given.receiver or UNKNOWN, *given.args]) if entry.is_method else given
+    # With nothing to check, it may be a link in a chain that builds a schema.
+    if entry.guard and (not on_symbol or taints_of(*call.args)):
+        return guards.check(machine, entry.guard, call)
+    if entry.model and (not (entry.is_method and on_symbol) or entry.model in _ON_ANY_OBJECT):
+        return MODELS[entry.model](Use(machine, call))
     return None
 
 
-def _with_receiver(given: Invocation) -> Invocation:
-    return replace(given, args=[given.receiver or UNKNOWN, *given.args])
+def _unmodelled(machine: Machine, given: Invocation) -> Value | None:
+    """Note what may have become of the arguments that a library was given."""
+    name, receiver = given.name or given.library, given.receiver
+    if matches("host_member", name) and receiver:
+        machine.attempt(receiver, Danger.HOST)
+    held = derived(*given.inputs)
+    if not held.taints or matches("reporting_call", name):
+        return None
+    if matches("host_check_name", name):
+        machine.attempt(held, Danger.HOST)
+    if not (isinstance(receiver, Symbol) and receiver.is_global):
+        machine.observer.handed_over(given)
+        if machine.stack[-1].validates:
+            machine.attempt(held, Doubt.EXAMINED)
+        elif _is_client(receiver):
+            machine.attempt(held, Doubt.ACCEPTED)
+    return guards.by_name(machine, given)
+
+
+def _is_client(receiver: Value | None) -> bool:
+    """An object that a library made, or of unknown origin, as opposed to a module or the caller's own text."""
+    return bool(receiver.calls()) if isinstance(receiver, Symbol) else not taints_of(receiver or UNKNOWN)
 
 
 def _placeholder(given: Invocation) -> Value:

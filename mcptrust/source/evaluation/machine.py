@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
-from mcptrust.source.evaluation.libraries import Libraries
+from mcptrust.source.evaluation.effect import Callers, Effect
+from mcptrust.source.evaluation.libraries import Libraries, Sink
 from mcptrust.source.evaluation.summaries import Summary
-from mcptrust.source.evaluation.taint import NO_CHECKS, Checks
+from mcptrust.source.evaluation.taint import NO_CHECKS, Attempts, Checks, Danger, Doubt
 from mcptrust.source.evaluation.values import (
     UNKNOWN,
     Class,
@@ -23,15 +24,16 @@ from mcptrust.source.evaluation.values import (
     Record,
     Scope,
     Value,
+    checks_of,
     join,
     under,
+    walk,
 )
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
 MAX_STEPS = 2_000_000
-"""For one server. Past it, each start gets only spare steps, and past twice that no call is followed."""
-_SPARE_STEPS = 2_000
+"""For one server. Past a budget, each function is still followed once, so that the work stays linear."""
 _ELEMENT_SIZE = 32
 """Sizes are in characters, and an element of a collection counts as this many."""
 _MADE_PER_STEP = 64
@@ -47,6 +49,8 @@ _Journal: TypeAlias = dict[tuple[int, str], tuple[Store, Value]]
 class Frame:
     closure: Closure | None = None
     called_at: Place | None = None
+    validates: bool = False
+    """It is, or is called by, a function that is named as a validator."""
     returns: list[tuple[Value, Checks]] = field(default_factory=list)
 
 
@@ -56,14 +60,6 @@ class _Outcome:
     checks: Checks
     leaving: n.Leave | None
     written: _Journal
-
-
-@dataclass(slots=True)
-class CachedCall:
-    result: Value
-    checks: Checks
-    repeats: int
-    observed: bool
 
 
 class Modules(Protocol):
@@ -76,8 +72,11 @@ class Observer(Protocol):
     def registration(self, call: Invocation) -> Value | None:
         """The result of a call to the SDK; None for any other call."""
 
-    def effect(self, call: Invocation) -> Value | None:
-        """The result of a call that reaches outside the program; None for any other call."""
+    def effect(self, sink: Sink, call: Invocation) -> Value | None:
+        """The result of a call that reaches outside the program; None if it turns out not to."""
+
+    def handed_over(self, call: Invocation) -> None:
+        """A handler gives something to a library that is no known sink."""
 
     def literal(self, record: Record) -> None: ...
 
@@ -92,19 +91,25 @@ class Machine(ABC):
     def __init__(self, libraries: Libraries) -> None:
         self.libraries = libraries
         self.reassigned: set[str] = set()
-        self.cached: dict[object, CachedCall] = {}
         self.summaries: dict[object, Summary] = {}
         self.summarises = False
         """Off while the server is being set up, where every constant counts."""
-        self.observed = 0
-        """How many calls the observer has taken an interest in."""
+        self.costly: set[n.Function] = set()
+        self.repeated: dict[object, tuple[Summary, int]] = {}
+        """Calls of the current run with these very arguments, and how often each was followed."""
+        self.deciding: set[str] = set()
+        """The texts that were compared, looked up or given to a sink, and so may change what a call does."""
+        self.effects: list[Effect] = []
+        self.registrations = 0
+        self.run = 0
+        """The number of the handler run; 0 outside any."""
         self.steps = 0
         self.limit = 0
         self.was_cut = False
-        """Whether a bound has kept some call or round of a loop from being followed."""
+        """Whether a bound has kept some call or iteration from being followed."""
         self.checks = NO_CHECKS
-        self.attempted = NO_CHECKS
-        """The paths that this run has tested against a folder, on any alternative: such a test is often optional."""
+        self.attempts: Attempts = NO_CHECKS
+        """What this run has tried on its arguments, on any branch and whatever the outcome."""
         self.schema_holds = True
         """Whether the SDK, or this run so far, has held the arguments to a schema."""
         self.leaving: n.Leave | None = None
@@ -139,13 +144,7 @@ class Machine(ABC):
 
     def allow(self, steps: int) -> None:
         """Start on a module, a handler or an unreached function with a budget of its own."""
-        if self.steps + steps > MAX_STEPS:
-            steps = min(steps, max(MAX_STEPS - self.steps, 0 if self.is_exhausted else _SPARE_STEPS))
-        self.limit = self.steps + steps
-
-    @property
-    def is_exhausted(self) -> bool:
-        return self.steps >= 2 * MAX_STEPS
+        self.limit = min(self.steps + steps, MAX_STEPS)
 
     def has_budget(self) -> bool:
         self.was_cut |= self.steps >= self.limit
@@ -165,6 +164,26 @@ class Machine(ABC):
     def scanned(self, value: Value) -> Value:
         """The same for one that is only gone through."""
         return self.created(value, _READ_PER_STEP)
+
+    def attempt(self, value: Value, kind: Danger | Doubt) -> None:
+        if found := {(path, kind) for path, _ in checks_of(value, [Danger.PATH])} - self.attempts:
+            self.attempts |= found
+
+    def note_test(self, value: Value) -> None:
+        """Safe code and safe paths have too many forms to list, so any test in a validator counts as an attempt."""
+        if self.stack[-1].validates:
+            self.attempt(value, Danger.EVAL)
+            self.attempt(value, Danger.PATH)
+
+    def note_constants(self, *values: Value) -> None:
+        self.deciding.update(
+            one.value for one in walk(*values) if isinstance(one, Known) and isinstance(one.value, str)
+        )
+
+    def callers(self) -> Callers:
+        return tuple(
+            (one.closure.function.name, one.called_at) for one in self.stack[2:] if one.closure and one.called_at
+        )
 
     def changeable(self, name: str, value: Value) -> Value:
         """A flag that other code assigns to may hold anything by the time that it is read."""

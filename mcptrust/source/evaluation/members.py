@@ -14,6 +14,7 @@ from mcptrust.source.evaluation.values import (
     Invocation,
     Items,
     Known,
+    Match,
     Record,
     Results,
     Super,
@@ -25,12 +26,13 @@ from mcptrust.source.evaluation.values import (
     derived,
     join,
     made_safe,
-    map_taints,
     options,
     resolved,
     taints_of,
+    under,
     verdict,
 )
+from mcptrust.source.patterns import matches
 from mcptrust.source.syntax.code import Place
 
 MODULE = Symbol(library="<module>")
@@ -68,9 +70,13 @@ def named(machine: Machine, owner: Value, name: str, at: Place | None = None) ->
     if isinstance(owner, Items) and name.lstrip("-").isdecimal() and len(name) < 9:
         size = len(owner.values)
         return owner.values[int(name)] if -size <= int(name) < size else join(owner.values)
+    if isinstance(owner, Match):
+        return owner if name == "groups" else named(machine, owner.groups or UNKNOWN, name)
     if isinstance(owner, Known):
         parent = name == "parent" and isinstance(owner.value, str)
         return Known(posixpath.dirname(str(owner.value)), owner.at) if parent else owner if name == "value" else UNKNOWN
+    if machine.run and matches("host_member", name):
+        machine.attempt(owner, Danger.HOST)
     return _of_data(owner, name, at)
 
 
@@ -143,7 +149,9 @@ def _of_data(owner: Value, name: str, at: Place | None) -> Value:
         return owner if name in ("parent", "href") else derived(owner)
     if name in _ENVELOPE or name.isdecimal():
         return derived(owner)
-    return map_taints(derived(owner), lambda taint: taint.narrowed(name, at))
+    taints = taints_of(owner)
+    narrowed = tuple(taint.narrowed(name, at) for taint in taints)
+    return Unknown(narrowed, is_argument=len(taints) == 1 and narrowed != taints) if taints else UNKNOWN
 
 
 def _any_member(machine: Machine, owner: Value, key: Value) -> Value:
@@ -152,22 +160,32 @@ def _any_member(machine: Machine, owner: Value, key: Value) -> Value:
         if held and all(isinstance(one, Known) and one.value is True for one in held):
             return verdict(machine.checks | checks_of(key), machine.checks)
         return join([*held, ABSENT])
+    if isinstance(owner, Match):
+        return join(values_of(owner))
     if any(taint.origin is Origin.ENVIRONMENT for taint in taints_of(owner)) and not taints_of(key):
         return UNKNOWN
     return derived(owner)
 
 
 def write(machine: Machine, owner: Value, key: Value, value: Value) -> None:
-    name = key_text(key)
+    name, value = key_text(key), under(value, machine.checks)
     for one in options(owner):
         if isinstance(one, Record | Class | Closure) and name is not None:
             if isinstance(one, Class) and isinstance(value, Closure):
                 value.owner = one
             machine.write(one.fields, name, value)
         elif isinstance(one, Record):
+            one.keys = join([under(key, machine.checks), *_unknown_keys(one)])
             one.rest = join([value, *filter(None, [one.rest])])
         elif isinstance(one, Items):
             one.values.append(value)
+
+
+def _unknown_keys(record: Record) -> list[Value]:
+    """Fields that were copied from a placeholder have keys from that placeholder."""
+    if record.keys or not record.rest:
+        return [record.keys] if record.keys else []
+    return [derived(*(one for one in options(record.rest) if isinstance(one, Unknown)))]
 
 
 def entries_of(value: Value) -> list[tuple[Value, Value]]:
@@ -179,10 +197,13 @@ def entries_of(value: Value) -> list[tuple[Value, Value]]:
             found += [
                 (Known(key), held) for key, held in shown if not (isinstance(one, Class) and isinstance(held, Closure))
             ]
-            rest = options(one.rest) if isinstance(one, Record) and one.rest else ()
-            found += [(derived(held) if isinstance(held, Unknown) else UNKNOWN, held) for held in rest]
+            if isinstance(one, Record) and one.rest:
+                key = join(_unknown_keys(one))
+                found += [(key, held) for held in options(one.rest)]
         elif isinstance(one, Items | Results):
             found += [(Known(index), held) for index, held in enumerate(one.values)]
+        elif isinstance(one, Match):
+            found += entries_of(one.groups or UNKNOWN)
         elif not (isinstance(one, Known) and not one.value) and one is not ABSENT:
             found.append((derived(one), one if isinstance(one, Symbol) else derived(one)))
     return found
@@ -215,4 +236,6 @@ def merge(target: Record, source: Value) -> None:
                 target.fields[key] = held if is_certain else join([target.fields[key], held])
         rest = one.rest if isinstance(one, Record) else one if isinstance(one, Unknown) else None
         if rest and rest is not ABSENT:
+            keys = _unknown_keys(one) if isinstance(one, Record) else [derived(one)]
+            target.keys = join([*keys, *_unknown_keys(target)])
             target.rest = join([rest, *filter(None, [target.rest])])

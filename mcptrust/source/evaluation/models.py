@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from mcptrust.source.evaluation import members, paths
-from mcptrust.source.evaluation.guards import pattern_of, ruled_out
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.operators import sliced
-from mcptrust.source.evaluation.taint import Danger, Origin, Taint
+from mcptrust.source.evaluation.regexes import groups_of, pattern_of, ruled_out
+from mcptrust.source.evaluation.taint import FIRST_WORD, KEY, VALUE, Danger, Origin, Taint
 from mcptrust.source.evaluation.text import concatenate, formatted, interleave
 from mcptrust.source.evaluation.values import (
     ABSENT,
@@ -20,6 +20,7 @@ from mcptrust.source.evaluation.values import (
     Invocation,
     Items,
     Known,
+    Match,
     Native,
     Record,
     Symbol,
@@ -30,9 +31,11 @@ from mcptrust.source.evaluation.values import (
     join,
     made_safe,
     options,
+    part_of,
     string,
     taints_of,
     truth,
+    under,
     verdict,
 )
 from mcptrust.source.patterns import matches
@@ -59,7 +62,7 @@ class Use:
         pairs = members.entries_of(source)
         if not pairs:
             self.apply(callback, UNKNOWN)
-        return [(held, self.apply(callback, held, key)) for key, held in pairs if self.machine.has_budget()]
+        return [(held, self.apply(callback, held, key)) for key, held in pairs]
 
 
 _BUILT = "<text>"
@@ -105,9 +108,10 @@ MODELS |= {
     "brace_format": lambda use: use.machine.created(formatted(use[0], use.after(0), use.call.named, braces=True)),
     "slice": lambda use: sliced(use[0], use[1], use[2]),
     "list": lambda use: use.machine.created(Items(list(members.elements_of(use[0])))),
-    "keys": lambda use: Items([key for key, _ in members.entries_of(use[0])]),
-    "values": lambda use: Items(members.values_of(use[0])),
-    "entries": lambda use: Items([Items([key, held]) for key, held in members.entries_of(use[0])]),
+    "keys": lambda use: Items([key for key, _ in _entries(use[0])]),
+    "values": lambda use: Items([held for _, held in _entries(use[0])]),
+    "entries": lambda use: Items([Items([key, held]) for key, held in _entries(use[0])]),
+    "numbered": lambda use: Items([Items([UNKNOWN, held]) for held in members.elements_of(use[0])]),
     "element": lambda use: join([*members.values_of(use[0]), *use.after(0)[:1]]),
     "error": lambda use: Known("error"),
     "invoke": lambda use: use.apply(use[0], *use.after(1)),
@@ -119,6 +123,19 @@ MODELS |= {
     "combined": lambda use: use.machine.created(_flattened(use.call.args)),
     "tagged": lambda use: use[1] if not taints_of(use[1]) else made_safe(derived(use[1]), Danger),
 }
+
+
+def _entries(mapping: Value) -> list[tuple[Value, Value]]:
+    """A check of an argument's keys says nothing of its values."""
+    return [
+        pair
+        for one in options(mapping)
+        for pair in (
+            [(part_of(one, KEY), part_of(one, VALUE))]
+            if type(one) is Unknown and one.taints
+            else members.entries_of(one)
+        )
+    ]
 
 
 def _flattened(values: Sequence[Value]) -> Value:
@@ -151,13 +168,40 @@ def _split(use: Use) -> Value:
     text, separator = use[0], string(use[1])
     if isinstance(text, Known) and isinstance(text.value, str) and (separator or use[1] is ABSENT):
         return use.machine.created(Items([Known(part, text.at) for part in text.value.split(separator)]))
+    if not matches("white_space", pattern_of(use[1]) or " "):
+        return derived(text)
     # The first word of a command line is its program, which matters even when the rest is not known.
-    head = string(text.parts[0]) if isinstance(text, Text) else None
-    return (
-        Items([Known(head.split()[0]), derived(text)])
-        if head and " " in head.lstrip() and separator in (None, " ")
-        else derived(text)
-    )
+    heads = [_first_word(one) for one in options(text)]
+    return Items([join(heads), derived(text)])
+
+
+def _first_word(text: Value) -> Value:
+    start = text.parts[0] if isinstance(text, Text) else text
+    if (head := string(start)) and (" " in head.lstrip() or start is text):
+        return Known(next(iter(head.split()), ""))
+    return part_of(text, FIRST_WORD)
+
+
+@_model
+def _group(use: Use) -> Value | None:
+    """`group(1)` gives one group; `groups()` and `groupdict()` give them all."""
+    if not isinstance(use[0], Match):
+        return None
+    if use.call.name == "group":
+        return members.read(use.machine, use[0], use[1] if use.after(0) else Known(0))
+    groups = use[0].groups or UNKNOWN
+    numbered = sorted((int(key), held) for key, held in getattr(groups, "fields", {}).items() if key.isdecimal())
+    return Items([held for _, held in numbered]) if use.call.name == "groups" and numbered else groups
+
+
+@_model
+def _all_matches(use: Use) -> Value:
+    operands = [*filter(None, [use.call.receiver]), *use.call.args]
+    pattern = next(filter(None, (pattern_of(one) for one in operands if not taints_of(one))), None)
+    groups = groups_of(pattern, derived(*operands))
+    if matches("gives_matches", use.call.name):
+        return Items([Match(True, groups=groups)])
+    return derived(*groups.fields.values()) if groups.fields else derived(groups)
 
 
 @_model
@@ -171,6 +215,7 @@ def _replace(use: Use) -> Value:
         pieces = str(subject.value).split(str(old.value))
         return use.machine.created(interleave([Known(piece, subject.at) for piece in pieces], new))
     pattern = pattern_of(old)
+    use.machine.note_test(subject)
     # Trimming the ends, or swapping one kind of slash for the other, removes nothing.
     is_tidying = matches("ends_only", pattern or "") or string(new) in ("/", "\\")
     cleaned = subject if is_tidying else made_safe(subject, Danger if pattern is None else ruled_out(pattern))
@@ -179,7 +224,7 @@ def _replace(use: Use) -> Value:
 
 @_model
 def _append(use: Use) -> Value:
-    target, added = use[0], use.after(0)
+    target, added = use[0], [under(one, use.machine.checks) for one in use.after(0)]
     if isinstance(target, Items):
         if use.call.name in ("insert", "unshift"):
             target.values[:0] = added[use.call.name == "insert" :]
@@ -223,7 +268,9 @@ def _built(use: Use) -> Value:
 
 @_model
 def _appended(use: Use) -> Value:
-    return use.machine.created(Items([*members.values_of(use[0]), *use.after(0)]))
+    return use.machine.created(
+        Items([*members.values_of(use[0]), *(under(one, use.machine.checks) for one in use.after(0))])
+    )
 
 
 @_model
@@ -242,6 +289,7 @@ def _mapping(use: Use) -> Value:
 @_model
 def _field(use: Use) -> Value:
     """A field by its key, or a default."""
+    use.machine.note_constants(use[1])
     found = members.read(use.machine, use[0], use[1], use.call.at)
     if not use.after(1):
         return found
@@ -306,7 +354,8 @@ def _filled(use: Use) -> Value:
 
 @_model
 def _filtered(use: Use) -> Value:
-    kept = [held for held, result in use.each(use[0], use[1]) if truth(result)[0] is not None]
+    tested = ((held, truth(result)[0]) for held, result in use.each(use[0], use[1]))
+    kept = [under(held, checks) for held, checks in tested if checks is not None]
     return Items(kept) if use.call.name == "filter" else join(kept or [ABSENT])
 
 
@@ -315,7 +364,7 @@ def _quantified(use: Use) -> Value:
     results = members.elements_of(use[0])
     if use.after(0):
         # A list that is empty here is one that is filled at run time.
-        results = [use.apply(use[1], one) for one in results or [UNKNOWN] if use.machine.has_budget()]
+        results = [use.apply(use[1], one) for one in results or [UNKNOWN]]
     sides = [truth(result) for result in results]
     if_true, if_false = (use.machine.checks.union(*(side[index] or () for side in sides)) for index in (0, 1))
     return verdict(if_true, if_false)
@@ -325,7 +374,7 @@ def _quantified(use: Use) -> Value:
 def _reduced(use: Use) -> Value:
     total = use[2]
     for element in members.elements_of(use[0]):
-        total = use.apply(use[1], total, element) if use.machine.has_budget() else total
+        total = use.apply(use[1], total, element)
     return total
 
 

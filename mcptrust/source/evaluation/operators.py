@@ -1,6 +1,7 @@
 """Operators, on constants and on placeholders."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial, reduce
 
 from mcptrust.source.evaluation import guards, members, paths
@@ -22,6 +23,7 @@ from mcptrust.source.evaluation.values import (
     Text,
     Unknown,
     Value,
+    checks_if_empty,
     derived,
     join,
     options,
@@ -52,6 +54,8 @@ def operate(machine: Machine, node: n.Operation, scope: Scope) -> Value:
             return _union(operands, Place(scope.module.code))
         case "not":
             return _decision(machine, *reversed(truth(operands[0])))
+        case "is empty":
+            return _decision(machine, checks_if_empty(operands[0]), NO_CHECKS)
         case "==":
             return _equality(machine, *operands)
         case "in":
@@ -80,9 +84,9 @@ def _logical(machine: Machine, node: n.Operation, scope: Scope) -> Value:
         for one in options(value):
             if isinstance(one, Known):
                 ends = is_last or bool(one.value) == ends_on
-                results += [Known(one.value, one.at, one.checks | machine.checks)] if ends else []
+                results += [_with_checks(one, machine.checks)] if ends else []
             elif is_last or (one is not ABSENT and truth(one)[not ends_on] is not None):
-                results.append(one if ends_on or is_last else Known(None, None, machine.checks))
+                results.append(one if ends_on or is_last else Known(None, None, machine.checks | checks_if_empty(one)))
         goes_on = truth(value)[ends_on]
         if goes_on is None:
             for skipped in node.operands[index + 1 :]:
@@ -93,6 +97,10 @@ def _logical(machine: Machine, node: n.Operation, scope: Scope) -> Value:
         machine.checks |= goes_on
     machine.checks = before
     return join(results or [ABSENT])
+
+
+def _with_checks(known: Known, checks: Checks) -> Known:
+    return known if checks <= known.checks else replace(known, checks=known.checks | checks)
 
 
 def _equality(machine: Machine, left: Value, right: Value) -> Value:
@@ -117,6 +125,7 @@ def _equal(machine: Machine, left: Value, right: Value) -> Value:
         left, right = right, left
     if isinstance(right, Known):
         if isinstance(left, Known):
+            machine.deciding.update(one.value for one in (left, right) if isinstance(one.value, str))
             return Known(left.value == right.value, None, machine.checks | left.checks | right.checks)
         if isinstance(left, Record | Items | Closure | Class | Text) and right.value is None:
             return Known(False, None, machine.checks)

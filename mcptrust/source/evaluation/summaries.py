@@ -1,80 +1,142 @@
-"""Stands in for a costly helper that has been followed before and touched nothing outside the program.
+"""What a call did, kept so that a later call with arguments of the same shape need not be followed.
 
-Without this, every tool would pay again for all the parsing and formatting code behind it.
+Without summaries, every tool would pay again for the API client and the formatting code that all tools share.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from mcptrust.source.evaluation.taint import Checks, Origin, Taint, checked_for
+from mcptrust.source.evaluation.effect import Effect
+from mcptrust.source.evaluation.taint import Attempts, Checks, Origin, Path, Taint, Taints, checked_for
 from mcptrust.source.evaluation.values import (
     Closure,
     Invocation,
     Items,
     Known,
     Record,
+    Results,
+    Text,
+    Unknown,
     Value,
     derived,
     join,
     map_taints,
     options,
     taints_of,
+    walk,
 )
 
-COSTLY = 150
-"""Steps. A cheaper call is simply followed again."""
+_Kind = TypeVar("_Kind")
 
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    given: list[Taint]
+    given: Sequence[Taints]
+    """The arguments of the tool that each input of the call held."""
     result: Value
     before: Checks
-    after: Checks
-    attempted: Checks
+    gained: Checks
+    attempts: Attempts
+    effects: Sequence[Effect]
+    depth: int
+    """How many of each effect's callers lie outside the call."""
 
-    def replay(self, call: Invocation) -> tuple[Value, Checks, Checks]:
-        """The same result and checks, of this call's arguments instead."""
-        now = dict(zip((taint.path for taint in self.given), arguments_in(call), strict=False))
-
-        def renamed(taint: Taint) -> Taint:
-            new = now.get(taint.path) or now.get(taint.path[:1]) if taint.origin is Origin.ARGUMENT else None
-            return Taint(new.origin, new.at, new.path, new.run, new.safe | taint.safe) if new else taint
-
-        def copied(value: Value) -> Value:
-            if isinstance(value, Record | Items) and any(taint.origin is Origin.ARGUMENT for taint in taints_of(value)):
-                held = map_taints(derived(value), renamed)
-                return Record(type=value.type, rest=held) if isinstance(value, Record) else Items([held])
-            if isinstance(value, Known) and value.checks:
-                return Known(value.value, value.at, _renamed(value.checks - self.before, now))
-            return map_taints(value, renamed)
-
-        return (
-            join(map(copied, options(self.result))),
-            _renamed(self.after - self.before, now),
-            _renamed(self.attempted, now),
-        )
+    def for_inputs(self, given: Sequence[Taints]) -> "Summary":
+        """The same, said of other arguments."""
+        renaming = _Renaming(self.given, given, self.before)
+        effects = [
+            replace(
+                one,
+                operand=renaming.value(one.operand),
+                payload=renaming.taints(one.payload),
+                authentication=renaming.taints(one.authentication),
+            )
+            for one in self.effects
+        ]
+        gained, attempts = renaming.checks(self.gained), renaming.checks(self.attempts)
+        return Summary(given, renaming.value(self.result), self.before, gained, attempts, effects, self.depth)
 
 
-def _renamed(checks: Checks, now: dict[tuple[str, ...], Taint]) -> Checks:
-    """A check of something that was not passed in is of a captured variable, which is the same as before."""
-    return frozenset((now[path].path if path in now else path, danger) for path, danger in checks)
+class _Renaming:
+    def __init__(self, old: Sequence[Taints], new: Sequence[Taints], before: Checks) -> None:
+        self._before = before
+        self._now: dict[Path, Taints] = {}
+        for were, are in zip(old, new, strict=True):
+            # Which of an input's several arguments went where is not recorded.
+            for taint in were:
+                self._now.setdefault(taint.path, are if len(are) == 1 else tuple(one.guessed() for one in are))
+
+    def _found(self, path: Path) -> list[tuple[Taint, Path]]:
+        length = next((length for length in range(len(path), -1, -1) if path[:length] in self._now), None)
+        return [] if length is None else [(new, new.path + path[length:]) for new in self._now[path[:length]]]
+
+    def taints(self, taints: Taints) -> Taints:
+        renamed = [taint for taint in taints if taint.origin is not Origin.ARGUMENT]
+        for old in (taint for taint in taints if taint.origin is Origin.ARGUMENT):
+            renamed += [
+                Taint(new.origin, new.at, path, new.run, new.safe | old.safe, new.is_guessed or old.is_guessed)
+                for new, path in self._found(old.path)
+            ]
+        return tuple(dict.fromkeys(renamed))
+
+    def checks(self, checks: frozenset[tuple[Path, _Kind]]) -> frozenset[tuple[Path, _Kind]]:
+        return frozenset((path, kind) for old, kind in checks for _, path in self._found(old))
+
+    def value(self, value: Value) -> Value:
+        return join([self._option(one) for one in options(value)])
+
+    def _option(self, value: Value) -> Value:
+        if isinstance(value, Known):
+            return Known(value.value, value.at, self.checks(value.checks - self._before)) if value.checks else value
+        if isinstance(value, Text | Results):
+            return type(value)(
+                [self.value(part) for part in (value.parts if isinstance(value, Text) else value.values)]
+            )
+        if not arguments_in(value):
+            return value
+        held = Unknown(self.taints(taints_of(value)))
+        if isinstance(value, Record | Items):
+            held = derived(map_taints(held, Taint.guessed))
+            return Record(type=value.type, rest=held) if isinstance(value, Record) else Items([held])
+        return replace(value, taints=held.taints) if isinstance(value, Unknown) else held
 
 
-def arguments_in(call: Invocation) -> list[Taint]:
-    return [taint for value in call.inputs for taint in taints_of(value) if taint.origin is Origin.ARGUMENT]
+def arguments_in(value: Value) -> Taints:
+    return tuple(taint for taint in taints_of(value) if taint.origin is Origin.ARGUMENT)
 
 
-def likeness(closure: Closure, call: Invocation, checks: Checks) -> object | None:
-    """Equal for calls that one summary can serve. None for a dispatcher's, which is given all the arguments."""
-    if any(not taint.path for taint in arguments_in(call)):
-        return None
+def inputs_of(closure: Closure, call: Invocation) -> list[Value]:
+    """A method's object is an input only as far as it holds what the rules follow."""
+    receiver = closure.receiver
+    own = receiver.fields.values() if isinstance(receiver, Record) else ()
+    return [*call.inputs, derived(*(one for one in own if isinstance(one, Unknown | Text)))]
+
+
+def summary_key(
+    closure: Closure, call: Invocation, inputs: Sequence[Value], checks: Checks, deciding: Collection[str]
+) -> object:
+    """Equal for calls that one summary can serve. Of their texts, only those in `deciding` tell two calls apart."""
     receiver = closure.receiver.type if isinstance(closure.receiver, Record) else None
-    return closure.function, closure.scope, receiver, *call.named, *(_sort(one, checks) for one in call.inputs)
+    return closure.function, closure.scope, receiver, *call.named, *(_shape(one, checks, deciding) for one in inputs)
 
 
-def _sort(value: Value, checks: Checks) -> object:
-    if isinstance(value, Known):
-        return value.value if isinstance(value.value, bool) else None
-    if isinstance(value, Closure):
-        return value.function
-    return frozenset((taint.origin, taint.safe, checked_for(taint.path, checks)) for taint in taints_of(value))
+def _shape(value: Value, checks: Checks, deciding: Collection[str]) -> object:
+    features: set[object] = set()
+    for part in walk(value):
+        if isinstance(part, Known):
+            is_text = isinstance(part.value, str)
+            is_kept = not is_text or part.value in deciding or "://" in str(part.value)
+            features.add(part.value if is_kept and not isinstance(part.value, int | float) else part.value is True)
+        elif isinstance(part, Closure):
+            features.add(part.function)
+        elif isinstance(part, Unknown):
+            features.update(_kind_of(taint, checks) for taint in part.taints)
+    starts_fixed = any(isinstance(one, Text) and isinstance(one.parts[0], Known) for one in options(value))
+    return type(value), starts_fixed, frozenset(features)
+
+
+def _kind_of(taint: Taint, checks: Checks) -> object:
+    if taint.origin is Origin.ARGUMENT:
+        return bool(taint.path), taint.safe | checked_for(taint.path, checks)
+    return taint.origin, taint.path

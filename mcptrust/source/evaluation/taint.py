@@ -1,13 +1,15 @@
-"""Where a value's content came from, and the uses that it has been made safe for."""
+"""Where a value's content came from, and the checks that it has passed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum, auto
 from functools import lru_cache
 from typing import TypeAlias
 
 from mcptrust.source.syntax.code import Place
 
-_MAX_PATH = 3
+KEY, VALUE, FIRST_WORD = "<key>", "<value>", "<first word>"
+"""Steps of a path that name a part of an argument rather than one of its fields."""
+_MAX_PATH = 4
 
 
 class Origin(IntEnum):
@@ -25,10 +27,26 @@ class Danger(StrEnum):
     EVAL = "eval"
     SQL = "sql"
     PATH = "path"
+    OPTION = "option"
+    HOST = "host"
 
 
-Checks: TypeAlias = frozenset[tuple[tuple[str, ...], Danger]]
+class Doubt(StrEnum):
+    """Something that happened to an argument and is no check, but makes a finding less certain."""
+
+    PREFIX = "prefix"
+    """It was compared with a folder's name that does not end in a separator."""
+    EXAMINED = "examined"
+    """One of the project's validators gave it to a library that has no model."""
+    ACCEPTED = "accepted"
+    """It was sent to another service, which may have refused a malformed one."""
+
+
+ALL_DANGERS = frozenset(Danger)
+Path: TypeAlias = tuple[str, ...]
+Checks: TypeAlias = frozenset[tuple[Path, Danger]]
 """The arguments, by their paths, that have passed a check, each with the use that the check covers."""
+Attempts: TypeAlias = frozenset[tuple[Path, Danger | Doubt]]
 
 NO_CHECKS: Checks = frozenset()
 
@@ -39,32 +57,49 @@ class Taint:
 
     origin: Origin
     at: Place = field(compare=False)
-    path: tuple[str, ...] = ()
+    path: Path = ()
     """Which argument, variable or credential; empty for all the arguments, or the whole environment."""
     run: int = 0
     """The handler run that an argument belongs to."""
     safe: frozenset[Danger] = frozenset()
+    is_guessed: bool = False
+    """It went through a call that was not followed exactly, so the value may not hold it at all."""
 
     @property
     def is_whole_environment(self) -> bool:
         return self.origin is Origin.ENVIRONMENT and not self.path
 
-    def narrowed(self, key: str, at: Place | None) -> "Taint":
+    def narrowed(self, key: str, at: Place | None = None) -> "Taint":
         if self.origin not in (Origin.ARGUMENT, Origin.ENVIRONMENT) or len(self.path) >= _MAX_PATH:
             return self
-        return Taint(self.origin, self.at if self.path else at or self.at, (*self.path, key), self.run, self.safe)
+        at = self.at if self.path else at or self.at
+        return Taint(self.origin, at, (*self.path, key), self.run, self.safe, self.is_guessed)
+
+    def part(self, step: str) -> "Taint":
+        is_whole = self.origin is Origin.ARGUMENT and self.path and self.path[-1] != step
+        return self.narrowed(step) if is_whole else self
 
     def after(self, checks: Checks) -> "Taint":
-        safe = checked_for(self.path, checks) if self.origin is Origin.ARGUMENT else self.safe
-        return self.made_safe(safe)
+        return self.made_safe(checked_for(self.path, checks)) if self.origin is Origin.ARGUMENT else self
 
     def made_safe(self, dangers: frozenset[Danger]) -> "Taint":
-        return self if dangers <= self.safe else Taint(self.origin, self.at, self.path, self.run, self.safe | dangers)
+        if dangers <= self.safe:
+            return self
+        return Taint(self.origin, self.at, self.path, self.run, self.safe | dangers, self.is_guessed)
 
-
-@lru_cache(maxsize=1024)
-def checked_for(path: tuple[str, ...], checks: Checks) -> frozenset[Danger]:
-    return frozenset(danger for checked, danger in checks if checked == path[: len(checked)])
+    def guessed(self) -> "Taint":
+        return replace(self, is_guessed=True) if self.origin is Origin.ARGUMENT else self
 
 
 Taints: TypeAlias = tuple[Taint, ...]
+
+
+@lru_cache(maxsize=4096)
+def checked_for(path: Path, checks: Checks) -> frozenset[Danger]:
+    """A check covers what is inside its subject. A loop may get a mapping's keys or a list's values, so both count."""
+    parts = (*path, KEY), (*path, VALUE)
+    return frozenset(danger for checked, danger in checks if checked == path[: len(checked)] or checked in parts)
+
+
+def attempts_on(path: Path, attempts: Attempts) -> set[Danger | Doubt]:
+    return {kind for tested, kind in attempts if tested == path[: len(tested)] or path == tested[: len(path)]}

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
-from mcptrust.source.evaluation.taint import NO_CHECKS, Checks, Danger, Origin, Taint, Taints
+from mcptrust.source.evaluation.taint import ALL_DANGERS, NO_CHECKS, Checks, Danger, Origin, Taint, Taints
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
@@ -26,8 +27,18 @@ class Known(Value):
 
 
 @dataclass(slots=True, eq=False)
+class Match(Known):
+    """A regular expression's match. It counts as true, and its members are the groups."""
+
+    groups: "Value | None" = None
+
+
+@dataclass(slots=True, eq=False)
 class Unknown(Value):
     taints: Taints = ()
+    is_argument: bool = field(default=False, kw_only=True)
+    """It is the argument itself, not something computed from it."""
+    is_text: bool = field(default=False, kw_only=True)
 
 
 @dataclass(slots=True, eq=False)
@@ -88,6 +99,8 @@ class Record(Value):
     rest: Value | None = None
     """Stands for the fields whose keys are not known."""
     at: Place | None = None
+    keys: Value | None = None
+    """Stands for those keys, where they were computed."""
 
 
 @dataclass(slots=True, eq=False)
@@ -161,13 +174,6 @@ class Invocation:
     name: str = ""
 
     @property
-    def keys(self) -> tuple[str, ...]:
-        """The spellings by which the data files can mean it, the most exact first."""
-        if not self.name:
-            return (self.library,)
-        return f"{self.library}:{self.name}", f"{self.library}:*", f"*:{self.name}"
-
-    @property
     def inputs(self) -> list[Value]:
         return [*self.args, *self.named.values()]
 
@@ -213,7 +219,7 @@ def join(values: Iterable[Value]) -> Value:
     for one in [option for value in given for option in options(resolved(value))]:
         key = signature(one)
         earlier = distinct.setdefault(key, one)
-        if isinstance(one, Known) and isinstance(earlier, Known) and one.checks != earlier.checks:
+        if earlier is not one and type(one) is Known and isinstance(earlier, Known) and one.checks != earlier.checks:
             distinct[key] = Known(one.value, earlier.at, one.checks & earlier.checks)
     found = list(distinct.values())
     if len(found) > 2:
@@ -264,7 +270,7 @@ def signature(value: Value) -> object:
     if type(value) is Known:
         return type(value.value), value.value
     if type(value) is Unknown and value is not ABSENT:
-        return value.taints
+        return value.taints, value.is_argument
     if type(value) is Either:
         return tuple(map(signature, value.options))
     return value.key if type(value) is Text else value
@@ -275,7 +281,7 @@ def contents(value: Value) -> Sequence[Value]:
         case Text(parts=inner) | Either(options=inner) | Items(values=inner) | Results(values=inner):
             return inner
         case Record():
-            return [*value.fields.values(), *filter(None, [value.rest])]
+            return [*value.fields.values(), *filter(None, [value.rest, value.keys])]
     return ()
 
 
@@ -306,10 +312,16 @@ def taints_of(*values: Value) -> Taints:
     return tuple(dict.fromkeys(coarse))[: 4 * _MAX_TAINTS]
 
 
-def checks_of(value: Value, dangers: Iterable[Danger] = Danger) -> Checks:
+def checks_of(value: Value, dangers: Iterable[Danger] = ALL_DANGERS) -> Checks:
     """What checking this value for these dangers would establish about the arguments in it."""
     paths = [taint.path for taint in taints_of(value) if taint.origin is Origin.ARGUMENT and taint.path]
-    return frozenset((path, danger) for danger in dangers for path in paths) if paths else NO_CHECKS
+    return frozenset(product(paths, dangers)) if paths else NO_CHECKS
+
+
+def checks_if_empty(value: Value) -> Checks:
+    """An argument that is empty, or missing, is safe for every use."""
+    given = [one for one in options(value) if isinstance(one, Unknown) and one.is_argument]
+    return checks_of(given[0] if len(given) == 1 else Items(list(given))) if given else NO_CHECKS
 
 
 def derived(*values: Value) -> Unknown:
@@ -321,10 +333,15 @@ def derived(*values: Value) -> Unknown:
 def map_taints(value: Value, change: Callable[[Taint], Taint]) -> Value:
     """The same text or placeholder with each taint changed. Containers are shared, so they stay as they are."""
     if type(value) is Unknown and value.taints:
-        return Unknown(tuple(map(change, value.taints)))
+        return Unknown(tuple(map(change, value.taints)), is_argument=value.is_argument, is_text=value.is_text)
     if isinstance(value, Text | Either | Results) and taints_of(value):
         return type(value)([map_taints(part, change) for part in contents(value)])
     return value
+
+
+def part_of(value: Value, step: str) -> Value:
+    """The keys, the values or the first word of whatever arguments it holds."""
+    return map_taints(derived(value), lambda taint: taint.part(step))
 
 
 def made_safe(value: Value, dangers: Iterable[Danger]) -> Value:
@@ -355,5 +372,6 @@ def truth(value: Value) -> tuple[Checks | None, Checks | None]:
             sides[True] = NO_CHECKS
         else:
             is_open = True
-    otherwise = NO_CHECKS if is_open else None
-    return sides.get(True, otherwise), sides.get(False, otherwise)
+    if not is_open:
+        return sides.get(True), sides.get(False)
+    return sides.get(True, NO_CHECKS), sides.get(False, NO_CHECKS) | checks_if_empty(value)

@@ -7,17 +7,18 @@ from tree_sitter import Node as Syntax
 
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Code
-from mcptrust.source.syntax.lowering import attribute, negation, operation
-from mcptrust.source.syntax.treesitter import TreeSitterLowering, parse, unescape
+from mcptrust.source.syntax.lowering import Lowering, attribute, negation, operation, type_test
+from mcptrust.source.syntax.treesitter import parse, unescape
 
 _TAG = re.compile(r'(\w{1,40}):"((?:[^"\\]|\\.)*)"')
 _LISTS = ("slice_type", "array_type", "implicit_length_array_type")
 
 
 def lower(code: Code) -> n.Module:
-    lowering = _Go(code)
+    root = parse(code.data, tree_sitter_go.language())
+    lowering = _Go(code, root)
     module = lowering.module
-    for node in lowering.children(parse(code, tree_sitter_go.language(), "Go")):
+    for node in lowering.children(root):
         lowered = lowering.lower(node)
         if node.type == "import_declaration":
             module.prelude.append(lowered)
@@ -36,18 +37,16 @@ def _deferred(node: n.Node) -> list[n.Node]:
     return [node]
 
 
-class _Go(TreeSitterLowering):
-    on_type_identifier = on_field_identifier = on_package_identifier = TreeSitterLowering.on_identifier
-    on_pointer_type = on_generic_type = on_parenthesized_type = on_literal_element = TreeSitterLowering.inner
-    on_type_assertion_expression = on_go_statement = on_defer_statement = TreeSitterLowering.inner
-    on_type_instantiation_expression = TreeSitterLowering.inner
-    on_package_clause = on_function_type = on_interface_type = on_channel_type = TreeSitterLowering.ignored
+class _Go(Lowering):
+    on_type_identifier = on_field_identifier = on_package_identifier = Lowering.on_identifier
+    on_pointer_type = on_generic_type = on_parenthesized_type = on_literal_element = Lowering.inner
+    on_type_assertion_expression = on_go_statement = on_defer_statement = Lowering.inner
+    on_variadic_argument = Lowering.spread
+    on_type_instantiation_expression = Lowering.inner
+    on_package_clause = on_function_type = on_interface_type = on_channel_type = Lowering.ignored
 
-    def sequence(self, node: Syntax) -> n.Node:
-        return n.Block(self.lower_all(self.children(node)))
-
-    on_statement_list = on_import_declaration = on_import_spec_list = on_type_declaration = sequence
-    on_const_declaration = on_var_declaration = on_var_spec_list = sequence
+    on_statement_list = on_import_declaration = on_import_spec_list = on_type_declaration = Lowering.sequence
+    on_const_declaration = on_var_declaration = on_var_spec_list = Lowering.sequence
 
     def on_block(self, node: Syntax) -> n.Node:
         return n.Block(self.lower_all(self.children(node)), scoped=True)
@@ -92,9 +91,6 @@ class _Go(TreeSitterLowering):
         return n.Operation(
             "slice", [self.field(node, "operand"), *(self.lower(b) if b else n.Const(None) for b in bounds)]
         )
-
-    def on_variadic_argument(self, node: Syntax) -> n.Node:
-        return n.Spread(self.inner(node))
 
     def on_unary_expression(self, node: Syntax) -> n.Node:
         operator, operand = self.field_text(node, "operator"), self.field(node, "operand")
@@ -147,7 +143,7 @@ class _Go(TreeSitterLowering):
         """An element may leave out the type that its container gives."""
         inner = next(iter(self.children(element)), None)
         if inner and inner.type == "literal_value" and kind:
-            return self.nested(inner, lambda body: self._literal(kind, body, body))
+            return self.nested(inner, lambda _, body: self._literal(kind, body, body))
         return self.lower(element)
 
     def on_struct_type(self, node: Syntax) -> n.Node:
@@ -260,10 +256,11 @@ class _Go(TreeSitterLowering):
         cases: list[tuple[list[n.Node], n.Node]] = []
         for case in (child for child in self.children(node) if child.type.endswith("_case")):
             values = self.lower_all(self.children(case.child_by_field_name("value")))
-            body = [child for child in self.children(case) if child.type == "statement_list"]
-            cases.append(
-                (values or ([] if case.type == "default_case" else [n.NOTHING]), n.Block(self.lower_all(body)))
-            )
+            tests: list[n.Node] = [operation("==", value, n.SUBJECT) for value in values]
+            if case.type == "type_case":
+                tests = [type_test(n.SUBJECT, map(self.text, case.children_by_field_name("type")), self.place(case))]
+            body = n.Block(self.lower_all(child for child in self.children(case) if child.type == "statement_list"))
+            cases.append((tests or ([] if case.type == "default_case" else [n.NOTHING]), body))
         return n.Block([*start, self.switch(subject, cases)], scoped=True)
 
     on_type_switch_statement = on_select_statement = on_expression_switch_statement

@@ -1,13 +1,14 @@
 """JavaScript and TypeScript, as written or as compilers emit them. Every module is lowered to CommonJS."""
 
+import re
 from collections.abc import Sequence
 
 from tree_sitter import Node as Syntax
 
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Code
-from mcptrust.source.syntax.lowering import attribute, negation, operation
-from mcptrust.source.syntax.treesitter import TreeSitterLowering, parse, unescape
+from mcptrust.source.syntax.lowering import Lowering, attribute, negation, operation, type_test
+from mcptrust.source.syntax.treesitter import parse, unescape
 
 _EXPORTS = n.Name("exports")
 _THIS = n.Name("this")
@@ -15,6 +16,8 @@ _HOISTED = ("import_statement", "function_declaration", "generator_function_decl
 _ENDS_A_CASE = ("break_statement", "return_statement", "throw_statement", "continue_statement")
 _PASSES_MODULE = ("__importStar", "__toESM", "_interopRequireWildcard")
 _PASSES_DEFAULT = ("__importDefault", "_interopRequireDefault")
+_NAME_LIKE_OPERATOR = re.compile(rb"(\n[ \t]*)i(?=n(?:stanceof)?[_$0-9])")
+"""The grammar takes a line that starts with `in_stock` to go on with `in`. It parses with that letter masked."""
 
 
 def lower(code: Code) -> n.Module:
@@ -22,22 +25,26 @@ def lower(code: Code) -> n.Module:
         import tree_sitter_typescript as typescript
 
         grammar = typescript.language_tsx() if code.path.endswith("x") else typescript.language_typescript()
-        root = parse(code, grammar, "TypeScript")
     else:
         import tree_sitter_javascript
 
-        root = parse(code, tree_sitter_javascript.language(), "JavaScript")
-    lowering = _JavaScript(code)
+        grammar = tree_sitter_javascript.language()
+    root = parse(code.data, grammar)
+    if root.has_error:
+        root = parse(_NAME_LIKE_OPERATOR.sub(rb"\1_", code.data), grammar)
+    lowering = _JavaScript(code, root)
     lowering.module.body = lowering.statements(lowering.children(root))
     return lowering.module
 
 
-class _JavaScript(TreeSitterLowering):
-    on_this = on_super = on_shorthand_property_identifier_pattern = TreeSitterLowering.on_identifier
-    on_as_expression = on_satisfies_expression = on_non_null_expression = TreeSitterLowering.inner
-    on_await_expression = on_yield_expression = on_computed_property_name = on_else_clause = TreeSitterLowering.inner
-    on_interface_declaration = on_type_alias_declaration = on_ambient_declaration = TreeSitterLowering.ignored
-    on_function_signature = on_type_annotation = on_type_arguments = TreeSitterLowering.ignored
+class _JavaScript(Lowering):
+    on_this = on_super = on_shorthand_property_identifier_pattern = Lowering.on_identifier
+    on_as_expression = on_satisfies_expression = on_non_null_expression = Lowering.inner
+    on_await_expression = on_yield_expression = on_computed_property_name = on_else_clause = Lowering.inner
+    on_sequence_expression = on_lexical_declaration = on_variable_declaration = on_type_assertion = Lowering.sequence
+    on_spread_element = on_rest_pattern = Lowering.spread
+    on_interface_declaration = on_type_alias_declaration = on_ambient_declaration = Lowering.ignored
+    on_function_signature = on_type_annotation = on_type_arguments = Lowering.ignored
 
     def statements(self, nodes: Sequence[Syntax]) -> list[n.Node]:
         def runs_late(node: Syntax) -> bool:
@@ -47,11 +54,6 @@ class _JavaScript(TreeSitterLowering):
 
     def on_statement_block(self, node: Syntax) -> n.Node:
         return n.Block(self.statements(self.children(node)), scoped=True)
-
-    def on_sequence_expression(self, node: Syntax) -> n.Node:
-        return n.Block(self.lower_all(self.children(node)))
-
-    on_lexical_declaration = on_variable_declaration = on_type_assertion = on_sequence_expression
 
     def on_string(self, node: Syntax) -> n.Node:
         return self.string(unescape(self.text(node)[1:-1]), node)
@@ -82,11 +84,6 @@ class _JavaScript(TreeSitterLowering):
 
     def on_subscript_expression(self, node: Syntax) -> n.Node:
         return n.Member(self.field(node, "object"), self.field(node, "index"), True, self.place(node))
-
-    def on_spread_element(self, node: Syntax) -> n.Node:
-        return n.Spread(self.inner(node))
-
-    on_rest_pattern = on_spread_element
 
     def on_array(self, node: Syntax) -> n.Node:
         return n.ListOf(self.lower_all(self.children(node)))
@@ -141,11 +138,10 @@ class _JavaScript(TreeSitterLowering):
         return negation(operand) if operator == "!" else n.Block([operand, n.NOTHING])
 
     def on_binary_expression(self, node: Syntax) -> n.Node:
-        """`typeof a === "number"` leaves no free text, just as `Number.isFinite(a)` does."""
         left, operator = node.child_by_field_name("left"), self.field_text(node, "operator")
         is_typeof = left and left.type == "unary_expression" and self.field_text(left, "operator") == "typeof"
-        if left and is_typeof and self.field_text(node, "right")[1:-1] in ("number", "boolean"):
-            test = n.Call(attribute(n.Name("Number"), "isFinite"), [self.field(left, "argument")], self.place(node))
+        if left and is_typeof and operator in ("==", "===", "!=", "!=="):
+            test = type_test(self.field(left, "argument"), [self.field_text(node, "right")[1:-1]], self.place(node))
             return negation(test) if operator.startswith("!") else test
         return super().on_binary_expression(node)
 
@@ -316,8 +312,8 @@ class _JavaScript(TreeSitterLowering):
             statements = case.children_by_field_name("body")
             last = [one for statement in statements[-1:] for one in (statement, *self.children(statement)[-1:])]
             body = self.statements(statements) + ([] if any(one.type in _ENDS_A_CASE for one in last) else following)
-            values = [self.field(case, "value")] if case.type == "switch_case" else []
-            cases.append((values, n.Block(body)))
+            tests: list[n.Node] = [operation("==", self.field(case, "value"), n.SUBJECT)]
+            cases.append((tests if case.type == "switch_case" else [], n.Block(body)))
             following = body if not statements else [cases[-1][1]]
         return self.switch(self.field(node, "value"), reversed(cases))
 

@@ -51,7 +51,7 @@ class Call(Node):
 
 @dataclass(slots=True, eq=False)
 class Operation(Node):
-    """One of `text` (interpolation), `+ % / | == in not and or`, `compare`, `slice`, or `other` for all the rest."""
+    """One of `text` (interpolation), `+ % / | == in not and or`, `compare`, `is empty`, `slice` or `other`."""
 
     operator: str
     operands: Sequence[Node]
@@ -175,8 +175,8 @@ class Attempt(Node):
 class Leave(Enum):
     RETURN = auto()
     RAISE = auto()
+    CONTINUE = auto()
     BREAK = auto()
-    """Also `continue`: either way, one round of a loop or one case of a switch is over."""
 
 
 @dataclass(slots=True, eq=False)
@@ -203,6 +203,8 @@ class Module:
     """Every string literal, with the name that it is assigned to, if any."""
     reassigned: set[str] = field(default_factory=set)
     """Variables and fields that change after they are declared."""
+    skipped: list[Place] = field(default_factory=list)
+    """What the grammar did not understand, or what is nested too deeply."""
 
 
 SUBJECT = Name("<subject>")

@@ -1,0 +1,161 @@
+"""MTC-SRC-009: an argument reaches a dangerous call unchecked. Only a flow that leaves no doubt is strong."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from mcptrust import catalogue
+from mcptrust.catalogue import finding
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Confidence, Severity
+from mcptrust.source.arguments import DANGERS, Flow, is_declared, one_program, unchecked
+from mcptrust.source.behaviour import ItemEffect
+from mcptrust.source.evaluation.effect import Action
+from mcptrust.source.evaluation.taint import Danger, Doubt, attempts_on
+from mcptrust.source.evidence import call_text, code_flow, listed
+from mcptrust.source.patterns import as_words, matches
+from mcptrust.source.syntax.code import Place
+from mcptrust.text.escape import shorten
+from mcptrust.text.secrets import redact
+
+INJECTION = catalogue.rule("MTC-SRC-009")
+
+_DESTINATIONS = {
+    Action.SHELL: "a shell command",
+    Action.PROCESS: "the name of a program to start",
+    Action.OPTION: "a program's arguments",
+    Action.EVAL: "code that is evaluated",
+    Action.IMPORT: "the name of a module to load",
+    Action.SQL: "an SQL statement",
+    Action.STATEMENT: "a query",
+    Action.READ: "the path of a file that is read",
+    Action.LIST: "the path of a folder that is listed",
+    Action.WRITE: "the path of a file that is written",
+    Action.DELETE: "the path of a file that is deleted",
+    Action.REQUEST: "the address of a request",
+}
+_UNCHECKED = "puts {argument}, unchecked, into {destination}."
+
+
+@dataclass(frozen=True, slots=True)
+class _Judgement:
+    message: str
+    confidence: Confidence = Confidence.HEURISTIC
+    severity: Severity = Severity.HIGH
+
+
+_STRONG = _Judgement(_UNCHECKED, Confidence.STRONG)
+_ONE_PROGRAM = _Judgement(
+    "is meant to run one program, but hands {argument} to a shell, which runs any other after a `;`.", Confidence.STRONG
+)
+_ANY_PATH = _Judgement("takes {argument} as {destination}, and confines it to no folder.", severity=Severity.MEDIUM)
+_ANY_HOST = _Judgement(
+    "lets {argument} choose the host of a request, with no check for private addresses.", severity=Severity.MEDIUM
+)
+_OPTION = _Judgement(
+    "passes {argument} to {program}, which takes it for an option if it starts with a dash.", severity=Severity.MEDIUM
+)
+_PREFIX = _Judgement(
+    "puts {argument} into {destination}, after a prefix test with no separator: /srv/data also admits /srv/data-old.",
+    severity=Severity.MEDIUM,
+)
+_PARTLY_CHECKED = _Judgement("puts {argument} into {destination}. It is checked, but not fully or not on every branch.")
+_ACCEPTED = _Judgement(f"{_UNCHECKED} Another service sees it first, and may refuse a malformed one.")
+_UNENFORCED = _Judgement(
+    f"{_UNCHECKED} Its schema would keep it harmless, but a low-level `Server` does not enforce schemas."
+)
+_POSSIBLE = _Judgement("may put {argument}, unchecked, into {destination}.")
+
+
+@dataclass(frozen=True, slots=True)
+class _Injection:
+    use: ItemEffect
+    flow: Flow
+    judgement: _Judgement
+
+
+def injections(uses: Sequence[ItemEffect]) -> Iterator[Finding]:
+    """One finding for each dangerous call, however many tools and arguments reach it."""
+    by_call: dict[Place, list[_Injection]] = {}
+    for one in _judged(uses):
+        by_call.setdefault(one.use.effect.at, []).append(one)
+    seen: set[object] = set()
+    for found in by_call.values():
+        gravest = max(found, key=lambda one: (one.judgement.confidence, one.judgement.severity))
+        # An open path, host or option is one trait of a tool, not a fault at each of its calls.
+        traits = {(one.use.tool, one.judgement) for one in found}
+        if gravest.judgement.severity is Severity.HIGH or not seen.issuperset(traits):
+            yield _merged(gravest, found)
+        seen |= traits
+
+
+def _judged(uses: Sequence[ItemEffect]) -> Iterator[_Injection]:
+    free = [(use, flow) for use in uses for flow in unchecked(use.effect, use.item)]
+    declared = [(use, flow) for use, flow in free if is_declared(flow, use.effect, use.item)]
+    jobs = {(use.tool, DANGERS[use.effect.action]) for use, _ in declared if use.item}
+    open_calls = {use.effect for use, _ in declared}
+    queried = {(use.tool, flow.parameter) for use, flow in free if use.effect.action is Action.SQL}
+    for use, flow in free:
+        danger, is_open = DANGERS[use.effect.action], use.effect in open_calls
+        # A tool that runs whatever it is given loses nothing by a second way in.
+        runs_anything = danger is not Danger.SQL and not jobs.isdisjoint(
+            {(use.tool, Danger.SHELL), (use.tool, Danger.EVAL)}
+        )
+        if danger is not Danger.PATH and (is_open or runs_anything or (use.tool, danger) in jobs):
+            continue
+        if use.effect.action is Action.STATEMENT and (use.tool, flow.parameter) in queried:
+            continue
+        if judgement := _judgement(use, flow, is_open):
+            yield _Injection(use, flow, judgement)
+
+
+def _judgement(use: ItemEffect, flow: Flow, is_any_path: bool) -> _Judgement | None:
+    effect, danger = use.effect, DANGERS[use.effect.action]
+    attempts = attempts_on(flow.taint.path, effect.attempts)
+    is_vague = flow.taint.is_guessed or not flow.parameter
+    if danger in (Danger.HOST, Danger.OPTION):
+        if is_vague or flow.is_closed or danger in attempts or (danger is Danger.HOST and not flow.leads):
+            return None
+        return _ANY_HOST if danger is Danger.HOST else _OPTION
+    if danger is Danger.PATH and Doubt.PREFIX in attempts and not flow.is_closed:
+        return _PREFIX
+    if is_any_path:
+        return None if danger in attempts else _ANY_PATH
+    is_name = danger is Danger.PATH or matches("identifier_parameter", as_words(" ".join(flow.taint.path)))
+    doubts = (
+        (flow.is_closed, _UNENFORCED),
+        (danger in attempts or Doubt.EXAMINED in attempts, _PARTLY_CHECKED),
+        (Doubt.ACCEPTED in attempts and is_name, _ACCEPTED),
+        (is_vague or effect.action is Action.STATEMENT, _POSSIBLE),
+    )
+    certain = _ONE_PROGRAM if one_program(flow, effect, use.item) else _STRONG
+    return next((judgement for applies, judgement in doubts if applies), certain)
+
+
+def _merged(gravest: _Injection, found: Sequence[_Injection]) -> Finding:
+    """A waiver of the call for any one tool and argument covers it."""
+    shown = _finding(gravest)
+    distinct = {(one.use.tool, one.flow.parameter): one for one in found}
+    former = {_finding(one).fingerprint for one in distinct.values()} - {shown.fingerprint}
+    others = [tool for tool, _ in distinct if tool and tool != gravest.use.tool]
+    message = f"{shown.message} The same call is reached from {listed(others)}." if others else shown.message
+    return replace(shown, message=message, former_fingerprints=tuple(sorted(former)))
+
+
+def _finding(injection: _Injection) -> Finding:
+    use, flow, judgement = injection.use, injection.flow, injection.judgement
+    argument = f"the argument {shorten(flow.parameter, 80)}" if flow.parameter else "its arguments"
+    destination = _DESTINATIONS[use.effect.action]
+    what = judgement.message.format(argument=argument, destination=destination, program=use.effect.program)
+    return finding(
+        INJECTION,
+        f"{use.subject} {what}",
+        use.effect.at.location,
+        evidence=call_text(use.effect.at),
+        tool=use.tool,
+        field=f"inputSchema.properties.{redact(flow.parameter)}" if flow.parameter else None,
+        severity=judgement.severity,
+        confidence=judgement.confidence,
+        code_flow=code_flow(
+            flow.taint, f"The caller chooses {argument}", use.effect, f"It becomes part of {destination}"
+        ),
+    )
