@@ -11,6 +11,7 @@ from mcptrust.lock.store import LockFile
 from mcptrust.merge.report_schema import schema_of
 from mcptrust.model.report import Report
 from mcptrust.policy.schema import Policy, WaiverEntry
+from mcptrust.text.records import Record, camel_case
 from scripts.inputs_doc import inputs_page
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -39,6 +40,8 @@ def rules_page() -> str:
 
 
 def schema(title: str, shape: object) -> str:
+    # pydantic reads this when it describes a dataclass.
+    Record.__pydantic_config__ = {"alias_generator": camel_case, "extra": "forbid"}  # type: ignore[attr-defined]
     body = TypeAdapter(shape).json_schema() | {"title": title}
     return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **body}, indent=2) + "\n"
 

@@ -1,6 +1,5 @@
 """`mcptrust scan`."""
 
-import os
 from typing import Any
 
 import click
@@ -26,8 +25,6 @@ def command(**given: Any) -> None:
     A TARGET is a folder (by default this one), a file, a URL, or a package (npm:NAME[@V], pypi:NAME[@V], @scope/name).
     A folder or file is only read: nothing starts and no socket opens without --run or --online.
     """
-    # Otherwise pydantic reads every installed package's metadata to look for plugins, a tenth of a small scan.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from mcptrust.scan import scan
 
     finish(scan(options.request_from(given)), given["format"], given["output"], given["quiet"], given["details"])

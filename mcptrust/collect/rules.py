@@ -1,7 +1,7 @@
 """The policy and waivers in force, and a change's edits to them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcptrust.checks.settings import Judge, Settings
 from mcptrust.collect.request import Request
@@ -13,6 +13,7 @@ from mcptrust.model.report import RuleEdit
 from mcptrust.policy.load import MissingFileError, PolicyChain, load_chain
 from mcptrust.policy.schema import Policy
 from mcptrust.policy.waivers import IGNORE_FILE, inline_waivers, read_waivers
+from mcptrust.text.records import to_json
 from mcptrust.text.secrets import redact_entry
 
 
@@ -53,7 +54,7 @@ def load_rules(files: FileSource, request: Request, *, is_base: bool = False) ->
 
 def with_flags(policy: Policy, request: Request) -> Policy:
     flags = {name: getattr(request, name) for name in ("min_grade", "fail_under", "include_builtins")}
-    return policy.model_copy(update={name: value for name, value in flags.items() if value is not None})
+    return replace(policy, **{name: value for name, value in flags.items() if value is not None})
 
 
 def policy_edits(before: Rules, after: Rules) -> Iterator[RuleEdit]:
@@ -76,10 +77,11 @@ def waiver_edits(before: Rules, after: Rules) -> Iterator[RuleEdit]:
 
 
 def _settings(policy: Policy) -> dict[str, Json]:
-    settings = policy.model_dump(mode="json", by_alias=True, exclude={"extends", "suppress", "servers"})
+    settings = {
+        name: value for name, value in to_json(policy).items() if name not in ("$schema", "extends", "suppress")
+    }
     # As a list, because a later override wins over an earlier one.
     settings["servers"] = [
-        {pattern: override.model_dump(mode="json", by_alias=True, exclude_unset=True)}
-        for pattern, override in policy.servers.items()
+        {pattern: to_json(override, only_given=True)} for pattern, override in policy.servers.items()
     ]
     return settings

@@ -43,7 +43,7 @@ class Scope:
 
 def scope_of(request: Request, rules: Rules) -> Scope:
     own_files = frozenset({request.lockfile or LOCK_FILE, request.ignore_file or IGNORE_FILE, *rules.policy_paths})
-    ties = ((name, one.manifest) for name, one in rules.policy.servers.items() if "manifest" in one.model_fields_set)
+    ties = ((name, one.manifest) for name, one in rules.policy.servers.items() if "manifest" in one.given)
     return Scope(tuple(rules.policy.exclude), own_files, tuple(ties), frozenset(rules.policy.targets))
 
 

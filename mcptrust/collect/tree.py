@@ -1,6 +1,6 @@
 """The collect step: from a tree's files to its targets, with what the lock, the servers and the registries add."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mcptrust.checks.checker import ToCheck
@@ -21,8 +21,6 @@ from mcptrust.model.target import Target, Use
 from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_server
 from mcptrust.text.document import Document, UnreadableError
-
-_NOT_CENTRAL = "The policy's `listings` is not used: only an organisation's policy can name a central lock."
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,6 @@ class Collector:
 
         if lock:
             lock = replace(lock, entries=with_current_redaction(lock.entries, targets))
-        is_misplaced = rules.policy.listings and not self._request.organisation
         loaded_only = rules.policy.lock == "used"
         inventory, held = found.inventory, hold(targets, lock, found.gone, volatile, loaded_only)
         lockable = (one for one in targets if one.in_repository and is_lockable(one))
@@ -112,9 +109,17 @@ class Collector:
             drift=held.drift,
             records=inventory.files,
             documents={**inventory.documents, **({lock.path: lock.document} if lock and lock.document else {})},
-            notices=absence_notices(found.absent) + ((_NOT_CENTRAL,) if is_misplaced else ()),
+            notices=(*absence_notices(found.absent), *self._ignored_settings(files, rules)),
             live=self._contact.listed,
         )
+
+    def _ignored_settings(self, files: FileSource, rules: Rules) -> Iterator[str]:
+        if rules.policy.listings and not self._request.organisation:
+            yield "The policy's `listings` is ignored: only an organisation's policy can name a central lock."
+        if files.kind("mcptrustchecker.config.json"):
+            yield "mcptrustchecker.config.json is ignored. Move its `policy` keys and its `suppress` into mcptrust.yml."
+        if files.kind("mcptrustchecker.lock"):
+            yield "mcptrustchecker.lock is ignored. `mcptrust pin` writes mcptrust.lock in its place."
 
     def _read_base_lock(self, base: FileSource) -> Lock | None:
         try:

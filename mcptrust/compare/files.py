@@ -11,6 +11,7 @@ from mcptrust.model.location import Location, Span
 from mcptrust.model.report import Change, ChangeKind, FileStatus
 from mcptrust.model.target import FileRole, Target, TargetFile
 from mcptrust.text.document import UnreadableError
+from mcptrust.text.limits import MAX_STREAMED_BYTES
 from mcptrust.text.source_lines import RedactedLines
 
 
@@ -59,6 +60,8 @@ def _is_same(base: FileSource, was: TargetFile, head: FileSource, now: TargetFil
 def _digest(tree: FileSource, path: str) -> bytes | None:
     with suppress(UnreadableError):
         real, kind = tree.resolve(path)
+        if kind is Kind.FILE and (size := tree.size(real)) > MAX_STREAMED_BYTES:
+            return b"%d" % size
         if kind is Kind.FILE:
             digest = hashlib.sha256()
             for chunk in tree.chunks(real):

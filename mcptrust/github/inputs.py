@@ -8,10 +8,12 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.levels import Grade
-from mcptrust.policy.values import Lower, Upper
 
 ALIASES = {"target": ("path", "."), "sarif": ("upload-sarif", "true")}
 """MCP Trust Checker's inputs, each with ours and its default."""
+
+Lower = BeforeValidator(str.lower)
+Upper = BeforeValidator(str.upper)
 
 
 class RemoteFile(NamedTuple):

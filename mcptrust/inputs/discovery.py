@@ -15,8 +15,10 @@ from mcptrust.inputs.inventory import Inventory
 from mcptrust.inputs.reader import FileResult, claiming_keys, is_surely_mcp, read_candidate, unreadable
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.location import Json
+from mcptrust.model.report import FileRecord, FileStatus
 from mcptrust.model.target import TargetKind
 from mcptrust.text.document import Syntax, UnreadableError, parse
+from mcptrust.text.limits import MAX_STREAMED_BYTES
 from mcptrust.text.secrets import redact
 
 _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".go")
@@ -154,6 +156,11 @@ def _read(files: FileSource, candidate: Candidate) -> FileResult | None:
 
 
 def _too_large(files: FileSource, candidate: Candidate, error: UnreadableError) -> FileResult | None:
+    if (size := files.size(candidate.real)) > MAX_STREAMED_BYTES:
+        if candidate.uses or is_surely_mcp(candidate):
+            return unreadable(error, str(size))
+        reason = f"no client loads it, and it is larger than {MAX_STREAMED_BYTES >> 20} MiB"
+        return FileResult(FileRecord(candidate.path, FileStatus.EXCLUDED, reason))
     keys = claiming_keys(candidate)
     if not is_surely_mcp(candidate) and not prefilter.stream_claims_to_be_mcp(files.chunks(candidate.real), keys):
         return None

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mcptrust.text.document import TOO_LARGE, UnreadableError
-from mcptrust.text.limits import MAX_FILE_BYTES
+from mcptrust.text.limits import MAX_FILE_BYTES, MAX_STREAMED_BYTES
 
 MAX_LINKS = 40
 NOT_A_FILE = "it is a FIFO, socket or device, not a file"
@@ -94,7 +94,13 @@ class FileSource(ABC):
 
     @abstractmethod
     def chunks(self, path: str) -> Iterable[bytes]:
-        """A file of any size, in pieces whose lengths (but the last) are multiples of four."""
+        """A file in pieces whose lengths (but the last) are multiples of four.
+
+        Raises `TooLargeError` at once for a file that is over the limit for streaming too.
+        """
+
+    @abstractmethod
+    def size(self, path: str) -> int: ...
 
     @abstractmethod
     def is_committed(self, path: str) -> bool: ...
@@ -176,8 +182,14 @@ class WorkTree(FileSource):
         return read_file(self._located(path), path)
 
     def chunks(self, path: str) -> Iterator[bytes]:
-        with _opened(self._located(path), path) as (stream, _):
+        with _opened(self._located(path), path) as (stream, size):
+            if size > MAX_STREAMED_BYTES:
+                raise TooLargeError(path)
             yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
+
+    def size(self, path: str) -> int:
+        with _opened(self._prefix + path, path) as (_, size):
+            return size
 
     def is_committed(self, path: str) -> bool:
         """Whether git's index names the file. Where that cannot be told, it counts as committed."""
@@ -257,12 +269,17 @@ class CommitTree(FileSource):
 
     def chunks(self, path: str) -> Iterable[bytes]:
         blob = self._blobs[path]
+        if blob.size > MAX_STREAMED_BYTES:
+            raise TooLargeError(path)
         if checkout := self._checkout_with(path, Kind.FILE):
             with suppress(UnreadableError):
                 if _holds(blob, checkout.chunks(path)):
                     return checkout.chunks(path)
         whole = self._fetch(blob.id)
         return (whole[start : start + _CHUNK_BYTES] for start in range(0, len(whole), _CHUNK_BYTES))
+
+    def size(self, path: str) -> int:
+        return self._blobs[path].size
 
     def is_committed(self, path: str) -> bool:
         return True

@@ -1,6 +1,8 @@
 """A commit's files, from the local git repository."""
 
+import os
 import subprocess
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -60,10 +62,19 @@ def _from_any(root: Path, clones: list[str], commit_id: str) -> Commit | None:
     return None
 
 
+def _git_program() -> str:
+    """From an absolute folder of PATH. Windows, or a relative entry, would find the scanned repository's own `git`."""
+    name = "git.exe" if sys.platform == "win32" else "git"
+    for folder in map(Path, os.get_exec_path()):
+        if folder.is_absolute() and (folder / name).is_file() and os.access(folder / name, os.X_OK):
+            return str(folder / name)
+    raise McptrustError("--base needs git, which is not on the PATH")
+
+
 def _read(folder: Path, ref: str, *options: str) -> Commit:
     def git(*args: str) -> bytes:
         try:
-            done = subprocess.run(["git", *options, *args], cwd=folder, capture_output=True, check=False)
+            done = subprocess.run([_git_program(), *options, *args], cwd=folder, capture_output=True, check=False)
         except OSError as error:
             raise McptrustError(f"--base needs git, which did not start: {error.strerror}") from None
         if done.returncode:

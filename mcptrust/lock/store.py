@@ -4,10 +4,8 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
-
-from pydantic import BaseModel, ConfigDict, Field
 
 from mcptrust.inputs.files import FileSource
 from mcptrust.inputs.listing import item_name
@@ -17,8 +15,9 @@ from mcptrust.model.location import Json
 from mcptrust.model.target import ItemKind
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse
 from mcptrust.text.escape import harden_json
+from mcptrust.text.records import Record, key, read_record
 from mcptrust.text.secrets import redact, redact_entry, redact_value
-from mcptrust.text.validation import invalid, refuse_duplicates, validate
+from mcptrust.text.validation import invalid, refuse_duplicates
 
 LOCK_FILE = "mcptrust.lock"
 VERSION = 1
@@ -28,22 +27,21 @@ _MARKER = re.compile(rb"([<|=>])\1{6}(?: |\r?\n|\Z)")
 _FIRST_KEYS = {key: rank for rank, key in enumerate(("name", "title", "description", "instructions", "command"))}
 
 
-class _Stored(BaseModel):
-    # An unknown key is refused because the next `pin` would lose it.
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+@dataclass(frozen=True, kw_only=True)
+class StoredEntry(Record):
+    """An unknown key is refused, because the next `pin` would lose it."""
+
+    path: str | None = key(None, "The file that declares the server; absent for a typed target.")
+    launch: dict[str, Any] = key({}, "What decides which server answers.")
+    settings: dict[str, Any] = key({}, "The config entry's other keys.")
+    resolved: dict[Literal["version", "integrity"], str] = key({}, "What the package resolved to.")
+    listings: dict[Literal["live", "manifest", "stale"], dict[str, Any]] = key({}, "Raw listings.")
+    digests: dict[str, str] = key(description="SHA-256 of `entry` (the keys above but listings) and of each listing.")
 
 
-class StoredEntry(_Stored):
-    path: str | None = Field(None, description="The file that declares the server; absent for a typed target.")
-    launch: dict[str, Any] = Field({}, description="What decides which server answers.")
-    settings: dict[str, Any] = Field({}, description="The config entry's other keys.")
-    resolved: dict[Literal["version", "integrity"], str] = Field({}, description="What the package resolved to.")
-    listings: dict[Literal["live", "manifest", "stale"], dict[str, Any]] = Field({}, description="Raw listings.")
-    digests: dict[str, str] = Field(description="SHA-256 of `entry` (the keys above but listings) and of each listing.")
-
-
-class LockFile(_Stored):
-    version: Literal[1] = Field(alias="lockfileVersion")
+@dataclass(frozen=True, kw_only=True)
+class LockFile(Record):
+    version: Literal[1] = key(alias="lockfileVersion")
     servers: dict[str, StoredEntry]
 
 
@@ -76,14 +74,14 @@ def serialise(path: str, entries: Mapping[str, Entry]) -> bytes:
     text = json.dumps({"lockfileVersion": VERSION, "servers": servers}, indent=2, ensure_ascii=False)
     content = (harden_json(text) + "\n").encode()
     try:
-        parse(path, content, Syntax.JSON)
+        parse(path, content, Syntax.JSON, max_values=None)
     except UnreadableError as error:
         raise UnreadableError(f"not written, as it could not be read back: {error.cause}", path) from None
     return content
 
 
 def _parse(path: str, content: bytes, verify: bool) -> Lock:
-    document = parse(path, content, Syntax.JSON)
+    document = parse(path, content, Syntax.JSON, max_values=None)
     if document.value is None:
         raise UnreadableError("it is empty; restore it from git, or delete it and run `mcptrust pin`", path, 1)
     version = document.value.get("lockfileVersion") if isinstance(document.value, dict) else None
@@ -91,13 +89,13 @@ def _parse(path: str, content: bytes, verify: bool) -> Lock:
         cause = f"lockfileVersion {version} is newer than this mcptrust reads ({VERSION}); upgrade mcptrust"
         raise invalid(document, ("lockfileVersion",), cause)
     refuse_duplicates(document)
-    validate(LockFile, document, document.value)
+    read_record(LockFile, document, document.value)
     entries = {redact(key): _entry(document, key, raw, verify) for key, raw in document.value["servers"].items()}
     return Lock(path, entries, document)
 
 
 def _entry(document: Document, server_id: str, raw: dict[str, Json], verify: bool) -> Entry:
-    digests, listings = _digests(raw), dict(raw.get("listings", {}))
+    digests, listings = _digests(raw), dict(raw.get("listings") or {})
     wrong = [part for part in sorted(digests | raw["digests"]) if digests.get(part) != raw["digests"].get(part)]
     if wrong and verify:
         what = "entry" if wrong[0] == "entry" else f"{wrong[0]} listing"
@@ -111,16 +109,16 @@ def _entry(document: Document, server_id: str, raw: dict[str, Json], verify: boo
         listings[STALE] = listings.pop(LIVE)
     return Entry(
         path=raw.get("path"),
-        launch=redact_entry(raw.get("launch", {})),
-        settings=redact_entry(raw.get("settings", {})),
-        resolved=redact_value(raw.get("resolved", {})),
+        launch=redact_entry(raw.get("launch") or {}),
+        settings=redact_entry(raw.get("settings") or {}),
+        resolved=redact_value(raw.get("resolved") or {}),
         listings=redact_value(listings),
     )
 
 
 def _digests(stored: Mapping[str, Json]) -> dict[str, str]:
     entry = {key: value for key, value in stored.items() if key not in ("listings", "digests")}
-    listings = {kind: _in_order(content) for kind, content in sorted(stored.get("listings", {}).items())}
+    listings = {kind: _in_order(content) for kind, content in sorted((stored.get("listings") or {}).items())}
     parts = {"entry": entry} | listings
     return {part: "sha256:" + hashlib.sha256(canonical(value).encode()).hexdigest() for part, value in parts.items()}
 

@@ -6,13 +6,14 @@ from typing import Any, get_args, get_origin
 
 from mcptrust import catalogue
 from mcptrust.merge.report_schema import schema_of, type_of
+from mcptrust.merge.validation import validate
 from mcptrust.model.location import Json, Location, Span
 from mcptrust.model.report import Change, Report
 from mcptrust.model.target import PackageFacts
 from mcptrust.reports.json_keys import KEYS, SCHEMA_VERSION
 from mcptrust.text.document import Document, Syntax, parse
 from mcptrust.text.secrets import redact_value
-from mcptrust.text.validation import invalid, refuse_duplicates, validate
+from mcptrust.text.validation import invalid, refuse_duplicates
 
 
 def read_part(name: str, path: str, content: bytes) -> Report:

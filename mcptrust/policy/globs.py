@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from itertools import groupby, takewhile
+from itertools import groupby
 from urllib.parse import unquote, urlsplit
 
 
@@ -42,13 +42,6 @@ def path_matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         for is_match, run in groupby(reversed(patterns), key=lambda one: not one.strip().startswith("!"))
     ]
     return lambda path: next((is_match for compiled, is_match in runs if compiled.match(path)), False)
-
-
-def fixed_start(pattern: str) -> str | None:
-    """The file or folder that holds every path which the pattern matches, if there is one."""
-    pattern = _plain(pattern)
-    steps = pattern.removeprefix("./").lstrip("/").split("/") if "/" in pattern else []
-    return "/".join(takewhile(lambda step: "*" not in step and "?" not in step, steps)) or None
 
 
 def _plain(pattern: str) -> str:

@@ -10,7 +10,8 @@ from mcptrust.inputs.loose import LooseFiles, holder, read_if_there
 from mcptrust.model.location import Json
 from mcptrust.policy.schema import Policy
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse
-from mcptrust.text.validation import invalid, nearest, refuse_duplicates, validate
+from mcptrust.text.records import from_json, read_record
+from mcptrust.text.validation import invalid, nearest, refuse_duplicates
 
 PRESETS = ("default", "strict", "advisory")
 _USUAL_NAMES = ("mcptrust.yml", "mcptrust.yaml")
@@ -52,12 +53,12 @@ def load_chain(files: FileSource, name: str | None) -> PolicyChain:
     merged = _preset_value(parent.lower())
     for link in reversed(chain):
         merged = _merge(merged, link.value or {})
-    return PolicyChain(validate(Policy, document, merged), tuple(chain), files)
+    return PolicyChain(read_record(Policy, document, merged), tuple(chain), files)
 
 
 @cache
 def preset(name: str) -> Policy:
-    return Policy.model_validate(_preset_value(name))
+    return from_json(Policy, _preset_value(name))
 
 
 def _preset_value(name: str) -> Json:
@@ -92,7 +93,7 @@ def _read(files: FileSource, path: str) -> Document | None:
     document = parse(path, content, Syntax.JSON if path.lower().endswith((".json", ".jsonc")) else Syntax.YAML)
     refuse_duplicates(document)
     if document.value is not None:
-        validate(Policy, document, document.value)
+        read_record(Policy, document, document.value)
     return document
 
 

@@ -2,26 +2,32 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import fields
 from functools import lru_cache
+from typing import Any
 
 from mcptrust.model.target import Ecosystem, Package, Target
-from mcptrust.policy.globs import host_of, name_matches, url_matches
+from mcptrust.policy.globs import name_matches, url_matches
+from mcptrust.policy.pattern_index import PatternIndex
 from mcptrust.policy.schema import Limits, Override, Policy
 
 
 def for_server(policy: Policy, target: Target) -> Override:
     """The policy's limits with every override for this server applied, later ones winning."""
-    fields = {name: getattr(policy, name) for name in Limits.model_fields}
+    values = _limits(policy)
     for pattern in _worth_trying(policy.servers, target):
         if means(pattern, target):
-            override = policy.servers[pattern]
-            fields |= {name: getattr(override, name) for name in override.model_fields_set}
-    return Override.model_construct(**fields)
+            values |= policy.servers[pattern].given
+    return Override(**values)
 
 
 def for_file(policy: Policy) -> Override:
     """The limits for what belongs to no one server."""
-    return Override.model_construct(**{name: getattr(policy, name) for name in Limits.model_fields})
+    return Override(**_limits(policy))
+
+
+def _limits(policy: Policy) -> dict[str, Any]:
+    return {one.name: getattr(policy, one.name) for one in fields(Limits)}
 
 
 def means(pattern: str, target: Target) -> bool:
@@ -54,37 +60,19 @@ def not_allowed(policy: Policy, target: Target) -> str | None:
     return f"{', '.join(strangers)} is not in allowServers" if strangers else None
 
 
-def key_of(pattern: str) -> str | None:
-    """One of the `keys_of` every server that the pattern names; None if a wildcard leaves that open."""
-    ecosystem, _, name = pattern.partition(":")
-    if _is_url(pattern) or _is_url(name):
-        key = None if "#" in pattern else host_of(pattern if _is_url(pattern) else name)
-    else:
-        key = pattern if "#" in pattern else _fold(name, ecosystem)
-    return key if key and "*" not in key else None
-
-
-def keys_of(target: Target) -> set[str]:
-    keys = {target.id}
-    for part in _parts(target):
-        keys |= {host_of(part)} if isinstance(part, str) else {host_of(part.name), *_spellings(part)}
-    return keys
+def names_of(target: Target) -> list[str]:
+    """Every text by which a pattern can name it."""
+    return [target.id, target.name, *map(str, _parts(target))]
 
 
 def _worth_trying(patterns: Iterable[str], target: Target) -> list[str]:
-    """In their order. A policy may have a line for each of thousands of servers."""
-    if not (listed := tuple(patterns)):
-        return []
-    places = _places_by_key(listed)
-    return [listed[place] for place in sorted(one for key in (None, *keys_of(target)) for one in places.get(key, ()))]
+    listed = tuple(patterns)
+    return [listed[place] for place in _index(listed).candidates(names_of(target))] if listed else []
 
 
 @lru_cache(maxsize=16)
-def _places_by_key(patterns: tuple[str, ...]) -> dict[str | None, list[int]]:
-    places: dict[str | None, list[int]] = {}
-    for place, pattern in enumerate(patterns):
-        places.setdefault(key_of(pattern), []).append(place)
-    return places
+def _index(patterns: tuple[str, ...]) -> PatternIndex:
+    return PatternIndex([[pattern] for pattern in patterns])
 
 
 def _parts(target: Target) -> list[Package | str]:

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from itertools import accumulate, product
+from functools import cache
 
 from mcptrust.model.finding import CONTENT_DIGITS, Finding, Waiver
 from mcptrust.model.location import Location, Pointer
 from mcptrust.model.target import Target
-from mcptrust.policy.globs import fixed_start, name_matches, path_matcher
+from mcptrust.policy.globs import name_matches, path_matcher
 from mcptrust.policy.load import PolicyChain
-from mcptrust.policy.matching import key_of, keys_of, means
+from mcptrust.policy.matching import means, names_of
+from mcptrust.policy.pattern_index import PatternIndex
 from mcptrust.policy.schema import WaiverEntry
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse
+from mcptrust.text.records import read_record
 from mcptrust.text.secrets import redact_value
-from mcptrust.text.validation import invalid, refuse_duplicates, validate
+from mcptrust.text.validation import invalid, refuse_duplicates
 
 IGNORE_FILE = ".mtcignore"
 EXPIRY_WARNING = timedelta(days=14)
@@ -23,9 +25,6 @@ _FORM = (
     '[{"rule": "MTC-SUP-013", "path": "examples/**", "reason": "Samples that nobody starts"}]. '
     "To skip whole files, use `exclude` in mcptrust.yml"
 )
-
-_Key = tuple[str | None, ...]
-"""A fingerprint, a tool, a folder or file, and a server; None for any."""
 
 
 def read_waivers(path: str, content: bytes) -> tuple[Waiver, ...]:
@@ -37,7 +36,7 @@ def read_waivers(path: str, content: bytes) -> tuple[Waiver, ...]:
     if not isinstance(document.value, list | None):
         raise invalid(document, (), _FORM)
     refuse_duplicates(document)
-    entries = (validate(WaiverEntry, document, raw, (index,)) for index, raw in enumerate(document.value or ()))
+    entries = (read_record(WaiverEntry, document, raw, (index,)) for index, raw in enumerate(document.value or ()))
     return tuple(one for index, entry in enumerate(entries) for one in _waivers(entry, document, (index,)))
 
 
@@ -50,8 +49,9 @@ def inline_waivers(chain: PolicyChain) -> tuple[Waiver, ...]:
 def _waivers(entry: WaiverEntry, document: Document | None, at: Pointer) -> Iterator[Waiver]:
     """One for each fingerprint that the entry lists."""
     location = Location(document.path, at, span=document.span(at, False)) if document else None
-    terms = redact_value(entry.model_dump(exclude={"expires"}))
-    for fingerprint in terms.pop("fingerprint") or [None]:
+    terms = redact_value({name: value for name, value in entry.given.items() if name != "expires"})
+    listed = terms.pop("fingerprint", None)
+    for fingerprint in listed if isinstance(listed, list) else [listed]:
         yield Waiver(**terms, fingerprint=fingerprint, expires=entry.expires, location=location)
 
 
@@ -71,14 +71,15 @@ class WaiverMatcher:
         self.expired = tuple(waiver for waiver in waivers if waiver.expires and waiver.expires < today)
         self._current = [waiver for waiver in waivers if not waiver.expires or waiver.expires >= today]
         self._used: set[Waiver] = set()
-        self._paths = {waiver.path: path_matcher([waiver.path]) for waiver in self._current if waiver.path}
-        # Filed under what they fix, so that a finding is not tried against the waivers of every other server.
-        self._places: dict[_Key, list[int]] = {}
-        moved = _moved({waiver.fingerprint.lower() for waiver in self._current if waiver.fingerprint}, findings)
-        for place, waiver in enumerate(self._current):
-            fingerprint = waiver.fingerprint and waiver.fingerprint.lower()
-            for key in _keys_of_waiver(waiver, moved.get(fingerprint or "", fingerprint)):
-                self._places.setdefault(key, []).append(place)
+        self._path_matcher = cache(lambda pattern: path_matcher([pattern]))
+        named = [waiver for waiver in self._current if waiver.fingerprint]
+        moved = _moved({str(waiver.fingerprint).lower() for waiver in named}, findings)
+        self._by_fingerprint: dict[str, list[Waiver]] = {}
+        for waiver in named:
+            fingerprint = str(waiver.fingerprint).lower()
+            self._by_fingerprint.setdefault(moved.get(fingerprint, fingerprint), []).append(waiver)
+        self._others = [waiver for waiver in self._current if not waiver.fingerprint]
+        self._index = PatternIndex([(one.rule, one.server, one.path, one.tool, one.field) for one in self._others])
 
     @property
     def unused(self) -> tuple[Waiver, ...]:
@@ -91,8 +92,17 @@ class WaiverMatcher:
     def apply(self, finding: Finding, target: Target | None) -> Finding:
         if not self._current:
             return finding
-        places = {place for key in _keys_of_finding(finding, target) for place in self._places.get(key, ())}
-        candidates = sorted((self._current[place] for place in sorted(places)), key=lambda one: not one.fingerprint)
+        fingerprints = (finding.fingerprint, *finding.former_fingerprints)
+        candidates = [waiver for one in fingerprints for waiver in self._by_fingerprint.get(one, ())]
+        if self._others:
+            texts = (
+                finding.rule,
+                finding.location.path,
+                finding.tool,
+                finding.field,
+                *(names_of(target) if target else ()),
+            )
+            candidates += [self._others[place] for place in self._index.candidates(texts)]
         matching = [waiver for waiver in candidates if self._covers(waiver, finding, target)]
         self._used.update(matching)
         return replace(finding, waiver=matching[0]) if matching else finding
@@ -101,7 +111,7 @@ class WaiverMatcher:
         named = ((waiver.rule, finding.rule), (waiver.tool, finding.tool), (waiver.field, finding.field))
         if any(pattern and (value is None or not name_matches(pattern, value)) for pattern, value in named):
             return False
-        if waiver.path and not self._paths[waiver.path](finding.location.path):
+        if waiver.path and not self._path_matcher(waiver.path)(finding.location.path):
             return False
         if self._may_waive and not self._may_waive(waiver, finding):
             return False
@@ -124,17 +134,3 @@ def _moved(waived: set[str], findings: Iterable[Finding]) -> dict[str, str]:
             free.setdefault(finding.content_id, set()).add(finding.fingerprint)
     ordered = {content: sorted(fingerprints) for content, fingerprints in free.items()}
     return {old: equal.pop() for old in sorted(waived - present) if (equal := ordered.get(old[:CONTENT_DIGITS]))}
-
-
-def _keys_of_waiver(waiver: Waiver, fingerprint: str | None) -> Iterator[_Key]:
-    tool, server = (None if not name or "*" in name else name for name in (waiver.tool, waiver.server))
-    # The text can be an id or a name as it stands, and with a colon a package or URL too.
-    for name in (server, key_of(server)) if server and ":" in server else (server,):
-        yield fingerprint, tool, waiver.path and fixed_start(waiver.path), name
-
-
-def _keys_of_finding(finding: Finding, target: Target | None) -> Iterator[_Key]:
-    folders = accumulate(finding.location.path.split("/"), lambda parent, name: f"{parent}/{name}")
-    servers = (target.name, *keys_of(target)) if target else ()
-    fingerprints = (None, finding.fingerprint, *finding.former_fingerprints)
-    return product(fingerprints, {None, finding.tool}, (None, *folders), (None, *servers))

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import islice
 
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.location import Json, Pointer, Span
-from mcptrust.text.limits import MAX_FILE_BYTES
+from mcptrust.text.limits import MAX_FILE_BYTES, MAX_VALUES
 from mcptrust.text.readers import jsonc
 from mcptrust.text.readers.tree import Place, ReadError, Tree, written_key
 
@@ -68,9 +69,11 @@ class Document:
     """Where the value at a pointer starts and ends in `text`, quotes included; None if the pointer leads nowhere."""
 
 
-def parse(path: str, content: bytes, syntax: Syntax) -> Document:
+def parse(path: str, content: bytes, syntax: Syntax, max_values: int | None = MAX_VALUES) -> Document:
     """Read a file as people save it. Raises `UnreadableError` with the line and the cause."""
     text = decode(path, content)
+    if max_values and len(text) > max_values and _count_values(text, syntax) > max_values:
+        raise UnreadableError(f"it holds more than {max_values:,} values", path)
     try:
         tree = _read(text, syntax)
     except ReadError as error:
@@ -105,6 +108,18 @@ def encoding_of(content: bytes) -> str:
     if b"\0" in content[:2]:
         return "utf-16-le" if content[0] else "utf-16-be"
     return "utf-8"
+
+
+def _count_values(text: str, syntax: Syntax) -> int:
+    """An estimate from the marks that can start a value. Those inside JSON's strings do not count."""
+    if syntax is Syntax.FRONT_MATTER:
+        return 0
+    marks = ",[{" if syntax in (Syntax.JSON, Syntax.EVENTS) else ",[{\n"
+    count = sum(map(text.count, marks))
+    if count <= MAX_VALUES or syntax is not Syntax.JSON:
+        return count
+    found = re.finditer(r'(?s)(?:[^",\[{]++|"(?:[^"\\]++|\\.?)*+"?)*+[,\[{]?', text)
+    return sum(1 for _ in islice(found, 2 * MAX_VALUES))
 
 
 def _read(text: str, syntax: Syntax) -> Tree:

@@ -149,7 +149,7 @@ def test_a_file_that_does_not_fit_in_memory_is_refused(tmp_path):
 
     write(tmp_path, {".mcp.json": "[" + "[]," * 10_000_000 + "[]]"})
     report = scan_json(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20)))
-    assert "memory" in report["files"][0]["reason"]
+    assert "more than 1,000,000 values" in report["files"][0]["reason"]
 
 
 def test_excluded_and_own_files(tmp_path):

@@ -11,7 +11,7 @@ from mcptrust.model.finding import Waiver
 from mcptrust.model.location import Location
 from mcptrust.model.target import Target
 from mcptrust.policy.globs import path_matcher
-from mcptrust.policy.matching import key_of, keys_of, means
+from mcptrust.policy.matching import means
 from mcptrust.policy.waivers import WaiverMatcher
 
 LAUNCHES = {
@@ -37,7 +37,6 @@ def waives(waiver, finding, server=None):
 def test_a_pattern_is_filed_under_its_server(line, pattern):
     server = target(line)
     assert means(pattern, server)
-    assert key_of(pattern) in {None, *keys_of(server)}
     assert waives(Waiver("*", "Fine", server=pattern), catalogue.finding("MTC-SUP-013", ""), server)
 
 

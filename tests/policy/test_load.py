@@ -87,3 +87,17 @@ def test_a_missing_or_ambiguous_policy_is_an_error(tmp_path):
 def test_a_policy_outside_the_root_may_extend_its_neighbours(tmp_path):
     write(tmp_path, {"all.yml": "minGrade: A", "team/ours.yml": "extends: ../all.yml"})
     assert load(tmp_path / "repo", {"x": ""}, str(tmp_path / "team/ours.yml")).min_grade == "A"
+
+
+def test_values_may_be_spelled_as_yaml_users_spell_them(tmp_path):
+    text = "minGrade: ' a '\nfailUnder: '80'\nrequirePinned: yes\nrequireLock: 0\nfailOn: [Drift]\nlock: USED\n"
+    policy = load_policy(WorkTree(write(tmp_path, {"mcptrust.yml": text})), None)
+    read = (
+        policy.min_grade,
+        policy.fail_under,
+        policy.require_pinned,
+        policy.require_lock,
+        policy.fail_on,
+        policy.lock,
+    )
+    assert read == ("A", 80, True, False, ["drift"], "used")
