@@ -55,6 +55,9 @@ class Browser:
         self._post(f"element/{element}/clear")
         self._post(f"element/{element}/value", text=text)
 
+    def back(self):
+        self._post("back")
+
     def emulate(self, scheme="light", width=1280, height=900):
         self._devtools("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}

@@ -44,7 +44,7 @@ def command(**given: Any) -> None:
             console.line(
                 (f"{plural(len(report.drift), 'difference')} from the lock. To approve, run `{approve}`.", "red")
             )
-            write_changes(console, report.drift)
+            write_changes(console, report)
         elif not unread:
             caveat = "" if report.live else " No server was asked for its tools; --run does that."
             console.line((f"No drift in {plural(len(report.servers), 'server')}.", "green"), caveat)

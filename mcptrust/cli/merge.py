@@ -7,18 +7,20 @@ import click
 
 from mcptrust.cli import options
 from mcptrust.cli.output import emit, finish, tell, wants_colour
+from mcptrust.reports import FORMATS
 
 
 @click.command("merge", short_help="Join JSON reports into one inventory.")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path), metavar="REPORT...")
-@options.output
+@options.output_in(*FORMATS, "cyclonedx")
 def command(paths: tuple[Path, ...], format: str, output: Path | None, quiet: bool, details: bool) -> None:
-    """Join the JSON reports of many scans: which servers and versions run where, and with which grade.
+    """Join the JSON reports of many scans: what needs action, and which servers and versions run where.
 
     Each REPORT is named by its path, less `.json`. One that is missing or broken is shown as such. The exit status is 1
     if any is, or if any scan failed.
     """
-    from mcptrust.merge.reports import merge, render
+    from mcptrust.merge.formats import render
+    from mcptrust.merge.reports import merge
     from mcptrust.reports.common import verdict
 
     report = merge(paths)

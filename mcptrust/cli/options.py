@@ -62,6 +62,21 @@ verbose = click.option(
     callback=_log_to_stderr,
     help="Say on stderr what was read, what was skipped, and why.",
 )
+
+
+def output_in(*formats: str) -> Callable[[F], F]:
+    return _group(
+        click.option("--format", type=click.Choice(formats, False), default="terminal", show_default=True),
+        _format_alias("--json", "json"),
+        _format_alias("--sarif", "sarif"),
+        _format_alias("--md", "markdown"),
+        _format_alias("--badge", "badge"),
+        click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write the report here."),
+        click.option("--quiet", "-q", is_flag=True, help="Print the verdict alone."),
+        click.option("--details", is_flag=True, help="Show every finding and file in full."),
+    )
+
+
 targets = _group(
     click.argument("targets", nargs=-1, metavar="[TARGET]..."),
     click.option("--command", metavar="TEXT", help="Start this stdio server and list its tools."),
@@ -81,16 +96,7 @@ gate = _group(
     ),
     click.option("--fail-under", type=click.IntRange(0, 100), metavar="SCORE", help="The lowest score that passes."),
 )
-output = _group(
-    click.option("--format", type=click.Choice(list(FORMATS), False), default="terminal", show_default=True),
-    _format_alias("--json", "json"),
-    _format_alias("--sarif", "sarif"),
-    _format_alias("--md", "markdown"),
-    _format_alias("--badge", "badge"),
-    click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write the report here."),
-    click.option("--quiet", "-q", is_flag=True, help="Print the verdict alone."),
-    click.option("--details", is_flag=True, help="Show every finding and file in full."),
-)
+output = output_in(*FORMATS)
 connection = _group(
     click.option("--env", multiple=True, metavar="NAME", help="Let servers have this variable of yours."),
     click.option("--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send this to a URL target."),

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mcptrust import catalogue
 from mcptrust.checks.config.environment import names_registry
 from mcptrust.checks.supply.advisories import advisory_findings
 from mcptrust.collect.request import Request
@@ -18,11 +19,17 @@ from mcptrust.fix.versions import Versions, set_version
 from mcptrust.inputs.files import WorkTree
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.finding import Finding
-from mcptrust.model.levels import Confidence, Severity
+from mcptrust.model.levels import Confidence, Gap, Severity
 from mcptrust.model.location import dotted, value_at
 from mcptrust.model.target import Ecosystem, Package, Target
+from mcptrust.reports.common import needs_rotation
 from mcptrust.text.atomic import write_atomically
 from mcptrust.text.secrets import UNSURE, entry_secrets
+
+FIXABLE = LITERAL_SECRET, VULNERABLE, UNPINNED = tuple(
+    map(catalogue.rule, ("MTC-CFG-001", "MTC-NET-001", "MTC-SUP-013"))
+)
+_IMITATIONS = ("MTC-SUP-001", "MTC-SUP-002", "MTC-SUP-003", "MTC-SUP-004")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +70,12 @@ def plan_fixes(request: Request) -> Plan:
 
             lookup = stack.enter_context(open_lookup(request.access.timeout))
         versions = Versions(lookup)
-        configured = [target for target in inventory.targets if target.client and target.launch]
+        configured = [target for target in inventory.targets if target.is_server and target.client and target.launch]
         targets = [_with_advisories(target, versions) for target in configured]
         report = assess(targets, rules, file_findings=inventory.findings)
-        fixer = _Fixer(versions, [finding for finding in report.findings if not finding.waiver])
+        fixer = _Fixer(
+            versions, [finding for finding in report.findings if not finding.waiver or needs_rotation(finding)]
+        )
         by_path: dict[str, list[Target]] = {}
         for target in targets:
             by_path.setdefault(target.path, []).append(target)
@@ -111,10 +120,10 @@ class _Fixer:
         self._versions = versions
         self._names = Names()
         self._open = {(one.server, one.rule, one.field) for one in findings}
-        self._with_secrets = {one.server for one in findings if one.rule == "MTC-CFG-001"}
+        self._with_secrets = {one.server for one in findings if one.rule == LITERAL_SECRET.id}
         self._suspect = {(one.server, one.field) for one in findings if _is_squat(one)}
         for one in findings:
-            if one.rule == "MTC-META-002":
+            if one.gap is Gap.UNREADABLE:
                 self.plan.left.append(f"{one.server or one.location}: {one.message}")
 
     def fix(self, editor: Editor, target: Target) -> Editing[None]:
@@ -136,7 +145,7 @@ class _Fixer:
         for secret in sorted(entry_secrets(entry), key=lambda one: -one.start):
             place = dotted(secret.pointer)
             still_there = str(value_at(editor.document.value, (*target.location.pointer, *secret.pointer)))
-            if (target.id, "MTC-CFG-001", place) not in self._open or not still_there.startswith(
+            if (target.id, LITERAL_SECRET.id, place) not in self._open or not still_there.startswith(
                 secret.text, secret.start
             ):
                 continue
@@ -153,12 +162,12 @@ class _Fixer:
 
     def _version(self, editor: Editor, target: Target, package: Package) -> Editing[str | None]:
         place = dotted(package.pointer) or None
-        is_vulnerable = (target.id, "MTC-NET-001", place) in self._open
+        is_vulnerable = (target.id, VULNERABLE.id, place) in self._open
         if (target.id, place) in self._suspect:
             raise UnfixableError("it is malware or imitates another package; `mcptrust scan` says which")
         if package.version and is_vulnerable:
             current = package.version
-        elif (target.id, "MTC-SUP-013", place) not in self._open:
+        elif (target.id, UNPINNED.id, place) not in self._open:
             return None
         elif self._versions.can_resolve(package):
             if target.launch and names_registry(target.launch):
@@ -179,4 +188,4 @@ class _Fixer:
 def _is_squat(finding: Finding) -> bool:
     """Pinning such a package would make it look approved."""
     is_sure = finding.severity is Severity.HIGH and finding.confidence is not Confidence.HEURISTIC
-    return is_sure and "MTC-SUP-001" <= finding.rule <= "MTC-SUP-004"
+    return is_sure and finding.rule in _IMITATIONS

@@ -9,12 +9,12 @@ from mcptrust.fix.editor import Edit, Editing, Editor, Splice, with_value
 from mcptrust.inputs.clients import client
 from mcptrust.model.location import Json, Pointer, value_at
 from mcptrust.model.target import Target
+from mcptrust.text.identifiers import words_of
 from mcptrust.text.secrets import PLACEHOLDER, Secret
 
 _DEFAULT = re.compile(r"\$\{(?:env:)?(?P<name>\w+)(?P<default>:?[-=][^{}]*)\}")
 _REFERENCE = re.compile(r"([A-Z_]*)VAR")
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9_]*")
-_WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+(?![a-z])")
 _EXPANDED = ("command", "args", "env", "url", "headers")
 """The fields in which every client that has variables fills them in."""
 
@@ -33,8 +33,8 @@ class Names:
     def of(self, secret: Secret, server: str, prefix: str = "") -> str:
         """`prefix` is what the client needs a name to start with."""
         if (secret.text, prefix) not in self._given:
-            own = _WORD.findall(PLACEHOLDER.sub("", server)) or ["MCP"]
-            key = [word for word in _WORD.findall(secret.name) if word.lower() not in ("x", "authorization", "bearer")]
+            own = _words(PLACEHOLDER.sub("", server)) or ["MCP"]
+            key = [word for word in _words(secret.name) if word not in ("x", "authorization", "bearer")]
             long = "_".join(dict.fromkeys(word.upper() for word in [*own, *(key or ["token"])]))
             long = f"MCP_{long}" if long[0].isdigit() else long
             as_written = [secret.name] if _VARIABLE_NAME.fullmatch(secret.name) and "_" in secret.name else []
@@ -43,6 +43,11 @@ class Names:
             self._given[secret.text, prefix] = name = next(name for name in names if name not in self._taken)
             self._taken.add(name)
         return self._given[secret.text, prefix]
+
+
+def _words(name: str) -> list[str]:
+    """Those that a variable's name can hold."""
+    return [word for word in words_of(name) if word.isascii()]
 
 
 def refer(editor: Editor, target: Target, secret: Secret, names: Names) -> Editing[str]:

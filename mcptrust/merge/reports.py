@@ -1,12 +1,12 @@
 """Many repositories' JSON reports as one inventory."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from mcptrust import catalogue, reports
+from mcptrust import catalogue
 from mcptrust.merge.part import read_part
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.levels import Capability
@@ -14,14 +14,12 @@ from mcptrust.model.location import Location, Span
 from mcptrust.model.report import ContextReport, FileRecord, FileStatus, Report, Violation
 from mcptrust.policy.schema import FailOn
 from mcptrust.policy.score import score
-from mcptrust.reports import inventory, terminal
-from mcptrust.reports.common import MISSING_REPORT
-from mcptrust.reports.console import Console
 from mcptrust.reports.locate import locate
-from mcptrust.reports.markdown.inline import code, row
 from mcptrust.text.document import UnreadableError
 from mcptrust.text.limits import MAX_FILE_BYTES
 from mcptrust.text.secrets import redact
+
+MISSING_REPORT = catalogue.rule("MTC-INV-001")
 
 _ACTION_REPORT = "mcptrust.report.json"
 
@@ -37,6 +35,11 @@ def merge(paths: Sequence[Path]) -> Report:
     return locate(Report(**lists, live=any(part.live for part in parts)), {})
 
 
+def name_of(path: str) -> str:
+    """What a report at this path is called."""
+    return path.removesuffix(f"/{_ACTION_REPORT}").removesuffix(".json") or path
+
+
 def _named(paths: Iterable[Path]) -> dict[str, tuple[str, Path]]:
     """By name, each file's path as reports show it, and its real one. No name depends on where the run took place."""
     files = sorted({Path(os.path.normpath(path.absolute())) for path in paths})
@@ -46,7 +49,7 @@ def _named(paths: Iterable[Path]) -> dict[str, tuple[str, Path]]:
     named: dict[str, tuple[str, Path]] = {}
     for file in files:
         shown = redact(file.relative_to(base).as_posix())
-        name = shown.removesuffix(f"/{_ACTION_REPORT}").removesuffix(".json") or shown
+        name = name_of(shown)
         if name in named:
             raise McptrustError(f"{named[name][0]} and {shown} would both be called '{name}'; rename one")
         named[name] = shown, file
@@ -57,9 +60,11 @@ def _part(name: str, shown: str, file: Path) -> Report:
     try:
         part = read_part(name, shown, _content(shown, file))
     except UnreadableError as error:
-        return _broken(shown, error)
+        return replace(_broken(shown, error), repositories=(name,))
     # A repository without a server still shows as scanned.
-    return replace(part, files=(FileRecord(shown, FileStatus.SCANNED), *part.files))
+    return replace(
+        part, files=(FileRecord(shown, FileStatus.SCANNED), *part.files), repositories=part.repositories or (name,)
+    )
 
 
 def _content(shown: str, file: Path) -> bytes:
@@ -75,7 +80,7 @@ def _content(shown: str, file: Path) -> bytes:
 def _broken(shown: str, error: UnreadableError) -> Report:
     place = Location(shown, span=Span(error.line or 1))
     finding = catalogue.finding(MISSING_REPORT, f"This report cannot be merged: {error.cause}.", place, basis=shown)
-    fix = catalogue.rule(MISSING_REPORT).fix
+    fix = MISSING_REPORT.fix
     violation = Violation(FailOn.INCOMPLETE, "is not in the inventory", fix, shown, place, (finding.fingerprint,))
     return Report(
         contexts=(ContextReport(shown, (), score([finding]), Capability.MINIMAL),),
@@ -83,41 +88,3 @@ def _broken(shown: str, error: UnreadableError) -> Report:
         violations=(violation,),
         files=(FileRecord(shown, FileStatus.UNREADABLE, error.cause),),
     )
-
-
-def render(report: Report, format: str, *, colour: bool = False, details: bool = False) -> str:
-    """As for a scan. The formats that list servers by file alone begin with a table of what runs where."""
-    if format == "terminal":
-        return _terminal_table(report, colour) + terminal.render(report, colour=colour, details=details)
-    return (_markdown_table(report) if format == "markdown" else "") + reports.render(report, format)
-
-
-def _rows(report: Report) -> Iterator[tuple[str, str, str, str]]:
-    """Each entry's program, version, grade and id. A program or version is written only where it changes."""
-    previous = None
-    for one in inventory.deployments(report):
-        for place, server in enumerate(one.servers):
-            grade = f"{server.score.grade} ({server.score.value})"
-            entry = server.id + " (disabled)" * server.disabled
-            yield "" if one.program == previous else one.program, "" if place else one.version, grade, entry
-            previous = one.program
-
-
-def _terminal_table(report: Report, colour: bool) -> str:
-    if not report.servers:
-        return ""
-    console = Console(colour)
-    console.heading("What runs where")
-    header = [(name, "dim") for name in ("server", "version", "grade", "entry")]
-    console.table([header, *([(cell, "") for cell in cells] for cells in _rows(report))])
-    return f"{console}\n"
-
-
-def _markdown_table(report: Report) -> str:
-    if not report.servers:
-        return ""
-    rows = (
-        row(program and code(program), version and code(version), grade, code(entry))
-        for program, version, grade, entry in _rows(report)
-    )
-    return f"## What runs where\n\n{row('Server', 'Version', 'Grade', 'Entry')}{row(*['---'] * 4)}{''.join(rows)}\n"

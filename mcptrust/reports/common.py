@@ -1,69 +1,116 @@
-"""What several formats say in the same words. Nothing here is escaped."""
+"""The verdict, and what else several formats say in the same words. Nothing here is escaped."""
 
-import json
-from collections.abc import Iterable
+from collections.abc import Iterator
 
-from mcptrust.model.finding import Finding, subject_of
-from mcptrust.model.levels import Coverage, Status
-from mcptrust.model.report import Report, Violation
+from mcptrust import catalogue
+from mcptrust.model.finding import Finding, Waiver, is_serious, subject_of
+from mcptrust.model.levels import Capability, Gap, Severity
+from mcptrust.model.report import AgentFileReport, ContextReport, FileStatus, Report, ServerReport, Violation
+from mcptrust.model.target import Use
+from mcptrust.reports.tables import has_known_capability
 from mcptrust.text.escape import plural
 
-COVERAGE = {
-    Coverage.LIVE: "listed by the server in this run",
-    Coverage.LOCK: "from the lock: its committer's claim, which only `--run` confirms",
-    Coverage.MANIFEST: "from a committed tool list",
-    Coverage.SOURCE: "read from the server's code",
-    Coverage.STALE: "pinned for an earlier launch; `mcptrust pin --run` refreshes them",
-    Coverage.LAUNCH_ONLY: "not seen, only the launch was checked; `mcptrust pin --run` records them",
-}
-"""Where a server's tools came from."""
-
-MISSING_REPORT = "MTC-INV-001"
-"""The one rule that `merge` raises itself. It reads no waivers, so none is offered."""
-
 _BY_SCORE = ("minGrade", "failUnder")
+_BY_LOCK = ("drift", "unapproved")
 
 
 def verdict(report: Report) -> str:
     """One sentence, with no scanned text in it."""
-    failing = len(reasons(report))
-    if not report.servers and not report.findings and not failing:
-        return "Passed: no MCP server was found."
-    facts = [plural(len(report.servers), "server")]
-    if report.grade:
-        facts.append(f"{'lowest ' * (len(report.servers) > 1)}grade {report.grade} (score {report.score})")
-    if report.capability and any(server.coverage is not Coverage.LAUNCH_ONLY for server in report.servers):
-        facts.append(f"{report.capability} capability")
-    if failing:
-        return f"Failed with {plural(failing, 'violation')}: {', '.join(facts)}."
-    old = f" The base already had {plural(len(report.violations), 'violation')}." if report.violations else ""
-    return f"Passed: {', '.join(facts)}.{old}"
+    old = " The base already had {}." if report.passed and report.violations else ""
+    return f"{outcome(report)}: {facts(report)}.{old.format(plural(len(report.violations), 'violation'))}"
 
 
-def can_waive(finding: Finding) -> bool:
-    return finding.rule != MISSING_REPORT
+def outcome(report: Report) -> str:
+    if report.passed:
+        return "Passed"
+    return (
+        "Failed, awaiting approval"
+        if awaits_approval(report)
+        else f"Failed with {plural(len(reasons(report)), 'violation')}"
+    )
 
 
-def waiver_for(finding: Finding) -> str:
-    """A line to paste into `.mtcignore`. It lapses when the evidence changes."""
-    return json.dumps({"rule": finding.rule, "fingerprint": finding.fingerprint, "reason": "WHY THIS IS SAFE"})
+def facts(report: Report) -> str:
+    excluded = sum(file.status is FileStatus.EXCLUDED for file in report.files)
+    if not (report.servers or report.agent_files or report.findings or report.violations or report.repositories):
+        return (
+            f"no MCP server was scanned; {plural(excluded, 'file')} skipped" if excluded else "no MCP server was found"
+        )
+    secrets = len({finding.fingerprint for finding in report.findings if needs_rotation(finding)})
+    rotate = [f"{plural(secrets, 'secret')} to rotate"] * bool(secrets)
+    return ", ".join([*_counts(report), *_grade(report), *_capability(report), *rotate])
 
 
-def group_repeats(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Findings in their order, with those of one server that several client files repeat put together."""
-    groups: dict[tuple[str, Status | None, bool], list[Finding]] = {}
-    for finding in findings:
-        groups.setdefault((finding.content_id, finding.status, finding.waiver is None), []).append(finding)
-    return list(groups.values())
+def _counts(report: Report) -> Iterator[str]:
+    if report.repositories:
+        missing = sum(map(is_missing_report, report.findings))
+        count = len(report.repositories)
+        yield f"{count} {'repository' if count == 1 else 'repositories'}" + f" ({missing} missing)" * bool(missing)
+    for noun, targets in (("server", report.servers), ("agent file", report.agent_files)):
+        examples = sum(target.use is Use.EXAMPLE for target in targets)
+        if targets or (noun == "server" and not report.agent_files):
+            yield plural(len(targets), noun) + f" ({plural(examples, 'example')})" * bool(examples)
+
+
+def _grade(report: Report) -> Iterator[str]:
+    """That of the worst target or config. One that only awaits approval, or is a missing report, says nothing."""
+    missing = {subject_of(finding) for finding in report.findings if is_missing_report(finding)}
+    graded: list[ServerReport | AgentFileReport | ContextReport] = [*report.servers, *report.agent_files]
+    lowest = "lowest " * (len(graded) > 1)
+    graded += [context for context in report.contexts if context.id not in missing]
+    worst = min(graded, key=lambda one: (one.score.grade, one.score.value), default=None)
+    if worst and worst.id not in pending(report):
+        unread = {subject_of(one) for one in report.findings if one.gap is Gap.UNREADABLE and one.is_threat}
+        why = "not fully checked" if worst.id in unread else f"score {worst.score.value}"
+        yield f"{lowest}grade {worst.score.grade} ({why})"
+
+
+def _capability(report: Report) -> Iterator[str]:
+    unknown = sum(not has_known_capability(server) for server in report.servers)
+    if report.capability is None:
+        return
+    if not unknown or report.capability is Capability.CRITICAL:
+        yield f"{report.capability} capability"
+    elif report.capability is not Capability.MINIMAL:
+        yield f"at least {report.capability} capability ({plural(unknown, 'server')} unknown)"
+    else:
+        yield "capability unknown" + f" for {plural(unknown, 'server')}" * (unknown < len(report.servers))
+
+
+def is_lock_difference(finding: Finding) -> bool:
+    """Whether it is plain drift or an unpinned server: a change to approve, and no sign of an attack."""
+    return catalogue.rule(finding.rule).fail_on in _BY_LOCK and finding.severity < Severity.CRITICAL
+
+
+def is_missing_report(finding: Finding) -> bool:
+    """`merge` raises it, and reads no waivers."""
+    return finding.rule.startswith("MTC-INV-")
+
+
+def needs_rotation(finding: Finding) -> bool:
+    """A secret that is waived only for a time, as by a baseline, is taken to be real."""
+    is_put_off = finding.waiver is not None and finding.waiver.expires is not None
+    return is_put_off and finding.severity >= Severity.MEDIUM and catalogue.rule(finding.rule).finds_secrets
+
+
+def pending(report: Report) -> set[str]:
+    """The targets whose only serious findings are differences from the lock."""
+    serious = [finding for finding in report.findings if is_serious(finding)]
+    return {subject_of(one) for one in serious} - {subject_of(one) for one in serious if not is_lock_difference(one)}
+
+
+def awaits_approval(report: Report) -> bool:
+    """Whether the gate fails only for changes that nobody has approved yet."""
+    waiting = pending(report)
+    return not report.passed and all(
+        one.policy == "requireApproval" or (one.policy in _BY_LOCK and one.subject in waiting)
+        for one in reasons(report)
+    )
 
 
 def blocking(report: Report) -> set[tuple[str | None, str]]:
-    """The findings that fail the gate, as keys for `blocks`."""
+    """The keys of the findings that fail the gate."""
     return {(one.subject, cause) for one in report.violations if one.fails for cause in one.causes}
-
-
-def blocks(finding: Finding, keys: set[tuple[str | None, str]]) -> bool:
-    return (subject_of(finding), finding.fingerprint) in keys
 
 
 def reasons(report: Report) -> list[Violation]:
@@ -77,6 +124,13 @@ def reasons(report: Report) -> list[Violation]:
     ]
 
 
+def by_fix(violations: list[Violation]) -> dict[str, list[Violation]]:
+    groups: dict[str, list[Violation]] = {}
+    for violation in violations:
+        groups.setdefault(violation.fix, []).append(violation)
+    return groups
+
+
 def sentence(violation: Violation) -> str:
     """A violation's message is said of its subject."""
     return f"{violation.subject} {violation.message}" if violation.subject else violation.message
@@ -84,3 +138,17 @@ def sentence(violation: Violation) -> str:
 
 def policy_name(violation: Violation) -> str:
     return f"{violation.policy}, organisation policy" if violation.organisation else violation.policy
+
+
+def waiver_lists(report: Report) -> dict[str, tuple[Waiver, ...]]:
+    lists = {
+        "Waivers that expire within two weeks": report.expiring_waivers,
+        "Expired waivers": report.expired_waivers,
+        "Unused waivers": report.unused_waivers,
+    }
+    return {title: waivers for title, waivers in lists.items() if waivers}
+
+
+def waiver_limits(waiver: Waiver) -> str:
+    """`until 2027-01-31, owner @acme/web`, or as much of that as it has."""
+    return ", ".join(f"{word} {value}" for word, value in (("until", waiver.expires), ("owner", waiver.owner)) if value)

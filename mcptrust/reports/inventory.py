@@ -14,6 +14,10 @@ class Deployment:
     version: str
     servers: tuple[ServerReport, ...]
 
+    @property
+    def worst(self) -> ServerReport:
+        return min(self.servers, key=lambda server: (server.score.grade, server.score.value))
+
 
 def deployments(report: Report) -> list[Deployment]:
     groups: dict[tuple[str, str], list[ServerReport]] = defaultdict(list)

@@ -27,6 +27,7 @@ from mcptrust.model.report import (
     Violation,
 )
 from mcptrust.model.target import Check, Package, PackageFacts, TargetKind
+from mcptrust.reports.common import needs_rotation
 
 SCHEMA_VERSION = 1
 
@@ -137,6 +138,7 @@ KEYS: dict[type, tuple[Key, ...]] = {
         *("tool", "field", "message", "evidence", "location", "related", "codeFlow", "fingerprint"),
         Key("status", "Null without a base."),
         "waiver",
+        Key("needsRotation", "Only on a secret that is waived for a time.", needs_rotation, sparse=True),
     ),
     Step: _keys("location", "note"),
     Waiver: _keys(

@@ -14,7 +14,7 @@ _READ_LIMIT = 1 << 24
 
 
 def origin_of(root: Path) -> str | None:
-    """`acme/app at 1a2b3c4`, or as much of that as is known."""
+    """`acme/app at 1a2b3c4`. None without a remote called origin, where a reader could look the commit up."""
     own = root / ".git"
     if linked := _read(own).removeprefix("gitdir: "):
         own = root / linked
@@ -27,9 +27,9 @@ def origin_of(root: Path) -> str | None:
     commit = head[:7] if _COMMIT.match(head) else None
     url = _ORIGIN.search(_read(shared / "config"))
     name = url and _OWNER_AND_NAME.search(url[1][:500])
-    if name:
-        return redact(f"{name[1]} at {commit}" if commit else name[1])
-    return f"commit {commit}" if commit else None
+    if not name:
+        return None
+    return redact(f"{name[1]} at {commit}" if commit else name[1])
 
 
 def _read(file: Path) -> str:

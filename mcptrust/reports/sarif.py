@@ -7,7 +7,10 @@ from mcptrust import catalogue
 from mcptrust.model.finding import Finding, Step
 from mcptrust.model.levels import Axis, Confidence, Severity, Status
 from mcptrust.model.location import Json, Location, Span
-from mcptrust.model.report import Report
+from mcptrust.model.report import AgentFileReport, Report
+from mcptrust.model.target import Use
+from mcptrust.reports import tables
+from mcptrust.reports.common import needs_rotation
 from mcptrust.text.escape import harden_json, visible
 from mcptrust.version import METHODOLOGY, VERSION
 
@@ -34,8 +37,9 @@ def default_category(report: Report) -> str:
 
 
 def render(report: Report, category: str | None = None) -> str:
-    # GitHub ignores `suppressions`, so a waived finding would open an alert.
-    findings = [finding for finding in report.findings if finding.waiver is None]
+    # GitHub ignores `suppressions`, so a waived finding would open an alert. A secret to rotate should.
+    findings = [finding for finding in report.findings if finding.waiver is None or needs_rotation(finding)]
+    targets = tables.targets(report)
     rules: dict[str, Json] = {}
     for finding in findings[:_MAX_RESULTS]:
         if (rule_id := _rule_id(finding)) not in rules:
@@ -58,7 +62,10 @@ def render(report: Report, category: str | None = None) -> str:
         "automationDetails": {"id": f"{(category or default_category(report)).rstrip('/')}/"},
         "invocations": [invocation],
         "columnKind": "utf16CodeUnits",
-        "results": [_result(finding, indexes, report, anchor) for finding in findings[:_MAX_RESULTS]],
+        "results": [
+            _result(finding, targets.get(finding.target or ""), indexes, report, anchor)
+            for finding in findings[:_MAX_RESULTS]
+        ],
         "properties": {"methodologyVersion": METHODOLOGY, "passed": report.passed},
     }
     return (
@@ -70,6 +77,8 @@ def render(report: Report, category: str | None = None) -> str:
 def _rule_id(finding: Finding) -> str:
     """GitHub takes severity from the rule, so a finding that departs from its rule's gets a sub-id."""
     rule = catalogue.rule(finding.rule)
+    if finding.waiver:
+        return f"{rule.id}/rotate"
     if finding.axis is Axis.CAPABILITY:
         return rule.id if rule.axis is Axis.CAPABILITY else f"{rule.id}/capability"
     return (
@@ -104,10 +113,17 @@ def _rule(rule_id: str, finding: Finding) -> Json:
     }
 
 
-def _result(finding: Finding, indexes: dict[str, int], report: Report, anchor: str | None) -> Json:
+def _result(
+    finding: Finding, target: tables.TargetReport | None, indexes: dict[str, int], report: Report, anchor: str | None
+) -> Json:
     location = finding.location if finding.location.path or not anchor else Location(anchor, span=Span())
-    about = {"Server": finding.server, "Tool": finding.tool, "Evidence": finding.evidence}
-    text = " ".join([finding.message, *(f"{name}: {value.rstrip('.')}." for name, value in about.items() if value)])
+    noun = target.kind.value if isinstance(target, AgentFileReport) else "server"
+    noun = f"example {noun}" if target and target.use is Use.EXAMPLE else noun
+    about = {noun.capitalize(): finding.target or finding.server, "Tool": finding.tool, "Evidence": finding.evidence}
+    rotate = ["It is waived for now, but still needs to be rotated."] * needs_rotation(finding)
+    text = " ".join(
+        [finding.message, *rotate, *(f"{name}: {value.rstrip('.')}." for name, value in about.items() if value)]
+    )
     line_hash = report.line_hash and location.path and report.line_hash(location.path, location.line or 1)
     result: Json = {
         "ruleId": _rule_id(finding),
@@ -115,7 +131,7 @@ def _result(finding: Finding, indexes: dict[str, int], report: Report, anchor: s
         "level": _level(finding),
         "message": _message(text),
         "locations": [
-            _place(location) if location.path else {"logicalLocations": [{"name": visible(finding.server or "")}]}
+            _place(location) if location.path else {"logicalLocations": [{"name": visible(finding.target or "")}]}
         ],
         "partialFingerprints": {
             "primaryLocationLineHash": line_hash or f"{finding.fingerprint[:16]}:1",
@@ -123,6 +139,8 @@ def _result(finding: Finding, indexes: dict[str, int], report: Report, anchor: s
         },
         "properties": {"rule": finding.rule, "severity": finding.severity, "confidence": finding.confidence},
     }
+    if target:
+        result["properties"] |= {"target": target.id, "use": target.use}
     if finding.status:
         result["baselineState"] = "new" if finding.status is Status.NEW else "unchanged"
     if related := _steps(finding.related):

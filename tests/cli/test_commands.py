@@ -35,7 +35,16 @@ def test_the_first_screen_says_what_where_why_and_how(tmp_path):
     done = mcptrust(write(tmp_path, {"tools.json": manifest(POISONED)}), "scan")
     screen = "\n".join(done.stdout.splitlines()[:24])
     assert (done.returncode, done.stderr) == (1, "")
-    for part in ("Failed", "tools.json:6:", "6 | description:", "= why:", "= fix:", "OWASP MCP0", '= waive: {"rule"'):
+    for part in (
+        "Failed",
+        "tools.json:6:",
+        '6 | "description":',
+        "^^^",
+        "= why:",
+        "= fix:",
+        "OWASP MCP0",
+        '= waive: {"rule"',
+    ):
         assert part in screen
     assert "\x1b" not in done.stdout
     assert len(mcptrust(tmp_path, "scan", "--quiet").stdout.splitlines()) == 1

@@ -47,7 +47,7 @@ class _Checker(HTMLParser):
             assert attrs[0][1].startswith("https://github.example/acme/app/"), attrs
         elif tag == "pre":
             self.language = dict(attrs).get("lang")
-            assert self.language in ("json", "mermaid")
+            assert self.language in ("json", "mermaid", "diff", "sh")
         else:
             assert not attrs
         if tag != "br":

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from mcptrust import reports
-from mcptrust.merge.reports import merge, render
+from mcptrust.merge.formats import render
+from mcptrust.merge.reports import merge
 from mcptrust.model.errors import McptrustError
 from tests.checks.servers import FETCH, READ
 from tests.reports.test_html import full_report
@@ -44,7 +45,7 @@ def merged(*names):
 def test_the_inventory_says_which_versions_run_where(folder):
     done = mcptrust(folder, "merge", "web.json", "api.json", "empty.json")
     assert done.returncode == 0
-    assert [line.split() for line in done.stdout.split("\n\n")[0].splitlines()[2:]] == [
+    assert [line.split() for line in done.stdout.split("\n\n")[2].splitlines()[2:]] == [
         ["https://mcp.example.com/mcp", "remote", "A", "(100)", "web/.mcp.json#docs"],
         ["npm:acme-notes", "1.0.0", "A", "(100)", "api/.mcp.json#s0"],
         ["2.0.0", "A", "(100)", "web/.mcp.json#s0"],
@@ -78,7 +79,7 @@ def test_nothing_is_lost_on_the_way_through(tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path, {"part.json": original}))
     again = json.loads(reports.render(merged("part.json"), "json").replace("part/", "").replace("part: ", ""))
     again["files"].remove({"path": "part.json", "status": "scanned", "reason": None})
-    assert again == original | {"comparison": None}
+    assert again == original | {"comparison": None, "repositories": ["part"]}
 
 
 def edited(**fields):

@@ -185,8 +185,8 @@ def test_the_command_needs_no_base(tmp_path):
     write(tmp_path, {"tools.json": {"tools": [POISONED]}, ".mcp.json": config()})
     text = mcptrust(tmp_path, "scan", "--format", "markdown").stdout
     assert text.startswith("## ❌ MCP check failed with 1 violation\n")
-    assert "The tools of `notes` were not seen" in text
-    assert "| `notes`<br>`npm:@acme/notes-mcp@1.0.0` | `.mcp.json` | A (100) | unknown | launch-only |" in text
+    assert "MTC-META-001" not in text
+    assert "| `notes`<br>`npm:@acme/notes-mcp@1.0.0` | `.mcp.json` | A (100) | unknown | not seen |" in text
     assert_inert(text)
 
     write(tmp_path, {".mtcignore": "[" + re.search(r"```json\n(.*?)```", text, re.DOTALL)[1] + "]"})
@@ -223,7 +223,9 @@ def test_drift_is_shown_once(tmp_path):
     base = {".mcp.json": config(), "mcptrust.lock": lock_with(config(), HONEST)}
     report = compare(tmp_path, base, base | {".mcp.json": config("2.0.0")})
     for text in (markdown.render(report), markdown.render(replace(report, comparison=None))):
-        assert text.count("<del>`@acme/notes-mcp@1.0.0`</del>") == text.count("MTC-TOFU-001") == 1
+        assert text.count("<del>`@acme/notes-mcp@1.0.0`</del>") == 1
+        assert text.startswith("## ⏳ MCP check failed, awaiting approval")
+        assert not any(alarm in text for alarm in ("high", "grade C", "C (78)", "What this change approves"))
         assert "run `mcptrust pin`" in text
 
 
@@ -236,8 +238,8 @@ def test_a_completed_trifecta_is_drawn_and_an_old_one_is_not(tmp_path):
         for some in ([read], [read, send])
     )
     text = markdown.render(compare(tmp_path, before, after))
-    assert 'n2["<b>A way out</b><br>notes/send_email"]' in text
-    assert "completes a trifecta" in text.splitlines()[2]
+    assert 'n2["<b>Way out</b><br>notes/send_email"]' in text
+    assert "opens a way to leak data" in text.splitlines()[2]
     (tmp_path / "again").mkdir()
     assert "mermaid" not in markdown.render(compare(tmp_path / "again", after, after))
 
@@ -252,5 +254,5 @@ def test_a_flood_is_cut_between_findings_and_hides_no_section(tmp_path):
     assert {line for line in cut.splitlines() if not re.search("did not fit|Too long", line)} <= set(whole.splitlines())
     for kept in ("Server added: `npx", "`mcptrust.yml` changes `minGrade`", "All servers (2)", "[full report]"):
         assert kept in cut
-    left_out = re.findall(r"_(\d+) more did not fit", cut.partition("### What this change approves")[0])[-1]
+    left_out = re.findall(r"_(\d+) more did not fit", cut.partition("### What this change does")[0])[-1]
     assert cut.count("**Fix:**") + int(left_out) >= 150

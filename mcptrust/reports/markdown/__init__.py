@@ -1,41 +1,45 @@
 """The report as GitHub's Markdown: a pull request's comment, a job summary, or `--format markdown`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from mcptrust.model.levels import Coverage
-from mcptrust.model.report import Change, FileStatus, Report, ServerReport
-from mcptrust.model.target import Outcome
-from mcptrust.reports import common
-from mcptrust.reports.markdown.changes import changed_servers, completed_trifectas, rule_edits, server_name
-from mcptrust.reports.markdown.findings import Findings
-from mcptrust.reports.markdown.inline import Page, code, prose, row, some
+from mcptrust.model.report import FileStatus, Report
+from mcptrust.model.target import TargetKind, Use
+from mcptrust.reports import account, common, tables, triage
+from mcptrust.reports.markdown.changes import changed_target, rule_edits
+from mcptrust.reports.markdown.findings import OPEN, findings_section
+from mcptrust.reports.markdown.inline import Page, code, prose, some
 from mcptrust.reports.markdown.layout import Entry, Group, fit, folded, section, size
+from mcptrust.reports.markdown.targets import target_tables
+from mcptrust.reports.markdown.trifectas import completed_trifectas
+from mcptrust.reports.triage import Section
 from mcptrust.text.escape import as_text, plural
 from mcptrust.version import VERSION
 
-__all__ = ["SUMMARY_LIMIT", "Page", "render", "render_error"]
+__all__ = ["SUMMARY_LIMIT", "Page", "render", "render_error", "title"]
 
 SUMMARY_LIMIT = 1_000_000
 """What a job summary may hold, in bytes. GitHub drops one over 1 MiB whole."""
+
+_NOUNS = {TargetKind.SETTINGS: "settings file", TargetKind.INSTRUCTIONS: "instruction file"}
 
 
 def render(report: Report, page: Page | None = None, limit: int | None = None) -> str:
     """With a limit in bytes, the report opens by saying what was cut, and where to read it."""
     page = page or Page()
-    names = {server.id: server.name for server in report.servers}
-    findings = Findings(report, page, names)
+    entries, trifectas = triage.triage(report), completed_trifectas(report)
+    findings = {key: findings_section(key, found, report, page) for key, found in entries.items()}
     sections = [
-        *_what_to_do(report, page, names),
-        *findings.leading(),
-        *_changes(report, page, names),
-        *_servers(report, page),
-        *findings.folded(),
+        *_what_to_do(report, page),
+        *(findings[key] for key in findings if key in OPEN),
+        *_changes(report, page, trifectas),
+        *target_tables(report, page),
+        *(findings[key] for key in findings if key not in OPEN),
         *_housekeeping(report, page),
     ]
-    outcome, _, facts = common.verdict(report).partition(": ")
-    title = f"{'✅' if report.passed else '❌'} MCP check {outcome.lower()}"
     name = f" ({code(page.name)})" if page.name else ""
-    opening = f"## {title}{name}\n\n{_news(report, names, findings)}{facts[0].upper()}{facts[1:]}\n\n"
+    facts = common.verdict(report).partition(": ")[2]
+    opening = f"## {title(report)}{name}\n\n{_news(report, entries, bool(trifectas))}{facts[0].upper()}{facts[1:]}\n\n"
     whole = Group(opening, sections, _footer(page))
     if limit is None or size(whole) <= limit:
         return whole.text
@@ -43,6 +47,11 @@ def render(report: Report, page: Page | None = None, limit: int | None = None) -
     text, labels = fit(whole, limit - room_for_notice)
     notice = _cut_notice(labels, _where_whole(size(whole), page), room_for_notice)
     return opening + notice + text.removeprefix(opening)
+
+
+def title(report: Report) -> str:
+    mark = "✅" if report.passed else "⏳" if common.awaits_approval(report) else "❌"
+    return f"{mark} MCP check {common.outcome(report).lower()}"
 
 
 def _cut_notice(labels: list[str], where: str, room: int) -> str:
@@ -63,31 +72,37 @@ def render_error(message: str) -> str:
     return f"## ❌ MCP check not done\n\nThe gate fails, since the scan could not be done:\n\n> {prose(message)}\n"
 
 
-def _news(report: Report, names: Mapping[str, str], findings: Findings) -> str:
+def _news(report: Report, entries: Mapping[Section, Sequence[triage.Entry]], opens_a_leak: bool) -> str:
     """What a change does, for a reader who stops at the first line."""
     if not (change := report.comparison):
         return ""
-    touched = {server_name(one.server, names) for one in change.changes}
+    kinds = [target.kind for target in account.describe(change.changes, report)]
+    touched = [plural(kinds.count(kind), _NOUNS.get(kind, kind)) for kind in TargetKind if kind in kinds]
+    added = sum(entry.is_new and entry.worst.is_threat for found in entries.values() for entry in found)
     deeds = {
-        f"touches {plural(len(touched), 'server')}": touched,
-        f"adds {plural(findings.added, 'finding')}": findings.added,
+        f"touches {', '.join(touched)}": touched,
+        **dict.fromkeys(account.effects(change.changes), True),
+        f"adds {plural(added, 'finding')}": added,
         f"fixes {plural(change.fixed, 'finding')}": change.fixed,
-        "completes a trifecta": any(completed_trifectas(report, names)),
+        "opens a way to leak data": opens_a_leak,
         "edits the gate's rules": change.rule_edits,
+        "edits the gate's workflow": change.workflow_edits,
     }
-    *most, last = [deed for deed, done in deeds.items() if done] or ["touches no server"]
+    otherwise = "edits only source or instruction text" if change.quiet_files else "touches no server or agent file"
+    *most, last = [deed for deed, done in deeds.items() if done] or [otherwise]
     return f"**This change {', '.join(most)}{' and ' * bool(most)}{last}.**<br>"
 
 
-def _what_to_do(report: Report, page: Page, names: Mapping[str, str]) -> Iterator[Entry]:
-    by_fix: dict[str, dict[tuple[str, str], list[str]]] = {}
-    for violation in common.reasons(report):
-        subject = names.get(violation.subject or "", violation.subject)
-        claim = f"{prose(violation.message)} ({code(common.policy_name(violation))})"
-        places = by_fix.setdefault(violation.fix, {}).setdefault((code(subject) if subject else "", claim), [])
-        places.append(page.place(violation.location, line=False) if subject != violation.subject else "")
+def _what_to_do(report: Report, page: Page) -> Iterator[Entry]:
+    targets = tables.targets(report)
     steps: list[Entry] = []
-    for fix, claims in by_fix.items():
+    for fix, violations in common.by_fix(common.reasons(report)).items():
+        claims: dict[tuple[str, str], list[str]] = {}
+        for one in violations:
+            subject = targets[one.subject].name if one.subject in targets else one.subject
+            claim = f"{prose(one.message)} ({code(common.policy_name(one))})"
+            place = page.place(one.location, line=False) if subject != one.subject else ""
+            claims.setdefault((code(subject) if subject else "", claim), []).append(place)
         lines = [
             f"{subject}{f' in {some(places, 3)}' if all(places) else ''} {claim}.<br>"
             for (subject, claim), places in claims.items()
@@ -99,14 +114,17 @@ def _what_to_do(report: Report, page: Page, names: Mapping[str, str]) -> Iterato
         starts = " It starts the servers, so read the change first." if " --run" in page.pin_command else ""
         advice = f"To pin, run this at the root of the branch and commit the lock.{starts}"
         yield f"{advice}\n\n```sh\n{page.pin_command}\n```\n\n"
-    if notes := list(_standing(report, page)):
+    if notes := list(_notes(report, page)):
         yield Group("", [f"{note}\n\n" for note in notes], "")
 
 
-def _standing(report: Report, page: Page) -> Iterator[str]:
+def _notes(report: Report, page: Page) -> Iterator[str]:
     """What is waiting for whom, and what the verdict does not cover."""
-    if change := report.comparison:
+    change = report.comparison
+    if change:
         commit = f"commit {code(page.commit[:7])}" if page.commit else "its last commit"
+        if change.workflow_edits:
+            yield "⚠️ " + account.WORKFLOW_EDITED.format(", ".join(map(code, change.workflow_edits)))
         if waiting := some(code(edit.path) for edit in change.rule_edits if not edit.applied):
             yield (
                 f"⏳ **The edits to {waiting} do not count yet.** They will after merging, or as soon as someone with "
@@ -114,84 +132,34 @@ def _standing(report: Report, page: Page) -> Iterator[str]:
             )
         if change.approval.reviewers:
             yield f"Approved at {commit} by {some(map(code, change.approval.reviewers))}."
-    if unseen := some(code(one.name) for one in report.servers if one.coverage is Coverage.LAUNCH_ONLY):
-        yield f"The tools of {unseen} were {prose(common.COVERAGE[Coverage.LAUNCH_ONLY])}."
+        changed = {one.server for one in change.changes}
+        servers = (one for one in report.servers if one.id in changed and one.use is Use.LOADED)
+        if unseen := some(code(one.name) for one in servers if one.coverage is Coverage.LAUNCH_ONLY):
+            yield f"Only the launch of {unseen} was checked. `mcptrust pin --run` records the tools for review."
+    if report.expiring_waivers:
+        first = min(str(waiver.expires) for waiver in report.expiring_waivers)
+        yield f"⏰ **{plural(len(report.expiring_waivers), 'waiver')} will expire within two weeks,** from {first} on."
     yield from map(prose, report.notices)
 
 
-def _changes(report: Report, page: Page, names: Mapping[str, str]) -> Iterator[Entry]:
-    # An edit that was not pinned is both drift and a change. It is shown as the latter.
-    approved = set(map(_identity, report.comparison.changes if report.comparison else ()))
-    if drift := [one for one in report.drift if _identity(one) not in approved]:
-        yield section("Differences from the lock", changed_servers(drift, page, names))
-    if change := report.comparison:
-        servers = changed_servers(change.changes, page, names)
-        trifectas = list(completed_trifectas(report, names))
-        if servers or trifectas:
-            parts = [Group("", entries, "") for entries in (servers, trifectas) if entries]
-            yield section("What this change approves", parts)
-        if change.rule_edits:
-            yield rule_edits(change.rule_edits)
-
-
-def _identity(change: Change) -> str:
-    return as_text([change.server, change.summary, change.before, change.after])
-
-
-def _servers(report: Report, page: Page) -> Iterator[Entry]:
-    if not report.servers:
-        return
-    alike: dict[tuple[str, ...], list[ServerReport]] = {}
-    for server in sorted(report.servers, key=lambda one: (one.score.grade.rank, one.score.value)):
-        alike.setdefault(_cells(server), []).append(server)
-    rows: list[Entry] = [
-        row(cells[0], some((page.place(one.location, line=False) for one in servers), 4), *cells[1:])
-        for cells, servers in alike.items()
-    ]
-    header = row("Server", "In", "Grade", "Capability", "Tools") + row(*["---"] * 5)
-    coverages = sorted({server.coverage for server in report.servers}, key=lambda one: one.rank)
-    notes = [f"- {coverage}: tools {prose(common.COVERAGE[coverage])}\n" for coverage in coverages]
-    notes += dict.fromkeys(f"- {code(one.name)}: {prose(note)}\n" for one in report.servers for note in one.notes)
-    parts = [Group(header, rows), Group("", notes)]
-    yield (
-        folded(f"All servers ({len(rows)})", parts, label="the table of servers")
-        if report.comparison
-        else section("Servers", parts)
-    )
-    checks = [
-        row(
-            code(server.name),
-            f"`{check.rule}`",
-            f"**{check.outcome}**" if check.outcome is Outcome.FAIL else check.outcome,
-            prose(check.summary),
-        )
-        for server in report.servers
-        for check in server.checks
-    ]
-    if checks:
-        header = row("Server", "Check", "Outcome", "Detail") + row(*["---"] * 4)
-        yield folded(f"Endpoint checks ({len(checks)})", checks, header)
-
-
-def _cells(server: ServerReport) -> tuple[str, ...]:
-    origin = str(server.package or server.url or "")
-    name = code(server.name) + " (disabled)" * server.disabled + (f"<br>{code(origin)}" if origin else "")
-    grade = f"{server.score.grade} ({server.score.value})"
-    if server.coverage is Coverage.LAUNCH_ONLY:
-        return name, grade, "unknown", server.coverage
-    return name, grade, server.capability, f"{len(server.tools)} ({server.coverage})"
+def _changes(report: Report, page: Page, trifectas: list[Entry]) -> Iterator[Entry]:
+    for one in account.accounts(report):
+        yield section(one.title, [changed_target(target, page) for target in one.targets])
+    if trifectas:
+        yield Group("", trifectas, "")
+    if report.comparison and report.comparison.rule_edits:
+        yield rule_edits(report.comparison.rule_edits)
+    if report.comparison and (files := report.comparison.quiet_files):
+        yield account.QUIETLY_CHANGED.format(some(map(code, files), 20)) + "\n\n"
 
 
 def _housekeeping(report: Report, page: Page) -> Iterator[Entry]:
-    waivers = [
-        f"- {state}: {page.place(waiver.location)} {code(as_text(waiver.terms))}\n"
-        for state, found in (("Expired", report.expired_waivers), ("Unused", report.unused_waivers))
-        for waiver in found
-    ]
-    if waivers:
-        yield folded(f"Expired and unused waivers ({len(waivers)})", waivers)
-    if excluded := [f"- {code(file.path)}\n" for file in report.files if file.status is FileStatus.EXCLUDED]:
-        yield folded(f"MCP files that the policy excludes ({len(excluded)})", excluded)
+    for heading, waivers in common.waiver_lists(report).items():
+        lines = [f"- {page.place(waiver.location)} {code(as_text(waiver.terms))}\n" for waiver in waivers]
+        yield folded(f"{heading} ({len(lines)})", lines)
+    skipped = [file for file in report.files if file.status is FileStatus.EXCLUDED]
+    if lines := [f"- {code(file.path)}: {prose(file.reason or 'excluded')}\n" for file in skipped]:
+        yield folded(f"Skipped files ({len(lines)})", lines)
 
 
 def _footer(page: Page) -> str:

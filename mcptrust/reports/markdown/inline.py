@@ -5,18 +5,20 @@ exempt, so anything but a plain word goes into one.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from urllib.parse import quote
 
 from mcptrust.model.location import Location
+from mcptrust.reports.markdown.layout import Group
 from mcptrust.text.escape import log_line
 
 _BACKTICKS = re.compile(r"`+")
 # GitHub's parser gives up on a long delimiter, and what follows would be live.
 _MANY_BACKTICKS = re.compile(r"`{9,}")
 _PADDING = re.compile(r"\s{20,}")
+_PADDING_IN_CODE = re.compile(r"\s{60,}")
 _QUOTED = re.compile(r"(?<![^\s(])`([^`]+)`(?![^\s.,;:)])")
 _PLAIN_WORD = re.compile(r"""[("']?(?:[A-Za-z]+(?:['-][A-Za-z]+)*|[0-9]{1,6})[)"']?[.,;:?]?""")
 _PIECE = re.compile(r".{1,800}(?: |$)|.{800}")
@@ -30,15 +32,38 @@ def code(text: str) -> str:
 
 def spans(text: str) -> list[str]:
     """A text of any length as code spans, between which a line can be cut to a size."""
-    return [_span(piece.strip() or " ") for piece in _PIECE.findall(_one_line(text))]
+    lines = filter(str.strip, _without_padding(text).replace("\r\n", "\n").split("\n"))
+    found = [
+        "<br>" * bool(number and not place) + _span(piece.strip() or " ")
+        for number, line in enumerate(lines)
+        for place, piece in enumerate(_PIECE.findall(log_line(line).strip()))
+    ]
+    return found or [code(text)]
+
+
+def block(language: str, lines: Iterable[str]) -> Group:
+    """A code block, which can be cut between its lines. It must not stand inside a list."""
+    shown = [
+        _MANY_BACKTICKS.sub(_count_backticks, log_line(_without_padding(line, _PADDING_IN_CODE))) for line in lines
+    ]
+    fence = "`" * max(3, 1 + max(map(len, _BACKTICKS.findall("\n".join(shown))), default=0))
+    return Group(f"\n{fence}{language}\n", [f"{line}\n" for line in shown], f"{fence}\n")
+
+
+def _count_backticks(run: re.Match[str]) -> str:
+    return f"<{len(run[0])} backticks>"
+
+
+def _without_padding(text: str, padding: re.Pattern[str] = _PADDING) -> str:
+    return padding.sub(lambda run: f" <{len(run[0])} blanks> ", text)
 
 
 def _one_line(text: str) -> str:
-    return log_line(_PADDING.sub(lambda run: f" <{len(run[0])} blanks> ", text)).strip() or " "
+    return log_line(_without_padding(text)).strip() or " "
 
 
 def _span(text: str) -> str:
-    shown = _MANY_BACKTICKS.sub(lambda run: f"<{len(run[0])} backticks>", text)
+    shown = _MANY_BACKTICKS.sub(_count_backticks, text)
     fence = "`" * (1 + max(map(len, _BACKTICKS.findall(shown)), default=0))
     pad = " " * ("`" in (shown[0], shown[-1]))
     return f"{fence}{pad}{shown}{pad}{fence}"
@@ -79,6 +104,10 @@ def some(items: Iterable[str], limit: int = 6) -> str:
 def row(*cells: str) -> str:
     """In a table a pipe ends the cell, even inside a code span."""
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n"
+
+
+def table(titles: Sequence[str], rows: Sequence[str]) -> Group:
+    return Group(row(*titles) + row(*["---"] * len(titles)), rows)
 
 
 @dataclass(frozen=True, slots=True)

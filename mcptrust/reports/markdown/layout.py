@@ -68,6 +68,9 @@ def fit(entry: Entry, budget: int) -> tuple[str, list[str]]:
         if text:
             kept.append(text)
             room -= size(text)
+        elif room < share:
+            # What is left would only admit a scatter of short entries.
+            room = 0
     if left_out := len(entry.entries) - len(kept):
         kept.append(_MORE_ENTRIES.format(left_out))
     return entry.opening + "".join(kept) + entry.closing, labels or own_label

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from mcptrust.model.location import Json
 from mcptrust.reports.markdown.inline import spans
-from mcptrust.text.escape import as_text
+from mcptrust.text.escape import as_text, visible
 
 _WORD = re.compile(r"\S+\s*|\s+")
 _CONTEXT = 6
@@ -31,6 +31,8 @@ def _pieces(old: list[str], new: list[str]) -> Iterator[str]:
     # Words match whatever follows them, unless white space is all that changed.
     keys = [[word.strip() for word in words] for words in (old, new)]
     steps = _steps(*(keys if keys[0] != keys[1] else (old, new)))
+    if keys[0] == keys[1]:
+        old, new = ([visible(word) for word in words] for words in (old, new))
     for index, (same, was, now) in enumerate(steps):
         if not same:
             yield from removed("".join(old[was])) if old[was] else ()

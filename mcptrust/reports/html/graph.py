@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mcptrust.model.levels import Role
 from mcptrust.model.report import Flow, Report
+from mcptrust.reports.flows import ONE_TOOL_TRIFECTA, READS_AND_SENDS, links
 from mcptrust.text.escape import shorten, visible
 
 BOX_WIDTH = 270
@@ -17,13 +17,6 @@ _HUB_RADIUS = 24
 _LINE_LENGTH = 31
 _TOOLS_SHOWN = 4
 _BOXES_SHOWN = 8
-_WHOLE_CHAIN = "MTC-FLOW-001"
-_WITHIN_A_CALL = (_WHOLE_CHAIN, "MTC-FLOW-003")
-_COLUMNS = {
-    "Untrusted input": (Role.UNTRUSTED_INPUT,),
-    "Private data": (Role.SENSITIVE_SOURCE,),
-    "Way out": (Role.EXTERNAL_SINK, Role.CODE_EXEC),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +49,10 @@ class Graph:
     """The centre and radius of what joins two columns."""
     hub_label: str
     arrows: tuple[str, ...]
+    tools: Mapping[str, Sequence[tuple[str, Sequence[str]]]]
+    """Under each heading, every server's name with all its tools."""
+    is_whole: bool
+    """Whether the boxes name every tool."""
 
 
 def graphs(report: Report) -> list[Graph]:
@@ -69,11 +66,8 @@ def graphs(report: Report) -> list[Graph]:
 
 
 def _graph(context: str, flows: Sequence[Flow], names: Mapping[str | None, str]) -> Graph:
-    threats = {end.server for flow in flows if flow.rule == _WHOLE_CHAIN for end in flow.ends}
-    columns: dict[str, dict[str | None, dict[str, None]]] = {}
-    for heading, roles in _COLUMNS.items():
-        for end in (end for flow in flows for end in flow.ends if end.role in roles):
-            columns.setdefault(heading, {}).setdefault(end.server, {})[end.tool] = None
+    threats = {end.server for flow in flows if flow.rule == ONE_TOOL_TRIFECTA.id for end in flow.ends}
+    columns = links(flows)
     stacks = [_stack(servers, names, threats) for servers in columns.values()]
     heights = [sum(box.height + _PADDING for box in stack) for stack in stacks]
     tallest = max(heights, default=0)
@@ -98,19 +92,29 @@ def _graph(context: str, flows: Sequence[Flow], names: Mapping[str | None, str])
         headings=tuple(zip(lefts, columns, strict=True)),
         boxes=tuple(boxes),
         hubs=tuple((x - _GUTTER // 2, middle, _HUB_RADIUS) for x in lefts[1:]),
-        hub_label="model" if any(flow.rule not in _WITHIN_A_CALL for flow in flows) else "1 call",
+        hub_label="model"
+        if any(flow.rule not in (ONE_TOOL_TRIFECTA.id, READS_AND_SENDS.id) for flow in flows)
+        else "1 call",
         arrows=tuple(arrows),
+        tools={
+            heading: [(names.get(server) or str(server), tools) for server, tools in servers.items()]
+            for heading, servers in columns.items()
+        },
+        is_whole=all(
+            len(servers) <= _BOXES_SHOWN and all(_lines(tools) == tuple(tools) for tools in servers.values())
+            for servers in columns.values()
+        ),
     )
 
 
 def _stack(
-    servers: Mapping[str | None, Mapping[str, None]], names: Mapping[str | None, str], threats: set[str | None]
+    servers: Mapping[str | None, Sequence[str]], names: Mapping[str | None, str], threats: set[str | None]
 ) -> list[Box]:
     """The boxes of a column, not yet placed. Servers past the first few share the last box."""
     order = sorted(servers, key=lambda server: server not in threats)
     titles = [names.get(server) or str(server) for server in order]
     stack = [
-        Box(_fit(title), _lines(list(servers[server])), ", ".join(servers[server]), server in threats)
+        Box(_fit(title), _lines(servers[server]), ", ".join(servers[server]), server in threats)
         for server, title in zip(order[:_BOXES_SHOWN], titles, strict=False)
     ]
     if rest := titles[_BOXES_SHOWN:]:
@@ -121,7 +125,7 @@ def _stack(
 def _lines(names: Sequence[str]) -> tuple[str, ...]:
     if len(names) <= _TOOLS_SHOWN + 1:
         return tuple(map(_fit, names))
-    return (*map(_fit, names[:_TOOLS_SHOWN]), f"and {len(names) - _TOOLS_SHOWN} more")
+    return (*map(_fit, names[:_TOOLS_SHOWN]), f"and {len(names) - _TOOLS_SHOWN} more, listed below")
 
 
 def _fit(text: str) -> str:
