@@ -1,12 +1,12 @@
 # The rules that mcptrust holds this repository's MCP servers and agent files to.
 # A pull request is judged by its base's copy of this file, so it cannot loosen its own gate.
 
+# Only the servers that a client loads here need a pin. With `all`, examples and what you publish do too.
+lock: used
+
 # default: grade B or better, no drift from mcptrust.lock, no unapproved server, nothing unreadable.
 # strict: also grade A, exact versions, and every server's tools in the lock. advisory: report, never fail.
 extends: default
-
-# Only the servers that a client loads here need a pin. With `all`, examples and what you publish do too.
-lock: used
 
 # Limit what one server, or one config's servers together, can do: minimal, moderate, high or critical.
 # maxCapability: high
