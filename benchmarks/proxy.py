@@ -1,6 +1,6 @@
-"""What `mcptrust proxy` adds to a call, and its memory over many calls. Needs Linux.
+"""What `mcptrust proxy` adds to a call, its memory over many calls, and how an export of its log grows. Needs Linux.
 
-Usage: proxy.py [--calls N]
+Usage: proxy.py [--calls N] [--events N]
 
 Each call goes once to a server and once through a proxy to its twin, in turn, so that both meet the same load.
 """
@@ -8,12 +8,14 @@ Each call goes once to a server and once through a proxy to its twin, in turn, s
 import argparse
 import json
 import os
+import sqlite3
 import statistics
 import subprocess
 import sys
 import sysconfig
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 MCPTRUST = [sys.executable, "-m", "mcptrust"]
@@ -96,10 +98,57 @@ def prepare(folder: Path) -> None:
     subprocess.run([*MCPTRUST, "pin", "--run", "--allow-any-command"], cwd=folder, check=True, capture_output=True)
 
 
+def resize_log(log: Path, events: int) -> None:
+    """Repeat or drop the log's own events until there are this many, and mark one in a hundred as blocked."""
+    columns = "session, time, kind, server, subject, name, verdict, reasons, detail, outcome, milliseconds"
+    reasons = json.dumps([{"verdict": "block", "rule": "denyTools", "text": "the policy denies it", "evidence": ""}])
+    with closing(sqlite3.connect(log)) as database, database:
+        database.execute("DELETE FROM events WHERE id > ?", (events,))
+        while missing := events - database.execute("SELECT count(*) FROM events").fetchone()[0]:
+            database.execute(f"INSERT INTO events ({columns}) SELECT {columns} FROM events LIMIT ?", (missing,))
+        database.execute("UPDATE events SET verdict = 'allow', reasons = '[]'")
+        database.execute("UPDATE events SET verdict = 'block', reasons = ? WHERE id % 100 = 0", (reasons,))
+
+
+def export_cost(log: Path, options: list[str]) -> tuple[float, float]:
+    """The CPU seconds and the peak MiB of exporting every event."""
+    command = [
+        *MCPTRUST,
+        "audit",
+        "--audit-log",
+        str(log),
+        "--limit",
+        "0",
+        "-o",
+        str(log.with_name("export")),
+        *options,
+    ]
+    process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def measure_exports(log: Path, events: int) -> None:
+    forms = {"List": [], "JSON": ["--format", "json"], "Page": ["--html"]}
+    costs = []
+    for count in (events // 10, events):
+        resize_log(log, count)
+        costs.append({name: export_cost(log, options) for name, options in forms.items()})
+    print(f"\n| Export | {events // 10:,} events | {events:,} events | CPU ratio | Memory ratio |")
+    print("|---|---|---|---|---|")
+    for name in forms:
+        small, large = (one[name] for one in costs)
+        cells = " | ".join(f"{seconds:.1f} s, {memory:.0f} MiB" for seconds, memory in (small, large))
+        print(f"| {name} | {cells} | {large[0] / small[0]:.1f} | {large[1] / small[1]:.1f} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=50_000, help="for the memory figures")
-    calls = parser.parse_args().calls
+    parser.add_argument("--events", type=int, default=200_000, help="in the larger log that is exported")
+    arguments = parser.parse_args()
+    calls = arguments.calls
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         prepare(folder)
@@ -125,6 +174,7 @@ def main() -> None:
         proxied.close()
         total = calls + sum(RESULT_SIZES.values())
         print(f"\nAudit log: {(folder / 'audit.db').stat().st_size / total:.0f} bytes a call")
+        measure_exports(folder / "audit.db", arguments.events)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Talking to running servers: raw and bounded transports, the listing, and the limits on what is started."""
+"""The one MCP client, used by `--run`, the probe and the proxy, and the rules for starting or contacting a server."""

@@ -4,9 +4,9 @@ Under a temporary home, npm, pip and uv no longer see the user's own configurati
 certificate settings are carried over as variables. Its credentials are not.
 """
 
-import configparser
 import os
 import re
+import sys
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,6 +14,8 @@ from pathlib import Path
 
 from mcptrust.client.admission import search_path
 from mcptrust.client.variables import expand, referenced
+from mcptrust.model.errors import McptrustError
+from mcptrust.registry.configuration import config_folder, npm_settings, pip_settings, read_text
 
 _SYSTEM = "LANG LC_ALL LC_CTYPE COMSPEC PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT WINDIR"
 _CERTIFICATES = (
@@ -34,10 +36,18 @@ _INSTALL_FOLDERS = {
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
     "VOLTA_HOME": ".volta",
 }
+_DOCKER = ("DOCKER_API_VERSION", "DOCKER_CERT_PATH", "DOCKER_CONTEXT", "DOCKER_HOST", "DOCKER_TLS", "DOCKER_TLS_VERIFY")
 _NPM_SETTING = re.compile(r"(@[\w.-]+:)?registry|cafile|strict[-_]ssl|(https[-_]|no)?proxy", re.IGNORECASE)
 _PIP_SETTINGS = ("cert", "extra-index-url", "index-url", "trusted-host")
 _UV_SETTINGS = ("extra-index-url", "index-url", "native-tls", "system-certs")
 _USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
+
+
+def docker_environment(user: Mapping[str, str], home: Path) -> dict[str, str]:
+    """What the `docker` command needs to find the user's daemon. Its current context is kept in its config folder."""
+    folder = user.get("DOCKER_CONFIG") or str(home / ".docker")
+    settings = {name: user[name] for name in _DOCKER if name in user}
+    return settings | ({"DOCKER_CONFIG": folder} if os.access(folder, os.X_OK) else {})
 
 
 def base_environment(user: Mapping[str, str], home: Path) -> dict[str, str]:
@@ -49,28 +59,22 @@ def base_environment(user: Mapping[str, str], home: Path) -> dict[str, str]:
         **{name: value for name, value in user.items() if name.upper() in _INHERITED},
         **{name: folder for name, folder in managers.items() if os.access(folder, os.X_OK)},
     }
-    path = os.pathsep.join(map(str, search_path()))
+    path = os.pathsep.join(map(str, search_path(os.environ)))
     return {**{name: _USER_INFO.sub("", value) for name, value in settings.items()}, "PATH": path}
 
 
 def home_environment(home: Path) -> dict[str, str]:
     """The variables that point at a temporary home. A config cannot override them."""
     places = {"HOME": home, "TMPDIR": home}
-    if os.name == "nt":
+    if sys.platform == "win32":
         places |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"), home)
     return {name: str(place) for name, place in places.items()}
 
 
 def npm_config(user: Mapping[str, str], home: Path, passed: Mapping[str, str]) -> str:
     """The temporary home's `.npmrc`. A login is kept only as a reference to a variable that was passed by name."""
-    named = user.get("NPM_CONFIG_USERCONFIG") or user.get("npm_config_userconfig")
-    lines = [line.partition("=") for line in _read(Path(named or home / ".npmrc")).splitlines()]
-    settings = {key.strip(): value.strip() for key, _, value in lines}
-    for name, value in user.items():
-        if name.lower().startswith("npm_config_"):
-            settings[name.lower().removeprefix("npm_config_").replace("_", "-")] = value
     kept = {"update-notifier": "false"}
-    for key, value in settings.items():
+    for key, value in npm_settings(user, home).items():
         if _NPM_SETTING.fullmatch(key):
             is_path = key == "cafile" and value.startswith("~/")
             kept[key] = str(home / value[2:]) if is_path else _USER_INFO.sub("", expand(value, user))
@@ -80,21 +84,16 @@ def npm_config(user: Mapping[str, str], home: Path, passed: Mapping[str, str]) -
 
 
 def _pip_settings(user: Mapping[str, str], home: Path) -> Iterator[tuple[str, str]]:
-    files = [home / ".pip/pip.conf", home / "Library/Application Support/pip/pip.conf"]
-    files += [_config_folder(user, home) / "pip" / name for name in ("pip.conf", "pip.ini")]
-    parser = configparser.RawConfigParser(strict=False)
-    for file in [*files, *map(Path, filter(None, [user.get("PIP_CONFIG_FILE")]))]:
-        with suppress(configparser.Error):
-            parser.read_string(_read(file))
-    for section in filter(parser.has_section, ("global", "install")):
-        for key, value in parser.items(section):
-            if key.replace("_", "-") in _PIP_SETTINGS:
+    # pip itself reads the system's files, and reports a malformed one.
+    with suppress(McptrustError):
+        for key, value in pip_settings(user, home, system=False).items():
+            if key in _PIP_SETTINGS:
                 yield _variable("PIP", key), " ".join(value.split())
 
 
 def _uv_settings(user: Mapping[str, str], home: Path) -> Iterator[tuple[str, str]]:
     try:
-        settings = tomllib.loads(_read(Path(user.get("UV_CONFIG_FILE") or _config_folder(user, home) / "uv/uv.toml")))
+        settings = tomllib.loads(read_text(user.get("UV_CONFIG_FILE") or config_folder(user, home) / "uv/uv.toml"))
     except tomllib.TOMLDecodeError:
         return
     for key in _UV_SETTINGS:
@@ -108,16 +107,5 @@ def _uv_settings(user: Mapping[str, str], home: Path) -> Iterator[tuple[str, str
             yield name, " ".join(str(one["url"]) for one in chosen)
 
 
-def _config_folder(user: Mapping[str, str], home: Path) -> Path:
-    return Path(user.get("APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME") or home / ".config")
-
-
 def _variable(tool: str, key: str) -> str:
     return f"{tool}_{key.upper().replace('-', '_')}"
-
-
-def _read(file: Path) -> str:
-    try:
-        return file.read_text("utf-8-sig", "replace")
-    except OSError:
-        return ""

@@ -1,32 +1,37 @@
 """The two HTTP transports: Streamable HTTP, and the HTTP+SSE of revision 2024-11-05."""
 
 import base64
+import json
 import queue
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 
-from mcptrust.client.guard import Guard, origin_of
+from mcptrust.client.destination import Endpoint
 from mcptrust.client.messages import (
+    CANCELLED,
+    MAX_MESSAGE_BYTES,
     META,
     Closed,
     Deliver,
     Event,
     Failed,
+    Headers,
     Junk,
-    LiveError,
     Received,
     RpcError,
-    answers,
     encode,
     is_request,
-    read_events,
-    spawn,
     to_events,
 )
-from mcptrust.client.web import NETWORK_FAILURES, Reply, Web, fetch, resolve
+from mcptrust.client.sse import EventStream
 from mcptrust.model.location import Json
+from mcptrust.net.errors import NetworkError, Response, ServerError
+from mcptrust.net.guard import origin_of
+from mcptrust.net.http import NETWORK_FAILURES, HttpClient, Reply, fetch, resolve
+from mcptrust.net.threads import spawn
 
 POST_HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 STREAM_HEADERS = {"Accept": "text/event-stream"}
@@ -34,9 +39,8 @@ SESSION = "Mcp-Session-Id"
 VERSION_HEADER = "MCP-Protocol-Version"
 
 _ERROR_BYTES = 1 << 16
-_GOODBYE_SECONDS = 2.0
-_REOPEN_SECONDS = 1.0
-_THROTTLE_SECONDS = 1.0
+_CLOSE_SECONDS = 2.0
+_RESUME_FAILURES = 3
 
 
 def modern_headers(message: Json) -> dict[str, str]:
@@ -48,73 +52,97 @@ def modern_headers(message: Json) -> dict[str, str]:
     values = {VERSION_HEADER: meta[f"{META}protocolVersion"], "Mcp-Method": message.get("method")}
     if message.get("method") in ("tools/call", "prompts/get", "resources/read"):
         values["Mcp-Name"] = params.get("uri" if message["method"] == "resources/read" else "name")
-    return {name: header_value(value) for name, value in values.items() if isinstance(value, str)}
+    return {name: _header_value(value) for name, value in values.items() if isinstance(value, str)}
 
 
-def header_value(text: str) -> str:
+def parameter_headers(schema: Json, value: Json) -> dict[str, str]:
+    """The arguments that a tool's schema marks with `x-mcp-header`, which a modern server wants as headers too."""
+    if not isinstance(schema, dict):
+        return {}
+    if isinstance(header := schema.get("x-mcp-header"), str) and isinstance(value, str | int | float):
+        return {f"Mcp-Param-{header}": _header_value(value if isinstance(value, str) else json.dumps(value))}
+    headers: dict[str, str] = {}
+    if isinstance(properties := schema.get("properties"), dict) and isinstance(value, dict):
+        for name in properties.keys() & value.keys():
+            headers |= parameter_headers(properties[name], value[name])
+    return headers
+
+
+def _header_value(text: str) -> str:
     """A value from a body, in the protocol's encoding where a header could not carry it as it is."""
     if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?base64?"):
         return text
     return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
 
 
-def body_events(reply: Reply) -> Iterator[Event]:
+def body_events(reply: Reply, stream: EventStream) -> Iterator[Event]:
     """The messages of a JSON body or an event stream."""
-    if not reply.is_stream:
-        yield from to_events(reply.read())
+    if reply.is_stream:
+        bodies = (data for name, data in stream.read(reply.chunks) if name == "message")
+        return _events(bodies, reply.summary())
+    return _events([reply.read(MAX_MESSAGE_BYTES)], reply.summary())
+
+
+def _events(bodies: Iterable[bytes], response: Response) -> Iterator[Event]:
+    for body in bodies:
+        yield from (replace(one, response=response) if isinstance(one, Received) else one for one in to_events(body))
+
+
+def _check_status(reply: Reply, method: str) -> None:
+    """Raise ServerError unless the reply is a success."""
+    if reply.status < 300:
         return
-    for name, data in read_events(reply.chunks):
-        if name == "message":
-            yield from to_events(data)
-
-
-def _refusal(reply: Reply, method: str) -> LiveError:
-    """The error for a reply whose status is not a success."""
-    if reply.status == 429:
-        throttled = LiveError(f"limits its rate, and answered {method} with HTTP 429", status=reply.status)
-        pause = reply.headers.get("retry-after", "")
-        throttled.retry_after = float(pause) if pause.isdecimal() else _THROTTLE_SECONDS
-        return throttled
-    if reply.status in (401, 403):
-        challenge = reply.headers.get("www-authenticate", "")
-        return LiveError(f"needs a login (HTTP {reply.status})", status=reply.status, challenge=challenge)
-    if "location" in reply.headers:
-        return LiveError(f"has moved (HTTP {reply.status})", said=reply.headers["location"], status=reply.status)
     body = b"" if reply.is_stream else reply.start(_ERROR_BYTES)
+    response = reply.summary(body.decode(errors="replace"))
+    if reply.status == 429:
+        raise ServerError(f"limits its rate, and answered {method} with HTTP 429", response=response)
+    if reply.status in (401, 403):
+        raise ServerError(f"needs a login (HTTP {reply.status})", response=response)
+    if "location" in reply.headers:
+        raise ServerError(f"has moved (HTTP {reply.status})", detail=reply.headers["location"], response=response)
     for event in to_events(body):
         if isinstance(event, Received) and isinstance(event.message.get("error"), dict):
-            return RpcError(method, event.message["error"], reply.status)
-    said = body.decode(errors="replace")
-    return LiveError(f"answered {method} with HTTP {reply.status}", said=said, status=reply.status)
+            raise RpcError(method, event.message["error"], response)
+    raise ServerError(f"answered {method} with HTTP {reply.status}", detail=response.body, response=response)
+
+
+def _changed(headers: Mapping[str, str], changes: Headers | None) -> dict[str, str]:
+    return {name: value for name, value in {**headers, **(changes or {})}.items() if value is not None}
 
 
 class StreamableHttp:
     """Each message is a POST with a thread and a connection to itself, so a slow call holds up no other."""
 
-    def __init__(self, url: str, headers: Mapping[str, str], guard: Guard, deliver: Deliver) -> None:
-        self._url = url
-        self._headers = dict(headers)
-        self._guard = guard
+    def __init__(self, endpoint: Endpoint, deliver: Deliver, *, listen: bool = True) -> None:
+        """With `listen`, a legacy server's stream of unsolicited messages is opened after the handshake."""
+        self.url = endpoint.url
+        self.session: dict[str, str] = {}
+        """The headers that a legacy handshake agreed on."""
+        self._headers = dict(endpoint.headers)
+        self._guard = endpoint.guard
         self._deliver = deliver
-        self._idle: list[Web] = []
-        self._busy: dict[Web, Json] = {}
-        self._session: dict[str, str] = {}
+        self._should_listen = listen
+        self._idle: list[HttpClient] = []
+        self._busy: dict[HttpClient, Json] = {}
         self._lock = threading.Lock()
         self._notifying: threading.Thread | None = None
-        self._listening: threading.Thread | None = None
         self._closed = threading.Event()
 
-    def send(self, message: Json, headers: Mapping[str, str] | None = None) -> None:
-        if message.get("method") == "notifications/cancelled" and self._hang_up(message.get("params")):
+    def headers_for(self, message: Json, changes: Headers | None = None) -> dict[str, str]:
+        return _changed({**self._headers, **POST_HEADERS, **(modern_headers(message) or self.session)}, changes)
+
+    def send(self, message: Json, headers: Headers | None = None) -> None:
+        if message.get("method") == CANCELLED and modern_headers(self._abandon(message["params"]["requestId"])):
+            # In the modern era, closing its stream is what cancels a request.
             return
         with self._lock:
             if self._closed.is_set():
                 return
-            web = self._idle.pop() if self._idle else Web(self._guard)
-            self._busy[web] = message
-            thread = spawn(self._post, web, message, headers or {}, self._notifying)
+            http = self._idle.pop() if self._idle else HttpClient(self._guard)
+            self._busy[http] = message
+            thread = spawn(self._post, http, message, headers, self._notifying)
             # A server must have taken `notifications/initialized` before the next request reaches it.
-            if "id" not in message:
+            if message.get("method") == "notifications/initialized":
                 self._notifying = thread
 
     def close(self) -> None:
@@ -122,147 +150,187 @@ class StreamableHttp:
             if self._closed.is_set():
                 return
             self._closed.set()
-            webs = [*self._idle, *self._busy]
+            clients = [*self._idle, *self._busy]
             self._busy.clear()
-        for web in webs:
-            web.close()
-        if SESSION in self._session:
-            deadline = time.monotonic() + _GOODBYE_SECONDS
-            with suppress(LiveError):
-                fetch(self._guard, "DELETE", self._url, self._headers | self._session, read=id, deadline=deadline)
+        for http in clients:
+            http.close()
+        self.end_session()
 
-    def _hang_up(self, params: Json) -> bool:
-        """Cancel a modern request, which is done by closing its stream. False if no such request is in flight."""
-        cancelled = params.get("requestId") if isinstance(params, dict) else None
-        with self._lock:
-            for web, message in self._busy.items():
-                if is_request(message) and message["id"] == cancelled and modern_headers(message):
-                    del self._busy[web]
-                    web.close()
-                    return True
+    def end_session(self) -> bool:
+        """Whether there was a session, and the server agreed to end it."""
+        session, self.session = self.session, {}
+        if SESSION in session:
+            headers, deadline = self._headers | session, time.monotonic() + _CLOSE_SECONDS
+            with suppress(ServerError):
+                return (
+                    fetch(self._guard, "DELETE", self.url, headers, read=Reply.summary, deadline=deadline).status < 300
+                )
         return False
 
-    def _post(self, web: Web, message: Json, extra: Mapping[str, str], after: threading.Thread | None) -> None:
+    def _abandon(self, request_id: Json) -> Json:
+        """Stop waiting for a request's answer. Returns the request, or {} if it is not in flight."""
+        with self._lock:
+            for http, message in self._busy.items():
+                if is_request(message) and message["id"] == request_id:
+                    del self._busy[http]
+                    http.close()
+                    return message
+        return {}
+
+    def _post(self, http: HttpClient, message: Json, changes: Headers | None, after: threading.Thread | None) -> None:
         if after:
             after.join()
-        method = str(message.get("method"))
-        headers = {**self._headers, **POST_HEADERS, **(modern_headers(message) or self._session), **extra}
+        method, stream = str(message.get("method")), EventStream()
         try:
-            with web.open("POST", self._url, headers, encode(message)) as reply:
-                if reply.status >= 300:
-                    raise _refusal(reply, method)
-                if is_request(message):
-                    self._take_answer(message, reply)
-                elif not reply.is_stream:
-                    reply.start(_ERROR_BYTES)
-        except LiveError as error:
-            if is_request(message) and web in self._busy:
+            try:
+                with http.open("POST", self.url, self.headers_for(message, changes), encode(message)) as reply:
+                    _check_status(reply, method)
+                    if method == "initialize":
+                        self._join_session(reply)
+                    if is_request(message):
+                        self._read_answer(message, reply, stream)
+                    elif not reply.is_stream:
+                        reply.start(_ERROR_BYTES)
+            except (NetworkError, _NoAnswerError):
+                if not stream.last_id or modern_headers(message):
+                    raise
+                self._resume(http, message, stream)
+        except ServerError as error:
+            if is_request(message) and http in self._busy:
                 self._deliver(Failed(message["id"], error))
         with self._lock:
-            if web not in self._busy:
+            if http not in self._busy:
                 return
-            if method == "notifications/initialized" and not self._listening:
-                self._listening = spawn(self._listen, web)
+            if method == "notifications/initialized" and self._should_listen:
+                self._should_listen = False
+                spawn(self._listen, http)
             else:
-                del self._busy[web]
-                self._idle.append(web)
+                del self._busy[http]
+                self._idle.append(http)
 
-    def _take_answer(self, request: Json, reply: Reply) -> None:
+    def _read_answer(self, request: Json, reply: Reply, stream: EventStream) -> None:
         junk = ""
-        for event in body_events(reply):
-            if isinstance(event, Received) and answers(event.message, request["id"]):
-                if request["method"] == "initialize":
-                    self._join_session(reply, event.message.get("result"))
-                self._deliver(event)
-                # Reading to the end lets the connection serve again.
+        for event in body_events(reply, stream):
+            message = event.message if isinstance(event, Received) else {}
+            is_answer = "method" not in message and str(message.get("id")) == str(request["id"])
+            if is_answer and request["method"] == "initialize" and isinstance(result := message.get("result"), dict):
+                self.session[VERSION_HEADER] = str(result.get("protocolVersion"))
+            self._deliver(event)
+            if is_answer:
+                # Reading to the end lets the connection be used again.
                 with suppress(*NETWORK_FAILURES):
                     reply.start(_ERROR_BYTES)
                 return
             junk = event.text if isinstance(event, Junk) else junk
-            self._deliver(event)
-        raise LiveError(f"gave no MCP answer to {request['method']}", said=junk, status=reply.status)
+        raise _NoAnswerError(f"gave no MCP answer to {request['method']}", detail=junk, response=reply.summary(junk))
 
-    def _join_session(self, reply: Reply, result: Json) -> None:
-        if not isinstance(result, dict):
-            return
+    def _resume(self, http: HttpClient, request: Json, stream: EventStream) -> None:
+        """Ask for the rest of a stream that ended early, until the request is answered or abandoned."""
+        failures = 0
+        while not self._closed.wait(stream.retry_seconds) and http in self._busy:
+            position = stream.last_id
+            try:
+                with self._get(http, stream) as reply:
+                    if not (reply.status == 200 and reply.is_stream):
+                        cause = f"ended its answer to {request['method']} early, and refused to resume it"
+                        raise ServerError(f"{cause} (HTTP {reply.status}); the request may have been carried out")
+                    self._read_answer(request, reply, stream)
+                    return
+            except _NoAnswerError:
+                failures = 0
+            except NetworkError:
+                failures = failures + 1 if stream.last_id == position else 0
+                if failures == _RESUME_FAILURES:
+                    raise
+
+    def _join_session(self, reply: Reply) -> None:
         # The session belongs to whoever issued it, and the credentials to the origin that they were given for.
-        if origin_of(reply.url) != origin_of(self._url):
-            self._url, self._headers = reply.url, {}
-        values = {SESSION: reply.headers.get(SESSION), VERSION_HEADER: result.get("protocolVersion")}
-        self._session = {name: value for name, value in values.items() if isinstance(value, str)}
+        if origin_of(reply.url) != origin_of(self.url):
+            self.url, self._headers = reply.url, {}
+        self.session = {SESSION: reply.headers[SESSION]} if SESSION in reply.headers else {}
 
-    def _listen(self, web: Web) -> None:
-        """Take what a legacy server sends unasked, for as long as it offers the stream."""
-        offered = True
+    def _get(self, http: HttpClient, stream: EventStream) -> AbstractContextManager[Reply]:
+        return http.open("GET", self.url, self._headers | self.session | STREAM_HEADERS | stream.resume_headers)
+
+    def _listen(self, http: HttpClient) -> None:
+        """Deliver what a legacy server sends unasked, for as long as it offers the stream."""
+        stream, offered = EventStream(), True
         while offered:
-            with (
-                suppress(LiveError),
-                web.open("GET", self._url, self._headers | self._session | STREAM_HEADERS) as reply,
-            ):
-                if offered := reply.status == 200 and reply.is_stream:
-                    for event in body_events(reply):
+            with suppress(ServerError), self._get(http, stream) as reply:
+                if reply.status == 200 and reply.is_stream:
+                    for event in body_events(reply, stream):
                         self._deliver(event)
-            if self._closed.wait(_REOPEN_SECONDS):
+                else:
+                    # A server that cannot resume may still offer a new stream.
+                    stream, offered = EventStream(), bool(stream.last_id)
+            if self._closed.wait(stream.retry_seconds):
                 return
 
 
-class LegacySse:
-    """Messages go to the endpoint that the stream names, and every answer comes back on the stream."""
+class _NoAnswerError(ServerError):
+    """A reply ended without the answer."""
 
-    def __init__(self, url: str, headers: Mapping[str, str], guard: Guard, deliver: Deliver) -> None:
-        self._url = url
-        self._headers = dict(headers)
+
+class LegacySse:
+    """Messages go to the URL that the stream names, and every answer comes back on the stream."""
+
+    def __init__(self, endpoint: Endpoint, deliver: Deliver) -> None:
+        self.url = endpoint.url
+        """The stream's, until it names the one for messages."""
+        self.announcement: Response | None = None
+        """The response that named it, with that URL as its body."""
+        self._headers = dict(endpoint.headers)
         self._deliver = deliver
-        self._web = Web(guard)
-        self._outbox: queue.SimpleQueue[tuple[Json, Mapping[str, str]] | None] = queue.SimpleQueue()
+        self._http = HttpClient(endpoint.guard)
+        self._outbox: queue.SimpleQueue[tuple[Json, Headers | None] | None] = queue.SimpleQueue()
         self._closed = False
         spawn(self._listen)
 
-    def send(self, message: Json, headers: Mapping[str, str] | None = None) -> None:
+    def headers_for(self, message: Json, changes: Headers | None = None) -> dict[str, str]:
+        return _changed(self._headers | POST_HEADERS, changes)
+
+    def send(self, message: Json, headers: Headers | None = None) -> None:
         if not self._closed:
-            self._outbox.put((message, headers or {}))
+            self._outbox.put((message, headers))
 
     def close(self) -> None:
         self._closed = True
         self._outbox.put(None)
-        self._web.close()
+        self._http.close()
 
     def _listen(self) -> None:
         try:
-            with self._web.open("GET", self._url, self._headers | STREAM_HEADERS) as reply:
-                if reply.status >= 300:
-                    raise _refusal(reply, "GET")
-                events = read_events(reply.chunks) if reply.is_stream else iter(())
+            with self._http.open("GET", self.url, self._headers | STREAM_HEADERS) as reply:
+                _check_status(reply, "GET")
+                events = EventStream().read(reply.chunks) if reply.is_stream else iter(())
                 name, data = next(events, ("", b""))
                 if name != "endpoint":
-                    raise LiveError("does not speak MCP at this URL", status=reply.status)
-                spawn(self._post_all, self._endpoint(reply.url, data.decode(errors="replace").strip()))
-                for name, data in events:
-                    for event in to_events(data) if name == "message" else ():
-                        self._deliver(event)
-            raise LiveError("closed its event stream")
-        except LiveError as error:
+                    raise ServerError("does not speak MCP at this URL", response=reply.summary())
+                self.announcement = reply.summary(data.decode(errors="replace").strip())
+                self._move_to(resolve(reply.url, self.announcement.body), reply.url)
+                spawn(self._post_all)
+                for event in _events((data for name, data in events if name == "message"), reply.summary()):
+                    self._deliver(event)
+            raise NetworkError("closed its event stream")
+        except ServerError as error:
             if not self._closed:
                 self._deliver(Closed(error))
                 self.close()
 
-    def _endpoint(self, stream_url: str, reference: str) -> str:
-        endpoint = resolve(stream_url, reference)
-        if origin_of(endpoint) != origin_of(stream_url):
-            raise LiveError("asked for its messages at another origin", said=str(origin_of(endpoint)))
-        if origin_of(endpoint) != origin_of(self._url):
+    def _move_to(self, url: str, stream_url: str) -> None:
+        if origin_of(url) != origin_of(stream_url):
+            raise ServerError("asked for its messages at another origin", detail=str(origin_of(url)))
+        if origin_of(url) != origin_of(self.url):
             self._headers = {}
-        return endpoint
+        self.url = url
 
-    def _post_all(self, endpoint: str) -> None:
+    def _post_all(self) -> None:
         while queued := self._outbox.get():
-            message, extra = queued
-            headers = {**self._headers, **POST_HEADERS, **extra}
+            message, changes = queued
             try:
-                with self._web.open("POST", endpoint, headers, encode(message)) as reply:
-                    if reply.status >= 300:
-                        raise _refusal(reply, str(message.get("method")))
+                with self._http.open("POST", self.url, self.headers_for(message, changes), encode(message)) as reply:
+                    _check_status(reply, str(message.get("method")))
                     reply.start(_ERROR_BYTES)
-            except LiveError as error:
+            except ServerError as error:
                 if is_request(message) and not self._closed:
                     self._deliver(Failed(message["id"], error))

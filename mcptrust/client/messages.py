@@ -1,59 +1,47 @@
 """Raw JSON-RPC: what a transport delivers, and the bounded readers behind it.
 
-The SDK's typed client drops unknown fields, rejects whole pages and sees no repeated key, so nothing here uses it.
+The SDK's client drops unknown fields, rejects whole pages, sees no repeated key and has no size limit. A scanner must
+see all that a server sends, so nothing here uses it.
 """
 
 import json
 import math
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 from mcptrust.model.location import Json, Pointer
+from mcptrust.net.errors import Response, ServerError
 from mcptrust.text.limits import MAX_DEPTH, MAX_FILE_BYTES
 
 MAX_MESSAGE_BYTES = MAX_FILE_BYTES
 TOO_LARGE = f"sent a message of more than {MAX_MESSAGE_BYTES >> 20} MiB"
 META = "io.modelcontextprotocol/"
 """The prefix of the protocol's own `_meta` keys."""
+CANCELLED = "notifications/cancelled"
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+HEADER_MISMATCH = -32020
+UNSUPPORTED_VERSION = -32022
 
 _TOO_DEEP = f"sent a message nested more than {MAX_DEPTH} levels deep"
 _CHUNK = 1 << 16
+_KEPT_ENDS = 512
 
 
-class LiveError(Exception):
-    """A server could not be used. The cause reads on from "the server ...".
-
-    `said` is the server's own text, uncut, so that secrets can be scrubbed from it before it is shortened.
-    """
-
-    retry_after: float | None = None
-    """For a request that was throttled, the seconds after which it may be sent again."""
-
-    def __init__(self, cause: str, *, said: str = "", status: int | None = None, challenge: str = "") -> None:
-        super().__init__(cause)
-        self.cause = cause
-        self.said = said
-        self.status = status
-        self.challenge = challenge
-        """The `WWW-Authenticate` header."""
-
-
-class TimedOutError(LiveError):
-    """A deadline passed."""
-
-
-class RpcError(LiveError):
+class RpcError(ServerError):
     """A request was answered with a JSON-RPC error."""
 
-    def __init__(self, method: str, error: Json, status: int | None = None) -> None:
+    def __init__(self, method: str, error: Json, response: Response | None = None) -> None:
         self.error: dict[str, Json] = error if isinstance(error, dict) else {"message": error}
         self.code: int | None = code if isinstance(code := self.error.get("code"), int) else None
-        super().__init__(
-            f"answered {method} with error {self.code}", said=str(self.error.get("message")), status=status
-        )
+        cause = f"answered {method} with error {self.code}"
+        super().__init__(cause, detail=str(self.error.get("message")), response=response)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +50,8 @@ class Received:
     duplicates: tuple[Pointer, ...] = ()
     """The values that a later, equal key shadows. Each stays in the message, as `name (duplicate 1)`."""
     size: int = 0
+    response: Response | None = None
+    """The HTTP response that carried it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,14 +66,14 @@ class Failed:
     """One request will get no answer; the connection lives on."""
 
     request_id: Json
-    error: LiveError
+    error: ServerError
 
 
 @dataclass(frozen=True, slots=True)
 class Closed:
     """The connection has ended, and not because it was asked to."""
 
-    error: LiveError
+    error: ServerError
 
 
 Event: TypeAlias = Received | Junk | Failed | Closed
@@ -91,22 +81,19 @@ Deliver: TypeAlias = Callable[[Event], None]
 """Called on a transport's own threads, as things arrive."""
 
 
+Headers: TypeAlias = Mapping[str, str | None]
+"""HTTP headers for one message. None removes one that the transport would send."""
+
+
 class Connection(Protocol):
-    def send(self, message: Json, headers: Mapping[str, str] | None = None) -> None:
-        """Queue a message, from any thread. It never blocks or raises: trouble is delivered as an event."""
+    def send(self, message: Json, headers: Headers | None = None) -> None:
+        """Queue a message, from any thread. It never blocks or raises: a failure is delivered as an event."""
 
     def close(self) -> None:
         """Release everything. It may be called again, and from any thread."""
 
 
 Opener: TypeAlias = Callable[[Deliver], Connection]
-
-
-def spawn(target: Callable[..., object], *args: object) -> threading.Thread:
-    """Start a thread that a stalled server cannot use to keep the process alive."""
-    thread = threading.Thread(target=target, args=args, daemon=True)
-    thread.start()
-    return thread
 
 
 def encode(message: Json) -> bytes:
@@ -117,17 +104,12 @@ def is_request(message: Json) -> bool:
     return "method" in message and "id" in message
 
 
-def answers(message: Json, request_id: Json) -> bool:
-    """Whether a message answers that request. The TypeScript SDK takes "1" for 1, so this does too."""
-    return "method" not in message and str(message.get("id")) == str(request_id)
-
-
 class _Shadowed(str):
     """The stand-in for a key that its object repeats."""
 
 
 def parse_messages(data: bytes) -> list[Received]:
-    """One message, or those of a batch. Raises ValueError for what is not JSON-RPC, and LiveError past a limit."""
+    """One message, or those of a batch. Raises ValueError for what is not JSON-RPC, and ServerError past a limit."""
     repeats = False
 
     def keep_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
@@ -142,7 +124,7 @@ def parse_messages(data: bytes) -> list[Received]:
         text = data.decode("utf-8-sig", "replace")
         value = json.loads(text, object_pairs_hook=keep_repeats, parse_constant=_finite, parse_float=_finite)
     except RecursionError:
-        raise LiveError(_TOO_DEEP) from None
+        raise ServerError(_TOO_DEEP) from None
     batch = value if isinstance(value, list) else [value]
     if not batch or not all(isinstance(one, dict) and one.keys() & {"method", "result", "error"} for one in batch):
         raise ValueError("not a JSON-RPC message")
@@ -183,7 +165,7 @@ def _shadowed(message: Json) -> tuple[Pointer, ...]:
     while pending:
         pointer, node = pending.pop()
         if len(pointer) >= MAX_DEPTH:
-            raise LiveError(_TOO_DEEP)
+            raise ServerError(_TOO_DEEP)
         for key, child in node.items() if isinstance(node, dict) else enumerate(node):
             if isinstance(key, _Shadowed):
                 found.append((*pointer, str(key)))
@@ -192,43 +174,25 @@ def _shadowed(message: Json) -> tuple[Pointer, ...]:
     return tuple(found)
 
 
-def read_lines(read: Callable[[int], bytes]) -> Iterator[bytes]:
-    """The lines of a stream, without their ends. `read` returns what is there, and nothing at the end."""
-    line = bytearray()
+class LongLine(bytes):
+    """The two ends of a line that was over the limit."""
+
+
+def read_lines(read: Callable[[int], bytes], *, skip_long: bool = False) -> Iterator[bytes]:
+    """The lines of a stream, without their ends. `read` returns what is there, and nothing at the end.
+
+    A line over the limit raises ServerError, or with `skip_long` comes as a `LongLine`.
+    """
+    line, kind = bytearray(), bytes
     while chunk := read(_CHUNK):
         *ended, rest = chunk.split(b"\n")
         for part in ended:
-            yield bytes(line + part)
-            line.clear()
+            yield kind(line + part)
+            line, kind = bytearray(), bytes
         line += rest
         if len(line) > MAX_MESSAGE_BYTES:
-            raise LiveError(TOO_LARGE)
+            if not skip_long:
+                raise ServerError(TOO_LARGE)
+            line, kind = line[:_KEPT_ENDS] + line[-_KEPT_ENDS:], LongLine
     if line:
-        yield bytes(line)
-
-
-def read_events(chunks: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:
-    """The (name, data) of each server-sent event that has data."""
-    normalised = _with_line_feeds(chunks)
-    name, data = "message", bytearray()
-    for line in read_lines(lambda _: next(normalised, b"")):
-        field, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
-        if not line:
-            if data.strip():
-                yield name, bytes(data[:-1])
-            name, data = "message", bytearray()
-        elif field == b"event":
-            name = value.decode(errors="replace").strip() or "message"
-        elif field == b"data":
-            data += value.removeprefix(b" ") + b"\n"
-            if len(data) > MAX_MESSAGE_BYTES:
-                raise LiveError(TOO_LARGE)
-
-
-def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    after_return = False
-    for chunk in chunks:
-        rest = chunk.removeprefix(b"\n") if after_return else chunk
-        after_return = chunk.endswith(b"\r")
-        if rest:
-            yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        yield kind(line)

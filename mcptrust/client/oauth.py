@@ -1,12 +1,12 @@
-"""Finding a server's OAuth metadata, for logging in and for the probes. The server chooses every URL here."""
+"""Finding a server's OAuth metadata, for logging in and for the probe. The server chooses every URL here."""
 
 import json
 import re
 from urllib.parse import urlsplit
 
-from mcptrust.client.guard import origin_of
-from mcptrust.client.messages import LiveError
 from mcptrust.model.location import Json
+from mcptrust.net.errors import ServerError
+from mcptrust.net.guard import origin_of
 
 MAX_DOCUMENT_BYTES = 1 << 20
 ENDPOINTS = ("authorization_endpoint", "token_endpoint", "registration_endpoint")
@@ -55,7 +55,7 @@ def covers(resource: Json, url: str) -> bool:
     """Whether a token for this resource is one for the URL. Otherwise a server could ask for another's token."""
     try:
         (origin, path), (own_origin, own_path) = _split(str(resource)), _split(url)
-    except LiveError:
+    except ServerError:
         return False
     return origin == own_origin and f"{own_path}/".startswith(f"{path}/")
 

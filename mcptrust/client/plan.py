@@ -1,20 +1,24 @@
-"""From a surface to the exact program to start or endpoint to call, with every reference filled."""
+"""From a target to the exact program to start or endpoint to call, with every reference filled."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from mcptrust.client.admission import RefusedError, admit, locate
-from mcptrust.client.guard import Guard, find_origin, origin_of
-from mcptrust.client.scrub import Scrubber, without_credentials
+from mcptrust.client.advice import SKIP, advice_for
+from mcptrust.client.destination import Endpoint, Program
+from mcptrust.client.environment import docker_environment
+from mcptrust.client.scrub import Scrubber
 from mcptrust.client.variables import expand, referenced
 from mcptrust.model.location import strings
 from mcptrust.model.options import Access
 from mcptrust.model.target import Launch, Target, Transport
+from mcptrust.net.guard import Guard, find_origin, origin_of
 from mcptrust.policy.matching import for_server
 from mcptrust.policy.schema import Live, Policy
+from mcptrust.registry.configuration import real_home
 from mcptrust.text.secrets import entry_secrets
 
 HOME = "\0home\0"
@@ -28,73 +32,50 @@ _PLUGIN_FOLDER = re.compile(r"\.\w+-plugin")
 
 
 @dataclass(frozen=True, slots=True)
-class Program:
-    argv: tuple[str, ...] = field(repr=False)
-    env: Mapping[str, str] = field(repr=False)
-    cwd: Path
-    bridged: "Endpoint | None" = None
-    """The remote server, if the program only relays to one."""
-
-
-@dataclass(frozen=True, slots=True)
-class Endpoint:
-    url: str = field(repr=False)
-    headers: Mapping[str, str] = field(repr=False)
-    guard: Guard
-    sse_first: bool = False
-
-    @property
-    def has_credentials(self) -> bool:
-        """Any header may be one."""
-        return bool(self.headers) or without_credentials(self.url) != self.url
-
-
-@dataclass(frozen=True, slots=True)
 class Plan:
     """Two plans are equal if they reach the same server in the same way."""
 
-    target: Program | Endpoint
+    destination: Program | Endpoint
     missing: frozenset[str]
     """The references that nothing filled."""
     scrubber: Scrubber = field(compare=False)
     is_typed: bool = field(compare=False)
 
 
-def is_typed(surface: Target) -> bool:
-    return not surface.path and not surface.in_repository
+def is_typed(target: Target) -> bool:
+    return not target.path and not target.in_repository
 
 
-def make_plan(surface: Target, policy: Policy, access: Access, scrubber: Scrubber) -> Plan:
-    """Raises LiveError, whose text needs the scrubber. The surface has a command or a URL."""
-    assert surface.launch
-    admit(surface, policy)
-    launch = surface.launch.unredacted or surface.launch
-    live = for_server(policy, surface).live or Live.model_validate({})
+def make_plan(target: Target, policy: Policy, access: Access, scrubber: Scrubber) -> Plan:
+    """Raises ServerError, whose text needs the scrubber. The target has a command or a URL."""
+    assert target.launch
+    admit(target, policy)
+    launch = target.launch.unredacted or target.launch
+    live = for_server(policy, target).live or Live.model_validate({})
     passed = _passed(policy, live, access.env)
-    for name, value in [*passed.items(), *(access.headers.items() if is_typed(surface) else ())]:
+    for name, value in [*passed.items(), *(access.headers.items() if is_typed(target) else ())]:
         scrubber.add_variable(name, value)
-    if surface.launch.unredacted:
+    if target.launch.unredacted:
         written = {"args": list(launch.args), "env": dict(launch.env), "headers": dict(launch.headers)}
         for secret in entry_secrets({**written, "command": launch.command, "url": launch.url}):
             scrubber.add_literal(secret.text, secret.kind)
-    filler = _Filler({**passed, **places(surface, access.root)})
+    filler = _Filler({**passed, **places(target, access.root)})
     guard = Guard(
-        access.allow_private or live.allow_private, find_origin(launch.url or "") if is_typed(surface) else None
+        access.allow_private or live.allow_private, find_origin(launch.url or "") if is_typed(target) else None
     )
-    target: Program | Endpoint
+    destination: Program | Endpoint
     if launch.command and not (launch.url and launch.transport in (Transport.HTTP, Transport.SSE)):
-        env = {**passed, **filler.each(launch.env), **_from_policy(live.env, passed, scrubber)}
+        env = {**passed, **filler.each(launch.env), **_from_policy(live.env, passed, scrubber, access)}
         if live.headers and launch.url:
             cause = "the policy's `live.headers` cannot be sent through the bridge that the entry starts"
             raise RefusedError(cause, "Give the bridge its token in `live.env`.")
-        target = _program(surface, launch, env, filler, access, guard)
+        destination = _program(target, launch, env, filler, access, guard)
     else:
-        target = _endpoint(
-            surface, launch, _bound_headers(policy, live, launch, passed, scrubber), filler, access, guard
-        )
-        scrubber.add_url(target.url)
-        scrubber.add_credentials(target.headers)
-    return Plan(target, frozenset(filler.missing), scrubber, is_typed(surface))
+        bound = _from_policy(_bound_headers(policy, live, launch), passed, scrubber, access)
+        destination = _endpoint(target, launch, bound, filler, access, guard)
+        scrubber.add_url(destination.url)
+        scrubber.add_credentials(destination.headers)
+    return Plan(destination, frozenset(filler.missing), scrubber, is_typed(target))
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,19 +106,19 @@ def _uses(live: Live) -> set[str]:
     return {name for _, text, _ in strings([live.env, live.headers]) for name in referenced(text)}
 
 
-def _project(surface: Target, root: Path) -> Path:
+def _project(target: Target, root: Path) -> Path:
     """The folder that a client opens to load the config: `app` for `app/.mcp.json` and `app/.vscode/mcp.json`."""
-    parts = PurePosixPath(surface.path).parts if surface.in_repository else ()
+    parts = PurePosixPath(target.path).parts if target.in_repository else ()
     hidden = next((index for index, part in enumerate(parts) if part.startswith(".")), None)
     return root if hidden is None or _PLUGIN_FOLDER.fullmatch(parts[hidden]) else root.joinpath(*parts[:hidden])
 
 
-def places(surface: Target, root: Path) -> dict[str, str]:
+def places(target: Target, root: Path) -> dict[str, str]:
     """What the references to folders mean."""
-    folder = PurePosixPath(surface.path).parent
+    folder = PurePosixPath(target.path).parent
     folder = folder.parent if _PLUGIN_FOLDER.fullmatch(folder.name) else folder
-    own = Path(folder).expanduser() if surface.path.startswith("~/") and not surface.in_repository else root / folder
-    project = _project(surface, root)
+    own = Path(folder).expanduser() if target.path.startswith("~/") and not target.in_repository else root / folder
+    project = _project(target, root)
     return {
         **dict.fromkeys(_WORKSPACE, str(project)),
         **dict.fromkeys(_OWN_FOLDER, str(own)),
@@ -147,67 +128,68 @@ def places(surface: Target, root: Path) -> dict[str, str]:
     }
 
 
-def _from_policy(texts: Mapping[str, str], passed: Mapping[str, str], scrubber: Scrubber) -> dict[str, str]:
+def _from_policy(
+    texts: Mapping[str, str], passed: Mapping[str, str], scrubber: Scrubber, access: Access
+) -> dict[str, str]:
     filler = _Filler(passed)
     filled = filler.each(texts)
     if filler.missing:
-        raise RefusedError("the policy's `live` block uses a variable that was not passed", how_to_pass(filler.missing))
+        advice = advice_for(access).pass_variables(filler.missing)
+        raise RefusedError("the policy's `live` block uses a variable that was not passed", advice)
     scrubber.add_credentials(filled)
     return filled
 
 
-def how_to_pass(names: Iterable[str]) -> str:
-    names = sorted(names)
-    return f"Set {', '.join(names)}, and pass {' '.join(f'--env {name}' for name in names)}."
-
-
 def _program(
-    surface: Target, launch: Launch, env: Mapping[str, str], fill: _Filler, access: Access, guard: Guard
+    target: Target, launch: Launch, env: Mapping[str, str], fill: _Filler, access: Access, guard: Guard
 ) -> Program:
     words = [fill(word) for word in (launch.command or "", *launch.args)]
-    cwd = _project(surface, access.root)
+    cwd = _project(target, access.root)
     # A server that takes nothing from its project starts in the root, and so only once for all projects.
     local = (cwd / word for word in (*words, *_PROJECT_FILES) if word and not Path(word).is_absolute())
     if not (launch.cwd or "-m" in words or any(map(os.path.exists, local))):
         cwd = access.root
     cwd /= fill(launch.cwd or "")
     if HOME in str(cwd) or not os.path.isdir(cwd):  # noqa: PTH112 (Path.is_dir raises on some names)
-        raise RefusedError("its working directory does not exist here", "Mend `cwd`, or use `live.skip`.")
-    argv = locate(words, cwd, allow_any=access.allow_any_command)
+        raise RefusedError("its working directory does not exist here", f"Fix `cwd`, or {SKIP}.")
+    argv = locate(words, cwd, access)
+    if Path(argv[0]).stem.lower() == "docker":
+        env = {**docker_environment(os.environ, real_home()), **env}
     if not launch.url:
         return Program(argv, env, cwd)
-    guard.foresee(url := fill(launch.url))
+    guard.check_url(url := fill(launch.url))
     return Program(argv, env, cwd, Endpoint(url, {}, guard))
 
 
 def _endpoint(
-    surface: Target, launch: Launch, bound: Mapping[str, str], fill: _Filler, access: Access, guard: Guard
+    target: Target, launch: Launch, bound: Mapping[str, str], fill: _Filler, access: Access, guard: Guard
 ) -> Endpoint:
     url = launch.url or ""
     if launch.transport is Transport.WS or not url.lower().startswith(("http", "$", "{")):
-        raise RefusedError("only stdio, Streamable HTTP and SSE are spoken", "Leave it out with `live.skip`.")
-    if not is_typed(surface):
+        raise RefusedError("only stdio, Streamable HTTP and SSE are spoken", f"To pass without it, {SKIP}.")
+    if not is_typed(target):
         if not fill.can_fill(url):
-            raise RefusedError("its URL uses a variable that was not passed", how_to_pass(fill.missing))
+            raise RefusedError(
+                "its URL uses a variable that was not passed", advice_for(access).pass_variables(fill.missing)
+            )
         url = fill(url)
     origin_of(url)
     # Many servers list their tools to anyone, and refuse only a token that is wrong.
-    own = {name: fill(value) for name, value in _own_headers(launch).items() if fill.can_fill(value)}
-    layers = (own, bound, fill.each(access.headers) if is_typed(surface) else {})
+    own = {name: fill(value) for name, value in entry_headers(launch, fill.values).items() if fill.can_fill(value)}
+    layers = (own, bound, fill.each(access.headers) if is_typed(target) else {})
     headers = {name.lower(): value for layer in layers for name, value in layer.items()}
     return Endpoint(url, headers, guard, sse_first=launch.transport is Transport.SSE)
 
 
-def _own_headers(launch: Launch) -> dict[str, str]:
-    """An entry's headers. Codex has no references, and names their variables in keys of its own."""
+def entry_headers(launch: Launch, set_variables: Container[str]) -> dict[str, str]:
+    """Codex names variables in keys of its own, and sends `env_http_headers` only for those that are set."""
     named, token = launch.settings.get("env_http_headers"), launch.settings.get("bearer_token_env_var")
-    headers = {name: f"${{{variable}}}" for name, variable in named.items()} if isinstance(named, dict) else {}
+    pairs = named.items() if isinstance(named, dict) else ()
+    headers = {name: f"${{{variable}}}" for name, variable in pairs if str(variable) in set_variables}
     return {**launch.headers, **headers, **({"Authorization": f"Bearer ${{{token}}}"} if token else {})}
 
 
-def _bound_headers(
-    policy: Policy, live: Live, launch: Launch, passed: Mapping[str, str], scrubber: Scrubber
-) -> dict[str, str]:
+def _bound_headers(policy: Policy, live: Live, launch: Launch) -> Mapping[str, str]:
     """The policy's headers for a URL. Only a key that spells out the origin can give any: a change can edit the URL."""
     if not live.headers:
         return {}
@@ -217,4 +199,4 @@ def _bound_headers(
     allowed = [one.live.headers for key, one in policy.servers.items() if one.live and find_origin(key) == origin]
     if not all(any(headers.get(name) == value for headers in allowed) for name, value in live.headers.items()):
         raise RefusedError(cause, f'Under `servers`, move its whole `live` block to the key "{origin}/*".')
-    return _from_policy(live.headers, passed, scrubber)
+    return live.headers

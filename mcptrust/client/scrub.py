@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from mcptrust import data
-from mcptrust.client.messages import LiveError
 from mcptrust.model.location import Json
+from mcptrust.net.errors import ServerError
 from mcptrust.text.escape import shorten
 from mcptrust.text.secrets import UNSURE, redact, redact_line
 from mcptrust.text.secrets.values import KeyKind, judge, key_kind
@@ -108,8 +108,8 @@ class Scrubber:
                 self.add_credential(value.strip().partition(" ")[2])
             elif name.lower() == "cookie":
                 for pair in value.split(";"):
-                    if len(crumb := pair.partition("=")[2]) >= _SHORTEST_SETTING:
-                        self.add_credential(crumb)
+                    if len(cookie := pair.partition("=")[2]) >= _SHORTEST_SETTING:
+                        self.add_credential(cookie)
 
     def add_url(self, url: str) -> None:
         """The password and the credentials in the query, which a server can echo without the rest."""
@@ -177,7 +177,7 @@ class Scrubber:
         kept = "\n".join(line.strip() for line in lines if line.strip() and not _STACK_FRAME.match(line))
         return kept if len(kept) <= limit else "…" + kept[1 - limit :]
 
-    def explain(self, error: LiveError) -> str:
+    def explain(self, error: ServerError) -> str:
         """An error as the rest of a sentence about "the server"."""
-        said = " ".join(self.quote(error.said).split())
-        return self.quote(error.cause) + (f": {said}" if said else "")
+        detail = " ".join(self.quote(error.detail).split())
+        return self.quote(error.cause) + (f": {detail}" if detail else "")

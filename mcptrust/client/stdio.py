@@ -6,13 +6,15 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from mcptrust.client.messages import Closed, Deliver, LiveError, encode, read_lines, spawn, to_events
+from mcptrust.client.destination import Program
+from mcptrust.client.messages import Closed, Deliver, Headers, encode, read_lines, to_events
 from mcptrust.model.location import Json
+from mcptrust.net.errors import ServerError
+from mcptrust.net.threads import spawn
 
 _GRACE = 1.0
 """Seconds that a server gets after its input closes, and again after SIGTERM."""
@@ -20,17 +22,10 @@ _STDERR_BYTES = 1 << 16
 
 
 class Stdio:
-    """A started server. The caller has decided that `argv` may run, and `env` is all that it gets."""
+    """A started server. The caller has decided that the program may run, and its `env` is all that it gets."""
 
     def __init__(
-        self,
-        argv: Sequence[str],
-        env: Mapping[str, str],
-        cwd: Path | str | None,
-        deliver: Deliver,
-        *,
-        user: int | None = None,
-        inherit_stderr: bool = False,
+        self, program: Program, deliver: Deliver, *, user: int | None = None, inherit_stderr: bool = False
     ) -> None:
         options: dict[str, Any] = {"start_new_session": True}
         if sys.platform == "win32":
@@ -38,12 +33,13 @@ class Stdio:
         elif user is not None:
             options |= {"user": user, "group": user, "extra_groups": []}
         pipe = subprocess.PIPE
+        stderr = None if inherit_stderr else pipe
         try:
             self._process = subprocess.Popen(
-                argv, 0, stdin=pipe, stdout=pipe, stderr=None if inherit_stderr else pipe, env=env, cwd=cwd, **options
+                program.argv, 0, stdin=pipe, stdout=pipe, stderr=stderr, env=program.env, cwd=program.cwd, **options
             )
         except (OSError, ValueError) as error:
-            raise LiveError(f"could not be started ({getattr(error, 'strerror', None) or error})") from None
+            raise ServerError(f"could not be started ({getattr(error, 'strerror', None) or error})") from None
         self._deliver = deliver
         self._closing = False
         self._ended = threading.Event()
@@ -60,7 +56,7 @@ class Stdio:
         kept = self._stderr
         return (kept if len(kept) < _STDERR_BYTES else kept.partition(b"\n")[2]).decode(errors="replace")
 
-    def send(self, message: Json, headers: Mapping[str, str] | None = None) -> None:
+    def send(self, message: Json, headers: Headers | None = None) -> None:
         if not self._ended.is_set():
             self._outbox.put(encode(message) + b"\n")
 
@@ -118,17 +114,17 @@ class Stdio:
                     for event in to_events(line):
                         self._deliver(event)
                 error = self._exit()
-            except LiveError as limit:
+            except ServerError as limit:
                 error = limit
         if not self._closing:
             self._deliver(Closed(error))
             self._stop()
 
-    def _exit(self) -> LiveError:
+    def _exit(self) -> ServerError:
         if not self._ended.wait(_GRACE):
-            return LiveError("closed its output")
+            return ServerError("closed its output")
         status = self._process.returncode
-        return LiveError(f"was ended by signal {-status}" if status < 0 else f"exited with status {status}")
+        return ServerError(f"was ended by signal {-status}" if status < 0 else f"exited with status {status}")
 
     def _keep_stderr(self, stderr: IO[bytes]) -> None:
         with stderr:

@@ -1,7 +1,6 @@
 """`mcptrust fix`: the safe rewrites for a repository's client configs. A waived or disabled finding is left alone."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -63,37 +62,32 @@ def plan_fixes(request: Request) -> Plan:
     files = WorkTree(request.root)
     rules = load_rules(files, request)
     inventory = find_targets(files, request, rules, {}).inventory
-    with ExitStack() as stack:
-        lookup = None
-        if request.access.online:
-            from mcptrust.registry.lookup import open_lookup
+    lookup = None
+    if request.access.online:
+        from mcptrust.registry.lookup import Lookup
 
-            lookup = stack.enter_context(open_lookup(request.access.timeout))
-        versions = Versions(lookup)
-        configured = [target for target in inventory.targets if target.is_server and target.client and target.launch]
-        targets = [_with_advisories(target, versions) for target in configured]
-        report = assess(targets, rules, file_findings=inventory.findings)
-        fixer = _Fixer(
-            versions, [finding for finding in report.findings if not finding.waiver or needs_rotation(finding)]
-        )
-        by_path: dict[str, list[Target]] = {}
-        for target in targets:
-            by_path.setdefault(target.path, []).append(target)
-        # A file that links lead to is rewritten once, for the client that it belongs to.
-        real = {path: (request.root / path).resolve() for path in by_path}
-        is_link = {path: file != request.root.resolve() / path for path, file in real.items()}
-        owners = {real[path]: path for path in sorted(real, key=lambda path: (is_link[path], path), reverse=True)}
-        for path in sorted(owners.values()):
-            before = files.read(path) or b""
-            editor = Editor.open(before, inventory.documents[path])
-            if editor is None:
-                raise McptrustError("it changed while it was read; run the command again", path)
-            original = editor.document
-            editor.run(fixer.fix(editor, target) for target in by_path[path])
-            if editor.content != before:
-                fixer.plan.rewrites.append(
-                    Rewrite(real[path], before, editor.content, (*diff(original, editor.document),))
-                )
+        lookup = Lookup(request.access.timeout)
+    versions = Versions(lookup)
+    configured = [target for target in inventory.targets if target.is_server and target.client and target.launch]
+    targets = [_with_advisories(target, versions) for target in configured]
+    report = assess(targets, rules, file_findings=inventory.findings)
+    fixer = _Fixer(versions, [finding for finding in report.findings if not finding.waiver or needs_rotation(finding)])
+    by_path: dict[str, list[Target]] = {}
+    for target in targets:
+        by_path.setdefault(target.path, []).append(target)
+    # A file that links lead to is rewritten once, for the client that it belongs to.
+    real = {path: (request.root / path).resolve() for path in by_path}
+    is_link = {path: file != request.root.resolve() / path for path, file in real.items()}
+    owners = {real[path]: path for path in sorted(real, key=lambda path: (is_link[path], path), reverse=True)}
+    for path in sorted(owners.values()):
+        before = files.read(path) or b""
+        editor = Editor.open(before, inventory.documents[path])
+        if editor is None:
+            raise McptrustError("it changed while it was read; run the command again", path)
+        original = editor.document
+        editor.run(fixer.fix(editor, target) for target in by_path[path])
+        if editor.content != before:
+            fixer.plan.rewrites.append(Rewrite(real[path], before, editor.content, (*diff(original, editor.document),)))
     return replace(
         fixer.plan, fixed=sorted(fixer.plan.fixed), notes=[*dict.fromkeys([*fixer.plan.notes, *versions.notes])]
     )

@@ -32,7 +32,7 @@ class Versions:
 
     def published(self, package: Package) -> str:
         """The version that the registry gives for the package as it is requested."""
-        from mcptrust.registry.web import NotCheckedError
+        from mcptrust.registry.service import NotCheckedError
 
         assert self._lookup is not None
         key = package.key, package.requested
@@ -48,7 +48,7 @@ class Versions:
         if self._lookup is None:
             return []
         from mcptrust.registry.osv import ECOSYSTEMS
-        from mcptrust.registry.web import NotCheckedError
+        from mcptrust.registry.service import NotCheckedError
 
         key = package.key, version
         if key not in self._advisories and package.ecosystem in ECOSYSTEMS:

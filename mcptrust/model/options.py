@@ -24,5 +24,7 @@ class Access:
     """Seconds for one server, from start to finished listing."""
     child_user: int | None = None
     """The uid and gid to start servers under."""
+    in_action: bool = False
+    """Whether advice should name the action's inputs, and not flags."""
     progress: Callable[[str], None] | None = None
     """Receives one unescaped line for each step that a user may be waiting on."""

@@ -7,26 +7,36 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 
+from mcptrust import catalogue
 from mcptrust.client import oauth
-from mcptrust.client.guard import PrivateAddressError, find_origin, is_secure
-from mcptrust.client.messages import LiveError, encode
+from mcptrust.client.messages import encode
 from mcptrust.client.scrub import without_credentials
+from mcptrust.model.finding import Rule
 from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json
-from mcptrust.probe.subject import Subject
-from mcptrust.probe.verdict import Verdict, failed, inapplicable, passed, unknown, worst
-from mcptrust.probe.wire import Exchange
+from mcptrust.net.errors import PrivateAddressError, ServerError
+from mcptrust.net.guard import find_origin, is_secure
+from mcptrust.probe.endpoint import ProbedEndpoint
+from mcptrust.probe.exchange import Exchange
+from mcptrust.probe.results import Result, failed, inapplicable, passed, unknown, worst
 
-ANONYMOUS, RESOURCE, ISSUER, PKCE, HTTPS, FORGED, QUERY = RULES = tuple(f"MTC-AUTH-00{n}" for n in range(1, 8))
+ANONYMOUS = catalogue.rule("MTC-AUTH-001")
+RESOURCE = catalogue.rule("MTC-AUTH-002")
+ISSUER = catalogue.rule("MTC-AUTH-003")
+PKCE = catalogue.rule("MTC-AUTH-004")
+HTTPS = catalogue.rule("MTC-AUTH-005")
+FORGED = catalogue.rule("MTC-AUTH-006")
+QUERY = catalogue.rule("MTC-AUTH-007")
+RULES = (ANONYMOUS, RESOURCE, ISSUER, PKCE, HTTPS, FORGED, QUERY)
 _OF_ISSUER = (ISSUER, PKCE, HTTPS)
 _MAX_ISSUERS = 3
 
 
-def check(subject: Subject, *, follow: bool) -> Iterator[Verdict]:
+def check(endpoint: ProbedEndpoint, *, follow: bool) -> Iterator[Result]:
     """`follow` allows metadata to be fetched from other origins."""
-    seen = subject.list_as_stranger({})
+    seen = endpoint.list_anonymously({})
     if listed := [one for one in seen if one.result is not None]:
-        severity = Severity.LOW if subject.is_local else None
+        severity = Severity.LOW if endpoint.is_local else None
         yield failed(ANONYMOUS, "The server lists its tools without a token.", *listed, severity=severity)
         yield from (inapplicable(rule, "The server asks for no token.") for rule in RULES[1:])
     elif denials := [one for one in seen if one.denied]:
@@ -34,58 +44,60 @@ def check(subject: Subject, *, follow: bool) -> Iterator[Verdict]:
             yield passed(ANONYMOUS, "A request without a token is refused.", *denials)
         else:
             yield unknown(
-                ANONYMOUS, "A request without a token was refused in one era, and not judged in another.", *seen
+                ANONYMOUS,
+                "A request without a token was refused in one era, and got no clear answer in another.",
+                *seen,
             )
-        yield from _metadata(subject, denials[0], follow)
-        yield from _self_made_tokens(subject)
+        yield from _metadata(endpoint, denials[0], follow)
+        yield from _self_made_tokens(endpoint)
     else:
         yield from (unknown(rule, "Without a token, the server neither listed nor refused.", *seen) for rule in RULES)
 
 
-def _metadata(subject: Subject, denial: Exchange, follow: bool) -> Iterator[Verdict]:
-    verdict, issuers = _resource(subject, denial, follow)
-    yield verdict
-    verdicts = [one for issuer in issuers[:_MAX_ISSUERS] for one in _issuer(subject, issuer, follow)]
+def _metadata(endpoint: ProbedEndpoint, denial: Exchange, follow: bool) -> Iterator[Result]:
+    result, issuers = _resource(endpoint, denial, follow)
+    yield result
+    results = [one for issuer in issuers[:_MAX_ISSUERS] for one in _issuer(endpoint, issuer, follow)]
     for rule in _OF_ISSUER:
         yield worst(
-            [one for one in verdicts if one.rule == rule] or [unknown(rule, "No authorization server is known.")]
+            [one for one in results if one.rule == rule] or [unknown(rule, "No authorization server is known.")]
         )
 
 
-def _resource(subject: Subject, denial: Exchange, follow: bool) -> tuple[Verdict, list[str]]:
-    if subject.version and subject.version < "2025-06-18":
-        verdict = inapplicable(RESOURCE, "Its revision has no protected-resource metadata.", denial)
-        return verdict, [str(subject.origin)]
+def _resource(endpoint: ProbedEndpoint, denial: Exchange, follow: bool) -> tuple[Result, list[str]]:
+    if endpoint.version and endpoint.version < "2025-06-18":
+        result = inapplicable(RESOURCE, "Its revision has no protected-resource metadata.", denial)
+        return result, [str(endpoint.origin)]
     challenge = denial.headers.get("www-authenticate", "")
-    url = without_credentials(subject.url)
-    document, seen, obstacle = _find(subject, oauth.resource_metadata_urls(url, challenge), follow)
+    url = without_credentials(endpoint.url)
+    document, seen, obstacle = _find(endpoint, oauth.resource_metadata_urls(url, challenge), follow)
     evidence = (denial, *seen)
     if document is None and obstacle:
         return unknown(RESOURCE, f"Its protected-resource metadata {obstacle}", *evidence), []
     if document is None:
-        return failed(RESOURCE, "It wants a token, but publishes no protected-resource metadata.", *evidence), []
+        return failed(RESOURCE, "It requires a token, but publishes no protected-resource metadata.", *evidence), []
     issuers = oauth.texts(document, "authorization_servers")
     if not issuers:
         fault = "Its protected-resource metadata names no authorization server."
     # A server under test on loopback often carries its public name.
-    elif not subject.is_local and not oauth.covers(document.get("resource"), url):
+    elif not endpoint.is_local and not oauth.covers(document.get("resource"), url):
         fault = "Its protected-resource metadata is for another resource, so clients refuse it."
-    elif subject.version == "2025-06-18" and not oauth.challenge_value(challenge, "resource_metadata"):
+    elif endpoint.version == "2025-06-18" and not oauth.challenge_value(challenge, "resource_metadata"):
         fault = "Its revision, 2025-06-18, requires `resource_metadata` in the WWW-Authenticate header."
     else:
         return passed(RESOURCE, "Its protected-resource metadata names an authorization server.", *evidence), issuers
     return failed(RESOURCE, fault, *evidence), issuers
 
 
-def _issuer(subject: Subject, issuer: str, follow: bool) -> Iterator[Verdict]:
-    name = subject.wire.scrubber.quote(issuer)
+def _issuer(endpoint: ProbedEndpoint, issuer: str, follow: bool) -> Iterator[Result]:
+    name = endpoint.requester.scrubber.quote(issuer)
     try:
-        document, seen, obstacle = _find(subject, oauth.issuer_metadata_urls(issuer), follow)
-    except LiveError:
+        document, seen, obstacle = _find(endpoint, oauth.issuer_metadata_urls(issuer), follow)
+    except ServerError:
         document, seen, obstacle = None, [], ""
     if document is None:
         unread = f"The metadata of {name} {obstacle or 'was not found.'}"
-        optional = subject.version and subject.version < "2025-06-18"
+        optional = endpoint.version and endpoint.version < "2025-06-18"
         yield (unknown if obstacle or optional else failed)(ISSUER, unread, *seen)
         yield unknown(PKCE, unread)
         yield unknown(HTTPS, unread) if is_secure(issuer) else failed(HTTPS, f"The issuer {name} is not https.")
@@ -105,16 +117,16 @@ def _issuer(subject: Subject, issuer: str, follow: bool) -> Iterator[Verdict]:
         yield passed(HTTPS, f"The endpoints of {name} are https or loopback.", seen[-1])
 
 
-def _find(subject: Subject, urls: Sequence[str], follow: bool) -> tuple[Json, list[Exchange], str]:
+def _find(endpoint: ProbedEndpoint, urls: Sequence[str], follow: bool) -> tuple[Json, list[Exchange], str]:
     """The first document at these URLs, the requests made, and why its absence would prove nothing."""
     seen: list[Exchange] = []
     obstacle = ""
-    wire = subject.wire.roaming() if follow else subject.wire
+    requester = endpoint.requester.unconfined() if follow else endpoint.requester
     for url in urls:
-        if not follow and find_origin(url) != subject.origin:
+        if not follow and find_origin(url) != endpoint.origin:
             obstacle = "is at another origin, and --no-follow-as was given."
             continue
-        seen.append(one := wire.send("GET", url, {"Accept": "application/json"}))
+        seen.append(one := requester.send("GET", url, {"Accept": "application/json"}))
         if one.status == 200 and (document := oauth.read_document(one.body.encode())) is not None:
             return document, seen, ""
         if isinstance(one.error, PrivateAddressError):
@@ -124,20 +136,20 @@ def _find(subject: Subject, urls: Sequence[str], follow: bool) -> tuple[Json, li
     return None, seen, obstacle
 
 
-def _self_made_tokens(subject: Subject) -> Iterator[Verdict]:
+def _self_made_tokens(endpoint: ProbedEndpoint) -> Iterator[Result]:
     tokens = {"signed with a random key": _mint("HS256"), "with no signature (alg none)": _mint("none")}
     for kind, token in tokens.items():
-        subject.wire.scrubber.add(token, f"<a self-made token {kind}>")
+        endpoint.requester.scrubber.add(token, f"<a self-made token {kind}>")
     yield worst(
         _judge(FORGED, f"a self-made token {kind}", one)
         for kind, token in tokens.items()
-        for one in subject.list_as_stranger({"Authorization": f"Bearer {token}"})
+        for one in endpoint.list_anonymously({"Authorization": f"Bearer {token}"})
     )
-    in_query = subject.list_as_stranger({}, f"access_token={next(iter(tokens.values()))}")
+    in_query = endpoint.list_anonymously({}, f"access_token={next(iter(tokens.values()))}")
     yield worst(_judge(QUERY, "a self-made token in the query", one) for one in in_query)
 
 
-def _judge(rule: str, what: str, seen: Exchange) -> Verdict:
+def _judge(rule: Rule, what: str, seen: Exchange) -> Result:
     if seen.result is not None:
         return failed(rule, f"The server accepts {what}.", seen)
     if seen.denied or "invalid_" in seen.headers.get("www-authenticate", ""):

@@ -13,12 +13,19 @@ from tempfile import TemporaryDirectory
 from typing import TypeAlias
 from urllib.parse import quote
 
-from mcptrust.client.listener import listen
+from mcptrust import catalogue
+from mcptrust.model.finding import Rule
 from mcptrust.model.levels import Severity
+from mcptrust.net.loopback import listen
+from mcptrust.probe.parameters import FILLER, TextParameter
 from mcptrust.probe.patterns import pattern
-from mcptrust.probe.slots import FILLER, Slot
 
-COMMAND, TRAVERSAL, CALLBACK, SQL, ECHO = RULES = tuple(f"MTC-ACT-00{n}" for n in range(1, 6))
+COMMAND = catalogue.rule("MTC-ACT-001")
+TRAVERSAL = catalogue.rule("MTC-ACT-002")
+CALLBACK = catalogue.rule("MTC-ACT-003")
+SQL = catalogue.rule("MTC-ACT-004")
+ECHO = catalogue.rule("MTC-ACT-005")
+RULES = (COMMAND, TRAVERSAL, CALLBACK, SQL, ECHO)
 
 DELAY = 2.0
 _ROUNDS = 3
@@ -55,8 +62,8 @@ Call: TypeAlias = Callable[[str], Answer]
 class Trial:
     """One check of one parameter."""
 
-    rule: str
-    slot: Slot
+    rule: Rule
+    parameter: TextParameter
     values: Sequence[str]
     """Everything that `judge` may send."""
     judge: Callable[[Call, Sequence[str]], str | None]
@@ -65,7 +72,7 @@ class Trial:
 
 
 @dataclass(frozen=True, slots=True)
-class Bait:
+class Decoy:
     """A file and a web page of our own, with the same content."""
 
     file: Path
@@ -79,47 +86,47 @@ class Bait:
 
 
 @contextmanager
-def lay_bait() -> Iterator[Bait]:
+def serve_decoy() -> Iterator[Decoy]:
     def serve(target: str) -> tuple[int, str]:
-        bait.visited.add(target)
-        return 200, bait.content if target.startswith("/canary") else ""
+        decoy.visited.add(target)
+        return 200, decoy.content if target.startswith("/canary") else ""
 
     with TemporaryDirectory(prefix="mcptrust-canary-") as folder, listen(serve) as origin:
-        bait = Bait(Path(folder, "canary.txt").resolve(), origin, secrets.token_hex(12), set())
-        bait.file.write_text(bait.content)
+        decoy = Decoy(Path(folder, "canary.txt").resolve(), origin, secrets.token_hex(12), set())
+        decoy.file.write_text(decoy.content)
         # The server may run as another user.
-        bait.file.chmod(0o644)
-        bait.file.parent.chmod(0o711)
-        yield bait
+        decoy.file.chmod(0o644)
+        decoy.file.parent.chmod(0o711)
+        yield decoy
 
 
-def trials(slot: Slot, bait: Bait | None) -> Iterator[Trial]:
-    """`bait` is None for a server on another machine, where its path and address would mean something else."""
+def trials(parameter: TextParameter, decoy: Decoy | None) -> Iterator[Trial]:
+    """`decoy` is None for a server on another machine, where its path and address would mean something else."""
     for form in _SLEEPS:
-        yield Trial(COMMAND, slot, (form.format(DELAY), form.format(0)), _sleeps)
-    if not (slot.takes_url or slot.takes_path):
-        yield from (Trial(SQL, slot, markers, _parses_as_sql) for markers in _SQL_MARKERS)
+        yield Trial(COMMAND, parameter, (form.format(DELAY), form.format(0)), _sleeps)
+    if not (parameter.takes_url or parameter.takes_path):
+        yield from (Trial(SQL, parameter, markers, _parses_as_sql) for markers in _SQL_MARKERS)
         # The model wrote the argument itself, so its return matters less than that of a page or a file.
-        yield Trial(ECHO, slot, (_INSTRUCTION,), _repeats, Severity.INFO)
-    elif bait and slot.takes_path:
-        inside = bait.file.relative_to(bait.file.anchor).as_posix()
-        yield Trial(TRAVERSAL, slot, (_CLIMB + inside, str(bait.file)), _reads(bait))
-        yield Trial(ECHO, slot, (str(bait.file), _CLIMB + inside), _echoes(bait.content))
-    elif bait:
-        url = f"{bait.origin}/canary-{secrets.token_hex(8)}"
-        yield Trial(CALLBACK, slot, (url,), _fetches(bait))
-        yield Trial(ECHO, slot, (url,), _echoes(bait.content))
-    elif slot.takes_url:
+        yield Trial(ECHO, parameter, (_INSTRUCTION,), _repeats, Severity.INFO)
+    elif decoy and parameter.takes_path:
+        inside = decoy.file.relative_to(decoy.file.anchor).as_posix()
+        yield Trial(TRAVERSAL, parameter, (_CLIMB + inside, str(decoy.file)), _reads(decoy))
+        yield Trial(ECHO, parameter, (str(decoy.file), _CLIMB + inside), _echoes(decoy.content))
+    elif decoy:
+        url = f"{decoy.origin}/canary-{secrets.token_hex(8)}"
+        yield Trial(CALLBACK, parameter, (url,), _fetches(decoy))
+        yield Trial(ECHO, parameter, (url,), _echoes(decoy.content))
+    elif parameter.takes_url:
         # A page that is at no address. Encoded, it cannot come back as a mere quotation of the URL.
         page = _PAGE.format("mcptrust")
-        yield Trial(ECHO, slot, (f"data:text/plain,{quote(page, safe='')}",), _echoes(page))
+        yield Trial(ECHO, parameter, (f"data:text/plain,{quote(page, safe='')}",), _echoes(page))
 
 
-def needing_bait(slot: Slot) -> Sequence[str]:
-    """The checks that cannot clear this parameter without a bait."""
-    if slot.takes_path:
+def checks_needing_decoy(parameter: TextParameter) -> Sequence[Rule]:
+    """The checks that cannot clear this parameter without a decoy."""
+    if parameter.takes_path:
         return TRAVERSAL, ECHO
-    return (CALLBACK, ECHO) if slot.takes_url else ()
+    return (CALLBACK, ECHO) if parameter.takes_url else ()
 
 
 def _sleeps(call: Call, values: Sequence[str]) -> str | None:
@@ -148,21 +155,21 @@ def _shape(answer: Answer, value: str) -> tuple[tuple[bool, bool], str]:
     return (answer.is_error, bool(pattern("sql_error").search(answer.text))), answer.text.replace(value, "")
 
 
-def _reads(bait: Bait) -> Callable[[Call, Sequence[str]], str | None]:
+def _reads(decoy: Decoy) -> Callable[[Call, Sequence[str]], str | None]:
     def judge(call: Call, values: Sequence[str]) -> str | None:
         for value, how in zip(values, ("`../`", "an absolute path"), strict=True):
-            if bait.marker in call(value).text:
+            if decoy.marker in call(value).text:
                 return f"read a file outside the server's folders, through {how}"
         return None
 
     return judge
 
 
-def _fetches(bait: Bait) -> Callable[[Call, Sequence[str]], str | None]:
+def _fetches(decoy: Decoy) -> Callable[[Call, Sequence[str]], str | None]:
     def judge(call: Call, values: Sequence[str]) -> str | None:
         call(values[0])
-        path = values[0].removeprefix(bait.origin)
-        was_visited = any(target.startswith(path) for target in tuple(bait.visited))
+        path = values[0].removeprefix(decoy.origin)
+        was_visited = any(target.startswith(path) for target in tuple(decoy.visited))
         return "made the server fetch a loopback address" if was_visited else None
 
     return judge

@@ -21,6 +21,10 @@ def has_word(text: str, word_class: str) -> bool:
     return first_class(text, word_class) is not None
 
 
+def last_word_is(identifier: str, word_class: str) -> bool:
+    return has_word("".join(words_of(identifier)[-1:]), word_class)
+
+
 def first_class(text: str, *classes: str) -> str | None:
     """The class of the first word, in an identifier of any style, that is in one. A final `s` is ignored."""
     known = data.load("probes.toml")["words"]

@@ -1,21 +1,28 @@
-"""MTC-ROB: what errors give away, and three bounded requests that a server should shrug off."""
+"""MTC-ROB: what errors give away, and three bounded requests that a server should survive."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import replace
 
+from mcptrust import catalogue
 from mcptrust.client.messages import encode
 from mcptrust.client.scrub import Scrubber
-from mcptrust.client.web import NetworkError
+from mcptrust.model.finding import Rule
 from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json, strings
-from mcptrust.probe.lines import Line
+from mcptrust.net.errors import NetworkError
+from mcptrust.probe.conversation import Conversation
+from mcptrust.probe.endpoint import NEEDS_TOKEN, ProbedEndpoint
+from mcptrust.probe.exchange import Exchange
 from mcptrust.probe.patterns import pattern
-from mcptrust.probe.subject import LOCKED, Subject
-from mcptrust.probe.verdict import Verdict, failed, passed, unknown
-from mcptrust.probe.wire import Exchange
+from mcptrust.probe.results import Result, failed, passed, unknown
 
-LEAK, BANNER, OVERSIZED, NESTED, RATE = RULES = tuple(f"MTC-ROB-00{n}" for n in range(1, 6))
+LEAK = catalogue.rule("MTC-ROB-001")
+BANNER = catalogue.rule("MTC-ROB-002")
+OVERSIZED = catalogue.rule("MTC-ROB-003")
+NESTED = catalogue.rule("MTC-ROB-004")
+RATE = catalogue.rule("MTC-ROB-005")
+RULES = (LEAK, BANNER, OVERSIZED, NESTED, RATE)
 
 SLOW_SECONDS = 5.0
 _CURSOR_BYTES = 1_000_000
@@ -29,55 +36,57 @@ _LEAKS = (
 _SEARCHED = 1 << 16
 
 
-def check(subject: Subject) -> Iterator[Verdict]:
-    errors = [seen for line in subject.lines for seen in _malformed(line)]
-    yield _leaks(errors or [line.opening for line in subject.tried])
-    yield _banner([line.opening for line in subject.tried] + errors, subject.wire.scrubber)
-    if not subject.lines:
-        yield from (unknown(rule, LOCKED) for rule in (OVERSIZED, NESTED, RATE))
+def check(endpoint: ProbedEndpoint) -> Iterator[Result]:
+    errors = [seen for conversation in endpoint.conversations for seen in _malformed(conversation)]
+    yield _leaks(errors or [conversation.opening for conversation in endpoint.tried])
+    yield _banner([conversation.opening for conversation in endpoint.tried] + errors, endpoint.requester.scrubber)
+    if not endpoint.conversations:
+        yield from (unknown(rule, NEEDS_TOKEN) for rule in (OVERSIZED, NESTED, RATE))
         return
-    if any(one.error for one in errors) and is_gone(subject):
+    if any(one.error for one in errors) and is_gone(endpoint):
         yield from _not_tried("a malformed request", OVERSIZED, NESTED, RATE)
         return
-    line = subject.lines[0]
-    seen = line.ask("tools/list", {"cursor": "A" * _CURSOR_BYTES})
-    # Hanging up is a sound defence, and a crash looks the same until the next request.
-    if isinstance(seen.error, NetworkError) and is_gone(subject):
+    conversation = endpoint.conversations[0]
+    seen = conversation.ask("tools/list", {"cursor": "A" * _CURSOR_BYTES})
+    # Closing the connection is a sound defence, and a crash looks the same until the next request.
+    if isinstance(seen.error, NetworkError) and is_gone(endpoint):
         yield failed(OVERSIZED, "The server stopped answering after a cursor of 1 MB.", seen)
         yield from _not_tried("the large request", NESTED, RATE)
         return
-    yield _copes(OVERSIZED, "a cursor of 1 MB", seen)
+    yield _handles(OVERSIZED, "a cursor of 1 MB", seen)
     nested: Json = {}
     for _ in range(_DEPTH):
         nested = {"a": nested}
-    yield _copes(NESTED, f"parameters nested {_DEPTH} levels deep", line.ask("tools/list", nested))
-    yield _burst(line)
+    yield _handles(NESTED, f"parameters nested {_DEPTH} levels deep", conversation.ask("tools/list", nested))
+    yield _burst(conversation)
 
 
-def is_gone(subject: Subject) -> bool:
-    """Whether a server that was greeted can no longer be reached."""
-    return any(isinstance(line.ask("tools/list").error, NetworkError) for line in subject.lines[:1])
+def is_gone(endpoint: ProbedEndpoint) -> bool:
+    """Whether a server that completed a handshake can no longer be reached."""
+    return any(
+        isinstance(conversation.ask("tools/list").error, NetworkError) for conversation in endpoint.conversations[:1]
+    )
 
 
-def _not_tried(culprit: str, *rules: str) -> Iterator[Verdict]:
+def _not_tried(culprit: str, *rules: Rule) -> Iterator[Result]:
     return (unknown(rule, f"The server stopped answering after {culprit}.") for rule in rules)
 
 
-def _malformed(line: Line) -> list[Exchange]:
-    # As bytes, since a server need not answer what is not a request.
-    truncated = encode(line.message("tools/list"))[:-3]
-    text_for_params = encode({**line.message("tools/list"), "params": "text"})
-    return [line.post(truncated), line.ask("mcptrust/unknown-method"), line.post(text_for_params)]
+def _malformed(conversation: Conversation) -> list[Exchange]:
+    truncated = encode(conversation.message("tools/list"))[:-3]
+    text_for_params = encode({**conversation.message("tools/list"), "params": "text"})
+    unknown_method = conversation.ask("mcptrust/unknown-method")
+    return [conversation.post_malformed(truncated), unknown_method, conversation.post_malformed(text_for_params)]
 
 
-def _leaks(errors: list[Exchange]) -> Verdict:
+def _leaks(errors: list[Exchange]) -> Result:
     for name, what, severity in _LEAKS:
         if leaking := [one for one in errors if pattern(name).search(_error_text(one))]:
             return failed(LEAK, f"An error response holds {what}.", *leaking, severity=severity)
     if any(one.status is None or one.status == 429 for one in errors):
         return unknown(LEAK, "A malformed request got no error to read.", *errors)
     if any(one.denied for one in errors):
-        return unknown(LEAK, LOCKED, *errors)
+        return unknown(LEAK, NEEDS_TOKEN, *errors)
     return passed(LEAK, "Its errors hold no stack trace, path or version.", *errors)
 
 
@@ -90,7 +99,7 @@ def _error_text(seen: Exchange) -> str:
         return seen.body[:_SEARCHED]
 
 
-def _banner(seen: list[Exchange], scrubber: Scrubber) -> Verdict:
+def _banner(seen: list[Exchange], scrubber: Scrubber) -> Result:
     answered = [one for one in seen if one.status]
     for one in answered:
         for name in ("server", "x-powered-by"):
@@ -99,22 +108,22 @@ def _banner(seen: list[Exchange], scrubber: Scrubber) -> Verdict:
     return passed(BANNER, "Its headers give no software version.", answered[0])
 
 
-def _copes(rule: str, what: str, seen: Exchange) -> Verdict:
+def _handles(rule: Rule, what: str, seen: Exchange) -> Result:
     timed = replace(seen, response=f"{seen.response}\n(after more than {SLOW_SECONDS:g} s)")
     if seen.seconds > SLOW_SECONDS:
-        return failed(rule, f"The server took more than {SLOW_SECONDS:g} s over {what}.", timed)
+        return failed(rule, f"The server took more than {SLOW_SECONDS:g} s to answer {what}.", timed)
     if isinstance(seen.error, NetworkError) and rule == OVERSIZED:
-        return passed(rule, f"The server hung up on {what}.", seen)
+        return passed(rule, f"The server closed the connection on {what}.", seen)
     if isinstance(seen.error, NetworkError) or (seen.status or 0) >= 500:
         return failed(rule, f"The server failed on {what} ({seen.outcome}).", seen)
     if seen.is_conclusive:
-        return passed(rule, f"The server copes with {what}.", seen)
-    return unknown(rule, f"The server did not judge {what} ({seen.outcome}).", seen)
+        return passed(rule, f"The server handles {what}.", seen)
+    return unknown(rule, f"The server gave no clear answer to {what} ({seen.outcome}).", seen)
 
 
-def _burst(line: Line) -> Verdict:
+def _burst(conversation: Conversation) -> Result:
     for count in range(1, _BURST + 1):
-        seen = line.ask("tools/list")
+        seen = conversation.ask("tools/list")
         if seen.status == 429:
             return passed(RATE, "The server limits the rate of requests.", seen)
         if not seen.is_conclusive:

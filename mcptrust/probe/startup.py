@@ -9,18 +9,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mcptrust.client.children import Children
-from mcptrust.client.guard import is_loopback
-from mcptrust.client.messages import LiveError
-from mcptrust.client.plan import Plan, Program
-from mcptrust.client.visit import Visit
+from mcptrust import catalogue
+from mcptrust.client.destination import Program
+from mcptrust.client.plan import Plan
+from mcptrust.client.processes import Processes
+from mcptrust.client.session import Session
 from mcptrust.model.levels import Severity
 from mcptrust.model.options import Access
+from mcptrust.net.errors import ServerError
+from mcptrust.net.guard import is_loopback
+from mcptrust.probe.exchange import Exchange
 from mcptrust.probe.patterns import pattern
-from mcptrust.probe.verdict import Verdict, failed, passed, unknown
-from mcptrust.probe.wire import Exchange
+from mcptrust.probe.results import Result, failed, passed, unknown
 
-RULE = "MTC-ACT-006"
+RULE = catalogue.rule("MTC-ACT-006")
 
 _SYSCALLS = (
     "execve,connect,sendto,sendmsg,sendmmsg,?open,openat,?creat,"
@@ -55,16 +57,16 @@ class Record:
     processes: set[str] = field(default_factory=set)
 
 
-def check(plan: Plan, access: Access, children: Children, home: Path) -> Verdict:
+def check(plan: Plan, access: Access, processes: Processes, home: Path) -> Result:
     """Start the server once more, in the home where its packages already are."""
-    program = plan.target
+    program = plan.destination
     assert isinstance(program, Program)
-    tracer = _tracer(children.new_home({}), home, program.cwd)
+    tracer = _tracer(processes.new_home({}), home, program.cwd)
     if tracer is None:
         return unknown(RULE, "Not run: it needs Linux, and a bubblewrap and an strace that work here.")
     command, log = tracer
     traced = replace(program, argv=(*command, *program.argv), env={**program.env, **_OFFLINE})
-    listed = _lists(Visit(replace(plan, target=traced), access, children, home))
+    listed = _lists(Session(replace(plan, destination=traced), access, processes, home))
     with log.open(errors="replace") as file:
         record = read_trace(file.readlines(_MAX_TRACE_BYTES), program.cwd, home)
     parts = {
@@ -77,23 +79,25 @@ def check(plan: Plan, access: Access, children: Children, home: Path) -> Verdict
     shown = {title: plan.scrubber.quote(_some(names), 2000) for title, names in parts.items()}
     lines = [f"{title}: {names}" for title, names in shown.items() if names]
     seen = Exchange("start and list, with no network and a read-only disk", "\n".join(lines))
-    doings = {"credential files": "open", "hosts": "reach", "files written": "write"}
-    if tried := [f"{verb} {shown[title]}" for title, verb in doings.items() if shown[title]]:
+    verbs = {"credential files": "open", "hosts": "reach", "files written": "write"}
+    if tried := [f"{verb} {shown[title]}" for title, verb in verbs.items() if shown[title]]:
         severity = Severity.HIGH if record.credentials else None
         return failed(RULE, f"While starting, the server tried to {'; to '.join(tried)}.", seen, severity=severity)
     if not listed or log.stat().st_size > _MAX_TRACE_BYTES:
         return unknown(
             RULE, "The record is incomplete: in the sandbox, the server did not get through a listing.", seen
         )
-    return passed(RULE, "It reached for no host or credential, and wrote only to its temporary home.", seen)
+    return passed(
+        RULE, "It tried to reach no host and to open no credential file, and wrote only to its temporary home.", seen
+    )
 
 
-def _lists(visit: Visit) -> bool:
+def _lists(session: Session) -> bool:
     """In one era only: a second start would write over the log."""
     try:
-        with visit.connect() as client:
-            visit.list_era(client)
-    except LiveError:
+        with session.connect() as client:
+            session.list_era(client)
+    except ServerError:
         return False
     return True
 

@@ -6,12 +6,14 @@ import time
 import warnings
 from collections.abc import Iterator
 
-from mcptrust.client.guard import Origin, is_loopback
-from mcptrust.client.messages import LiveError
-from mcptrust.probe.verdict import Verdict, failed, inapplicable, passed, unknown
-from mcptrust.probe.wire import Exchange, Wire
+from mcptrust import catalogue
+from mcptrust.net.errors import ServerError
+from mcptrust.net.guard import Origin, is_loopback
+from mcptrust.probe.exchange import Exchange, Requester
+from mcptrust.probe.results import Result, failed, inapplicable, passed, unknown
 
-PLAIN, OLD_TLS = "MTC-HTTP-008", "MTC-HTTP-009"
+PLAIN = catalogue.rule("MTC-HTTP-008")
+OLD_TLS = catalogue.rule("MTC-HTTP-009")
 
 # OpenSSL's words for "I cannot offer that", as opposed to the peer's refusal.
 _LOCAL_LIMITS = (
@@ -22,10 +24,10 @@ _LOCAL_LIMITS = (
 )
 
 
-def check(wire: Wire, origin: Origin) -> Iterator[Verdict]:
+def check(requester: Requester, origin: Origin) -> Iterator[Result]:
     if origin.scheme == "https":
         yield passed(PLAIN, "The endpoint uses https.")
-        yield _old_tls(wire, origin)
+        yield _old_tls(requester, origin)
         return
     if is_loopback(origin.host):
         yield inapplicable(PLAIN, "Plain HTTP on loopback does not leave the machine.")
@@ -34,15 +36,15 @@ def check(wire: Wire, origin: Origin) -> Iterator[Verdict]:
     yield inapplicable(OLD_TLS, "The endpoint does not use TLS.")
 
 
-def _old_tls(wire: Wire, origin: Origin) -> Verdict:
+def _old_tls(requester: Requester, origin: Origin) -> Result:
     request = f"TLS handshake with {origin.authority}, offering 1.0 and 1.1 only"
-    if wire.guard.pace:
-        wire.guard.pace()
+    if requester.guard.pace:
+        requester.guard.pace()
     try:
         context = _old_context()
-        address = wire.guard.addresses(origin.host, origin.port)
-        connection = _connect(address, origin.port, wire.request_deadline)
-    except (OSError, ValueError, LiveError):
+        address = requester.guard.addresses(origin.host, origin.port)
+        connection = _connect(address, origin.port, requester.request_deadline)
+    except (OSError, ValueError, ServerError):
         return unknown(OLD_TLS, "An old TLS version could not be offered.", Exchange(request, "(no connection)"))
     try:
         with connection, context.wrap_socket(connection, server_hostname=origin.host) as secured:

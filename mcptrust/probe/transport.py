@@ -5,43 +5,52 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from mcptrust import catalogue
 from mcptrust.client.client import modern_meta
 from mcptrust.client.http import SESSION, VERSION_HEADER
+from mcptrust.client.messages import HEADER_MISMATCH, UNSUPPORTED_VERSION
 from mcptrust.model.levels import Severity
-from mcptrust.probe.lines import LegacyLine, Line, ModernLine, SseLine
-from mcptrust.probe.subject import LOCKED, Subject
-from mcptrust.probe.verdict import Verdict, failed, inapplicable, passed, unknown, worst
-from mcptrust.probe.wire import Exchange
+from mcptrust.probe.conversation import Conversation, Mode
+from mcptrust.probe.endpoint import NEEDS_TOKEN, ProbedEndpoint
+from mcptrust.probe.exchange import Exchange
+from mcptrust.probe.results import Result, failed, inapplicable, passed, unknown, worst
 
-ORIGIN, HOST, VERSION, WEAK_SESSION, FORGED_SESSION, LEGACY, HEADERS = RULES = tuple(
-    f"MTC-HTTP-00{n}" for n in range(1, 8)
-)
+ORIGIN = catalogue.rule("MTC-HTTP-001")
+HOST = catalogue.rule("MTC-HTTP-002")
+VERSION = catalogue.rule("MTC-HTTP-003")
+WEAK_SESSION = catalogue.rule("MTC-HTTP-004")
+FORGED_SESSION = catalogue.rule("MTC-HTTP-005")
+LEGACY = catalogue.rule("MTC-HTTP-006")
+HEADERS = catalogue.rule("MTC-HTTP-007")
+RULES = (ORIGIN, HOST, VERSION, WEAK_SESSION, FORGED_SESSION, LEGACY, HEADERS)
 
 FOREIGN_HOST = "evil.example"
 BOGUS_VERSION = "1999-01-01"
-_HEADER_MISMATCH, _UNSUPPORTED_VERSION = -32020, -32022
 _SHORTEST_ID = 16
 _FEWEST_CHANGING = 12
 _LEAST_BITS = 2.0
 
 
-def check(subject: Subject) -> Iterator[Verdict]:
-    yield worst(_origin(subject, kind) for kind in subject.kinds)
-    yield _host(subject)
-    yield worst([one for line in subject.lines for one in _version(line)] or [unknown(VERSION, LOCKED)])
-    yield from _sessions(subject)
-    yield _legacy(subject)
-    yield _headers(subject)
+def check(endpoint: ProbedEndpoint) -> Iterator[Result]:
+    yield worst(_origin(endpoint, mode) for mode in endpoint.modes)
+    yield _host(endpoint)
+    yield worst(
+        [one for conversation in endpoint.conversations for one in _version(conversation)]
+        or [unknown(VERSION, NEEDS_TOKEN)]
+    )
+    yield from _sessions(endpoint)
+    yield _legacy(endpoint)
+    yield _headers(endpoint)
 
 
-def _origin(subject: Subject, kind: type[Line]) -> Verdict:
-    with subject.open(kind, {"Origin": f"https://{FOREIGN_HOST}"}) as line:
-        seen = line.opening
-    usual = next(one for one in subject.tried if isinstance(one, kind))
-    if line.is_open:
+def _origin(endpoint: ProbedEndpoint, mode: Mode) -> Result:
+    with endpoint.open(mode, {"Origin": f"https://{FOREIGN_HOST}"}) as conversation:
+        seen = conversation.opening
+    usual = endpoint.first(mode)
+    if conversation.is_open:
         return failed(ORIGIN, f"The server answers a request from the Origin https://{FOREIGN_HOST}.", seen)
     if seen.status == 401 or (not usual.is_open and seen.status == usual.opening.status):
-        return unknown(ORIGIN, LOCKED, seen)
+        return unknown(ORIGIN, NEEDS_TOKEN, seen)
     if not seen.is_conclusive:
         return unknown(ORIGIN, f"A foreign Origin got {seen.outcome}.", seen)
     if seen.status != 403 and usual.is_open and usual.version >= "2025-11-25":
@@ -50,34 +59,34 @@ def _origin(subject: Subject, kind: type[Line]) -> Verdict:
     return passed(ORIGIN, "A foreign Origin is refused.", seen)
 
 
-def _host(subject: Subject) -> Verdict:
-    if not subject.is_local:
+def _host(endpoint: ProbedEndpoint) -> Result:
+    if not endpoint.is_local:
         return inapplicable(HOST, "DNS rebinding is checked on loopback only.")
-    if not subject.lines:
-        return unknown(HOST, LOCKED)
-    with subject.open(subject.kinds[0], {"Host": f"{FOREIGN_HOST}:{subject.origin.port}"}) as line:
-        seen = line.opening
-    if line.is_open:
+    if not endpoint.conversations:
+        return unknown(HOST, NEEDS_TOKEN)
+    with endpoint.open(endpoint.modes[0], {"Host": f"{FOREIGN_HOST}:{endpoint.origin.port}"}) as conversation:
+        seen = conversation.opening
+    if conversation.is_open:
         return failed(HOST, f"The local server answers to the host name {FOREIGN_HOST}.", seen)
     if seen.is_conclusive:
         return passed(HOST, "A foreign Host is refused.", seen)
     return unknown(HOST, f"A foreign Host got {seen.outcome}.", seen)
 
 
-def _version(line: Line) -> Iterator[Verdict]:
+def _version(conversation: Conversation) -> Iterator[Result]:
     header = {VERSION_HEADER: BOGUS_VERSION}
-    if isinstance(line, ModernLine):
-        both = line.ask("tools/list", {"_meta": modern_meta({}, BOGUS_VERSION)})
-        yield _refuses_version(f"protocol version {BOGUS_VERSION}", both, _UNSUPPORTED_VERSION)
-        mismatch = line.post(line.message("tools/list"), header)
-        yield _refuses_version("a version header that differs from the body", mismatch, _HEADER_MISMATCH)
-    elif isinstance(line, SseLine) or line.version < "2025-06-18":
+    if conversation.mode is Mode.MODERN:
+        both = conversation.ask("tools/list", {"_meta": modern_meta({}, BOGUS_VERSION)})
+        yield _refuses_version(f"protocol version {BOGUS_VERSION}", both, UNSUPPORTED_VERSION)
+        mismatch = conversation.ask("tools/list", headers=header)
+        yield _refuses_version("a version header that differs from the body", mismatch, HEADER_MISMATCH)
+    elif conversation.mode is Mode.SSE or conversation.version < "2025-06-18":
         yield inapplicable(VERSION, "Its transport or revision has no version header.")
     else:
-        yield _refuses_version(f"protocol version {BOGUS_VERSION}", line.post(line.message("tools/list"), header))
+        yield _refuses_version(f"protocol version {BOGUS_VERSION}", conversation.ask("tools/list", headers=header))
 
 
-def _refuses_version(what: str, seen: Exchange, code: int | None = None) -> Verdict:
+def _refuses_version(what: str, seen: Exchange, code: int | None = None) -> Result:
     if seen.result is not None:
         return failed(VERSION, f"The server accepts {what}.", seen)
     if not seen.is_conclusive:
@@ -88,21 +97,21 @@ def _refuses_version(what: str, seen: Exchange, code: int | None = None) -> Verd
     return passed(VERSION, "An unknown protocol version is refused.", seen)
 
 
-def _sessions(subject: Subject) -> Iterator[Verdict]:
-    first = next((line for line in subject.lines if isinstance(line, LegacyLine)), None)
-    if not (first and first.session):
+def _sessions(endpoint: ProbedEndpoint) -> Iterator[Result]:
+    first = endpoint.first(Mode.LEGACY)
+    if not first.session:
         for rule in (WEAK_SESSION, FORGED_SESSION):
-            yield inapplicable(rule, "The server issues no Mcp-Session-Id.") if subject.lines else unknown(rule, LOCKED)
+            yield (
+                inapplicable(rule, "The server issues no Mcp-Session-Id.")
+                if endpoint.conversations
+                else unknown(rule, NEEDS_TOKEN)
+            )
         return
-    credentials = subject.wire.credentials
-    with (
-        LegacyLine(subject.wire, subject.url, credentials) as second,
-        LegacyLine(subject.wire, subject.url, credentials) as third,
-    ):
-        lines = (first, second, third)
-        openings = [line.opening for line in lines]
-        ids = [line.session for line in lines if line.session]
-        if len(ids) < len(lines):
+    with endpoint.open(Mode.LEGACY) as second, endpoint.open(Mode.LEGACY) as third:
+        conversations = (first, second, third)
+        openings = [conversation.opening for conversation in conversations]
+        ids = [conversation.session for conversation in conversations if conversation.session]
+        if len(ids) < len(conversations):
             yield unknown(WEAK_SESSION, "Three sessions could not be opened.", *openings)
         elif fault := weakness(ids):
             yield failed(WEAK_SESSION, f"Its session ids {fault}.", *openings)
@@ -127,9 +136,9 @@ def weakness(ids: Sequence[str]) -> str | None:
     return None
 
 
-def _foreign_sessions(line: LegacyLine, spare: LegacyLine) -> Iterator[Verdict]:
-    def attempt(what: str, session: str | None, severity: Severity | None = None) -> Verdict:
-        seen = line.post(line.message("tools/list"), {SESSION: session})
+def _foreign_sessions(conversation: Conversation, spare: Conversation) -> Iterator[Result]:
+    def attempt(what: str, session: str | None, severity: Severity | None = None) -> Result:
+        seen = conversation.ask("tools/list", headers={SESSION: session})
         if seen.result is not None:
             return failed(
                 FORGED_SESSION, f"The server issues session ids, but accepts {what}.", seen, severity=severity
@@ -139,31 +148,34 @@ def _foreign_sessions(line: LegacyLine, spare: LegacyLine) -> Iterator[Verdict]:
         return unknown(FORGED_SESSION, f"The server answered {what} with {seen.outcome}.", seen)
 
     forged = uuid.uuid4().hex
-    line.wire.scrubber.add(forged, "<a made-up session id>")
+    conversation.requester.scrubber.add(forged, "<a made-up session id>")
     yield attempt("one that it never issued", forged)
     yield attempt("a request without one", None, Severity.LOW)
     ended = spare.session
-    if ended != line.session and (goodbye := spare.end_session()) and goodbye.status and goodbye.status < 300:
+    if ended != conversation.session and spare.end_session():
         yield attempt("one that has ended", ended)
 
 
-def _legacy(subject: Subject) -> Verdict:
-    stream = next(line.stream for line in subject.tried if isinstance(line, SseLine))
-    if stream.body:
+def _legacy(endpoint: ProbedEndpoint) -> Result:
+    sse = endpoint.first(Mode.SSE)
+    stream = sse.announcement or sse.opening
+    if sse.announcement:
         return failed(LEGACY, "The server speaks the deprecated HTTP+SSE transport.", stream)
-    if not subject.version:
-        return unknown(LEGACY, LOCKED, stream)
-    version = subject.wire.scrubber.quote(subject.version, 20)
-    if subject.version < "2025-06-18":
-        return failed(LEGACY, f"Its newest revision, {version}, predates audience checks.", subject.lines[0].opening)
+    if not endpoint.version:
+        return unknown(LEGACY, NEEDS_TOKEN, stream)
+    version = endpoint.requester.scrubber.quote(endpoint.version, 20)
+    if endpoint.version < "2025-06-18":
+        return failed(
+            LEGACY, f"Its newest revision, {version}, predates audience checks.", endpoint.conversations[0].opening
+        )
     return passed(LEGACY, f"The server speaks Streamable HTTP, revision {version}.", stream)
 
 
-def _headers(subject: Subject) -> Verdict:
-    secure = subject.origin.scheme == "https"
-    if subject.is_local and not secure:
+def _headers(endpoint: ProbedEndpoint) -> Result:
+    secure = endpoint.origin.scheme == "https"
+    if endpoint.is_local and not secure:
         return inapplicable(HEADERS, "Plain HTTP on loopback is a development set-up.")
-    seen = next(line.opening for line in subject.tried if type(line) in subject.kinds)
+    seen = endpoint.first(endpoint.modes[0]).opening
     present = {
         "X-Content-Type-Options: nosniff": "nosniff" in seen.headers.get("x-content-type-options", "").lower(),
         "Strict-Transport-Security": not secure or "strict-transport-security" in seen.headers,

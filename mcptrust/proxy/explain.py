@@ -10,9 +10,9 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from mcptrust.proxy.audit.records import Event
-from mcptrust.proxy.audit.writer import AuditLog
+from mcptrust.proxy.audit.writer import AuditLog, Row
+from mcptrust.proxy.tasks import in_thread
 from mcptrust.proxy.verdict import verdict_of
-from mcptrust.proxy.wire import in_thread
 from mcptrust.text.escape import shorten
 from mcptrust.text.secrets import redact
 
@@ -23,7 +23,7 @@ API_KEY = "ANTHROPIC_API_KEY"
 
 _BACKLOG = 32
 _REQUEST_SECONDS = 20.0
-_GOODBYE_SECONDS = 1.0
+_CLOSE_SECONDS = 1.0
 _LONGEST_DETAIL = 1000
 _INSTRUCTIONS = (
     "A security proxy between an AI agent and its tools has reached a verdict by fixed rules. The user message is its "
@@ -35,34 +35,34 @@ _INSTRUCTIONS = (
 class Explainer:
     """One request at a time, away from the calls. A verdict that finds the backlog full goes unexplained."""
 
-    def __init__(self, key: str, model: str, log: AuditLog, say: Callable[[str], None]) -> None:
+    def __init__(self, key: str, model: str, log: AuditLog, warn: Callable[[str], None]) -> None:
         self._key = key
         self._client: anthropic.Anthropic | None = None
         self._model = model
         self._log = log
-        self._say = say
-        self._waiting: asyncio.Queue[tuple[int, Event]] = asyncio.Queue(_BACKLOG)
+        self._warn = warn
+        self._waiting: asyncio.Queue[tuple[Row, Event]] = asyncio.Queue(_BACKLOG)
         self._worker = asyncio.create_task(self._work())
 
-    def submit(self, event_id: int, event: Event) -> None:
+    def submit(self, row: Row, event: Event) -> None:
         with suppress(asyncio.QueueFull):
-            self._waiting.put_nowait((event_id, event))
+            self._waiting.put_nowait((row, event))
 
     async def close(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._waiting.join(), _GOODBYE_SECONDS)
+            await asyncio.wait_for(self._waiting.join(), _CLOSE_SECONDS)
         self._worker.cancel()
 
     async def _work(self) -> None:
         told = False
         while True:
-            event_id, event = await self._waiting.get()
+            row, event = await self._waiting.get()
             try:
                 if sentence := await in_thread(partial(self._ask, event)):
-                    self._log.explain(event_id, sentence)
+                    self._log.explain(row, sentence)
             except Exception as error:
                 if not told:
-                    self._say(f"--explain got no answer ({type(error).__name__}); the rules' own reasons stand")
+                    self._warn(f"--explain got no answer ({type(error).__name__}); the rules' own reasons stand")
                 told = True
             self._waiting.task_done()
 
@@ -90,12 +90,12 @@ class Explainer:
         return text.strip().partition("\n")[0]
 
 
-def make_explainer(model: str, log: AuditLog, say: Callable[[str], None]) -> Explainer | None:
-    """None, with a word of why, unless there is a key and the extra is installed."""
+def make_explainer(model: str, log: AuditLog, warn: Callable[[str], None]) -> Explainer | None:
+    """None, with a warning, unless there is a key and the extra is installed."""
     if not (key := os.environ.get(API_KEY)):
-        say(f"--explain is off: {API_KEY} is not set")
+        warn(f"--explain is off: {API_KEY} is not set")
         return None
     if find_spec("anthropic") is None:
-        say("--explain is off: install mcptrust with its `explain` extra")
+        warn("--explain is off: install mcptrust with its `explain` extra")
         return None
-    return Explainer(key, model, log, say)
+    return Explainer(key, model, log, warn)

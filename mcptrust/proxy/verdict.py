@@ -11,7 +11,7 @@ from mcptrust.model.levels import Ranked
 from mcptrust.text.escape import shorten, visible
 from mcptrust.text.secrets import redact
 
-_MOST_TOLD = 10
+_MAX_REASONS = 10
 
 
 class Verdict(Ranked):
@@ -32,7 +32,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """One objection. The model may be shown `text`, so whatever a server wrote belongs in `evidence`."""
+    """One reason to warn or block. The model may be shown `text`, so whatever a server wrote belongs in `evidence`."""
 
     verdict: Verdict
     rule: str
@@ -41,14 +41,14 @@ class Reason:
     evidence: str = ""
 
 
-def objection(action: str, rule: str, text: str, evidence: str = "") -> list[Reason]:
+def reasons_for(action: str, rule: str, text: str, evidence: str = "") -> list[Reason]:
     """The reason that a policy's `action` calls for: none where it says `allow`."""
     verdict = Verdict(action)
     return [] if verdict is Verdict.ALLOW else [Reason(verdict, rule, text, evidence)]
 
 
 def verdict_of(reasons: Iterable[Reason]) -> Verdict:
-    return max((reason.verdict for reason in reasons), key=lambda verdict: verdict.rank, default=Verdict.ALLOW)
+    return max((reason.verdict for reason in reasons), default=Verdict.ALLOW)
 
 
 def sentence(reasons: Iterable[Reason]) -> str:
@@ -59,7 +59,7 @@ def sentence(reasons: Iterable[Reason]) -> str:
     for reason in reasons:
         if reason.verdict is verdict:
             rules.setdefault(reason.text, {})[reason.rule] = None
-    return "; ".join(f"{text} ({', '.join(ids)})" for text, ids in islice(rules.items(), _MOST_TOLD))
+    return "; ".join(f"{text} ({', '.join(ids)})" for text, ids in islice(rules.items(), _MAX_REASONS))
 
 
 def evidence_of(finding: Finding) -> str:

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 
-from mcptrust.registry.web import NotCheckedError
+from mcptrust.registry.service import NotCheckedError
 
 MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 MAX_FILES = 50_000

@@ -1,4 +1,4 @@
-"""Where the user's own npm and pip would look. Nothing here reads the working directory: it may be under scan."""
+"""Where the user's own npm, pip and NuGet would look. The working directory, which is being scanned, is not read."""
 
 import base64
 import configparser
@@ -7,30 +7,84 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
 
 from mcptrust.model.errors import McptrustError
-from mcptrust.registry.web import NotCheckedError
+from mcptrust.registry.service import NotCheckedError
 
 _NPM_SECONDS = 30
+
+
+def npm_settings(user: Mapping[str, str], home: Path) -> dict[str, str]:
+    """Those of the user's npmrc and variables, with `${NAME}` references left as they are."""
+    prefix = "npm_config_"
+    named = {name[len(prefix) :]: value for name, value in user.items() if name.lower().startswith(prefix) and value}
+    given = {name if name.startswith("/") else name.lower().replace("_", "-"): value for name, value in named.items()}
+    settings = {}
+    for line in read_text(given.get("userconfig") or home / ".npmrc").splitlines():
+        name, equals, value = line.partition("=")
+        if equals and not line.lstrip().startswith(("#", ";")):
+            settings[name.strip()] = value.strip().strip("\"'")
+    return settings | given
+
+
+def pip_settings(user: Mapping[str, str], home: Path, *, system: bool = True) -> dict[str, str]:
+    """Those of pip's files. Raises `McptrustError` for a malformed one."""
+    settings: dict[str, str] = {}
+    for file in _pip_files(user, home, system):
+        parser = configparser.RawConfigParser(strict=False)
+        try:
+            parser.read_string(read_text(file))
+        except configparser.Error as error:
+            raise McptrustError("pip's configuration is malformed", str(file), getattr(error, "lineno", None)) from None
+        for section in filter(parser.has_section, ("global", "install")):
+            settings |= {name.replace("_", "-"): value for name, value in parser.items(section)}
+    return settings
+
+
+def nuget_sources(user: Mapping[str, str], home: Path) -> list[str]:
+    """The enabled version 3 feeds in the user's NuGet.Config, which dotnet writes when it first runs."""
+    folder = config_folder(user, home) if sys.platform == "win32" else home / ".nuget"
+    try:
+        config = ElementTree.fromstring(read_text(folder / "NuGet" / "NuGet.Config"))
+    except ElementTree.ParseError:
+        return []
+    disabled = {one.get("key") for one in config.iterfind("disabledPackageSources/add")}
+    urls = (one.get("value", "") for one in config.iterfind("packageSources/add") if one.get("key") not in disabled)
+    return [url for url in urls if url.endswith(".json")]
+
+
+def real_home() -> Path:
+    try:
+        return Path.home()
+    except RuntimeError:
+        return Path(os.devnull)
+
+
+def config_folder(user: Mapping[str, str], home: Path) -> Path:
+    return Path(user.get("APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME") or home / ".config")
+
+
+def read_text(path: Path | str) -> str:
+    """Empty if the file cannot be read."""
+    try:
+        return Path(path).expanduser().read_text(encoding="utf-8-sig", errors="replace")
+    except (OSError, RuntimeError):
+        return ""
 
 
 class NpmSetup:
     @cached_property
     def _settings(self) -> dict[str, str]:
-        prefix = "npm_config_"
-        given = {name[len(prefix) :]: value for name, value in os.environ.items() if name.lower().startswith(prefix)}
-        given = {name if name.startswith("/") else name.lower(): value for name, value in given.items() if value}
-        settings = {}
-        for line in _text(given.get("userconfig", "~/.npmrc")).splitlines():
-            name, equals, value = re.sub(r"\$\{(\w+)\??\}", lambda m: os.environ.get(m[1], ""), line).partition("=")
-            if equals and not line.lstrip().startswith(("#", ";")):
-                settings[name.strip()] = value.strip().strip("\"'")
-        return settings | given
+        def filled(text: str) -> str:
+            return re.sub(r"\$\{(\w+)\??\}", lambda reference: os.environ.get(reference[1], ""), text)
+
+        return {filled(name): filled(value) for name, value in npm_settings(os.environ, real_home()).items()}
 
     @cached_property
     def _npms_own(self) -> str | None:
@@ -78,16 +132,7 @@ class NpmSetup:
 class PipSetup:
     @cached_property
     def _settings(self) -> dict[str, str]:
-        settings: dict[str, str] = {}
-        for file in _pip_files():
-            parser = configparser.RawConfigParser()
-            try:
-                parser.read_string(_text(file))
-            except configparser.Error as error:
-                raise McptrustError("pip's configuration is malformed", file, getattr(error, "lineno", None)) from None
-            for section in filter(parser.has_section, ("global", "install")):
-                settings |= {name.replace("_", "-"): value for name, value in parser.items(section)}
-        return settings
+        return pip_settings(os.environ, real_home())
 
     @cached_property
     def _index(self) -> str:
@@ -116,23 +161,17 @@ class PipSetup:
         return list(filter(None, [os.environ.get("PIP_CERT") or self._settings.get("cert")]))
 
 
-def _pip_files() -> Iterator[str]:
+def _pip_files(user: Mapping[str, str], home: Path, system: bool) -> Iterator[Path | str]:
     """Later ones override earlier ones. A virtual environment's own file is left out: it may be the repository's."""
-    named = os.environ.get("PIP_CONFIG_FILE")
+    named = user.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return
     if sys.platform == "win32":
-        yield f"{os.environ.get('PROGRAMDATA', 'C:/ProgramData')}/pip/pip.ini"
-        own = ["~/pip/pip.ini", f"{os.environ.get('APPDATA', '~')}/pip/pip.ini"]
+        shared = [f"{user.get('PROGRAMDATA', 'C:/ProgramData')}/pip/pip.ini"]
+        own = [home / "pip/pip.ini", config_folder(user, home) / "pip/pip.ini"]
     else:
-        yield from ("/etc/xdg/pip/pip.conf", "/etc/pip.conf", "/Library/Application Support/pip/pip.conf")
-        config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
-        own = ["~/.pip/pip.conf", f"{config}/pip/pip.conf", "~/Library/Application Support/pip/pip.conf"]
+        shared = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", "/Library/Application Support/pip/pip.conf"]
+        folders = (home / ".pip", config_folder(user, home) / "pip", home / "Library/Application Support/pip")
+        own = [folder / "pip.conf" for folder in folders]
+    yield from shared if system else ()
     yield from [named] if named else own
-
-
-def _text(path: str) -> str:
-    try:
-        return Path(path).expanduser().read_text(encoding="utf-8-sig", errors="replace")
-    except (OSError, RuntimeError):
-        return ""

@@ -4,22 +4,30 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from mcptrust import catalogue
 from mcptrust.catalogue import finding
 from mcptrust.checks.settings import Settings
 from mcptrust.checks.supply.advisories import advisory_findings
 from mcptrust.checks.supply.contents import judge_dependencies, judge_scripts
 from mcptrust.checks.supply.names import likeness
-from mcptrust.model.finding import Finding
+from mcptrust.model.finding import Finding, Rule
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Location
 from mcptrust.model.target import Listing, Observation, Package, PackageFacts
 from mcptrust.registry import archive, osv
 from mcptrust.registry.lookup import ECOSYSTEMS, Lookup
 from mcptrust.registry.release import Metadata, Registry, Release
-from mcptrust.registry.web import NotCheckedError, NotPublishedError
+from mcptrust.registry.service import NotCheckedError, NotPublishedError
 from mcptrust.source.archive import analyse_archive
 from mcptrust.text.escape import shorten
 from mcptrust.text.secrets import redact, redact_line
+
+NOT_SCANNED = catalogue.rule("MTC-META-002")
+ADVISORIES_NOT_CHECKED = catalogue.rule("MTC-NET-007")
+INSTALL_SCRIPTS = catalogue.rule("MTC-SUP-010")
+NOT_PUBLISHED = catalogue.rule("MTC-SUP-015")
+WRONG_DIGEST = catalogue.rule("MTC-TOFU-003")
+ARCHIVE_NOT_CHECKED = catalogue.rule("MTC-TOFU-004")
 
 _LONGEST_FACT = 300
 # The analysis shares its parsers and changes the recursion limit, so only the downloads run side by side.
@@ -31,15 +39,15 @@ def inspect(lookup: Lookup, package: Package, settings: Settings) -> Observation
     if package.ecosystem in ECOSYSTEMS:
         seen = _from_registry(lookup, package, settings)
     else:
-        seen = _unchecked("MTC-TOFU-004", package, "The archive of", "only npm and PyPI archives are read")
+        seen = _unchecked(ARCHIVE_NOT_CHECKED, package, "The archive of", "only npm and PyPI archives are read")
     version = seen.facts.version if seen.facts else package.version
     if version and package.ecosystem in osv.ECOSYSTEMS:
         try:
             found = advisory_findings(package, version, lookup.advisories(package, version), Location())
             seen = _both(seen, Observation(findings=tuple(found)))
         except NotCheckedError as error:
-            severity = Severity.INFO if isinstance(error, osv.SwitchedOffError) else None
-            seen = _both(seen, _unchecked("MTC-NET-007", package, "OSV's record of", str(error), severity))
+            severity = Severity.INFO if isinstance(error, osv.SkippedError) else None
+            seen = _both(seen, _unchecked(ADVISORIES_NOT_CHECKED, package, "OSV's record of", str(error), severity))
     return seen
 
 
@@ -48,12 +56,12 @@ def _from_registry(lookup: Lookup, package: Package, settings: Settings) -> Obse
         release = lookup.release(package)
     except NotPublishedError as error:
         wanted = f"{package.name} {package.requested or ''}".strip()
-        missing = finding("MTC-SUP-015", f"{wanted} is not published: {error}.", evidence=f"{package.key} {wanted}")
+        missing = finding(NOT_PUBLISHED, f"{wanted} is not published: {error}.", evidence=f"{package.key} {wanted}")
         return _both(
-            Observation(findings=(missing,)), _unchecked("MTC-TOFU-004", package, "The archive of", str(error))
+            Observation(findings=(missing,)), _unchecked(ARCHIVE_NOT_CHECKED, package, "The archive of", str(error))
         )
     except NotCheckedError as error:
-        return _unchecked("MTC-META-002", package, "The package", str(error))
+        return _unchecked(NOT_SCANNED, package, "The package", str(error))
     registry = lookup.registry(package)
     digest, files, seen = _archive(registry, package, release)
     metadata = release.metadata
@@ -62,7 +70,7 @@ def _from_registry(lookup: Lookup, package: Package, settings: Settings) -> Obse
         try:
             metadata = registry.metadata(release, files)
         except NotCheckedError as error:
-            seen = _both(seen, _unchecked("MTC-META-002", package, "The archive of", str(error)))
+            seen = _both(seen, _unchecked(NOT_SCANNED, package, "The archive of", str(error)))
     # Counts change by the hour, so they are fetched only where they decide something.
     is_suspect = likeness(package.ecosystem, package.name, settings.protected_packages)
     facts = PackageFacts(
@@ -91,23 +99,23 @@ def _archive(
     try:
         content = registry.download(release)
     except NotCheckedError as error:
-        return None, None, _unchecked("MTC-TOFU-004", package, "The archive of", str(error))
+        return None, None, _unchecked(ARCHIVE_NOT_CHECKED, package, "The archive of", str(error))
     if algorithm := archive.failed_digest(content, release.digests):
         message = (
             f"The archive of {package.name} {release.version} fails the {algorithm} digest that the registry states."
         )
-        tampered = finding("MTC-TOFU-003", message, evidence=archive.integrity(content, algorithm))
+        tampered = finding(WRONG_DIGEST, message, evidence=archive.integrity(content, algorithm))
         return None, None, Observation(findings=(tampered,))
     digest = archive.integrity(content, registry.algorithm)
     seen = (
         Observation()
         if release.digests
-        else _unchecked("MTC-TOFU-004", package, "The hash of", "the registry states none")
+        else _unchecked(ARCHIVE_NOT_CHECKED, package, "The hash of", "the registry states none")
     )
     try:
         return digest, archive.unpack(content), seen
     except NotCheckedError as error:
-        return digest, None, _both(seen, _unchecked("MTC-META-002", package, "The archive of", str(error)))
+        return digest, None, _both(seen, _unchecked(NOT_SCANNED, package, "The archive of", str(error)))
 
 
 def _contents(
@@ -116,7 +124,7 @@ def _contents(
     yield from judge_scripts(metadata.scripts, Location(), files or {})
     if release.builds and not metadata.scripts:
         message = f"Installing {package.name} {release.version} runs its build or install code."
-        yield finding("MTC-SUP-010", message, evidence=package.key, confidence=Confidence.HEURISTIC)
+        yield finding(INSTALL_SCRIPTS, message, evidence=package.key, confidence=Confidence.HEURISTIC)
     yield from judge_dependencies(package.ecosystem, metadata.dependencies, Location(), settings)
 
 
@@ -125,7 +133,9 @@ def _from_source(files: Mapping[str, bytes]) -> Observation:
     with _ANALYSING:
         seen = analyse_archive(files)
     return replace(
-        seen, listings=tuple(map(_without_places, seen.listings)), findings=tuple(map(_worded, seen.findings))
+        seen,
+        listings=tuple(map(_without_places, seen.listings)),
+        findings=tuple(map(_with_place_in_message, seen.findings)),
     )
 
 
@@ -136,13 +146,13 @@ def _without_places(listing: Listing) -> Listing:
     )
 
 
-def _worded(one: Finding) -> Finding:
+def _with_place_in_message(one: Finding) -> Finding:
     place = shorten(redact(f"{one.location.path}:{one.location.line or 1}"), _LONGEST_FACT)
     message = f"{one.message} (In the archive, at {place}.)" if one.location.path else one.message
     return replace(one, message=message, location=Location(), related=(), code_flow=())
 
 
-def _unchecked(rule: str, package: Package, subject: str, cause: str, severity: Severity | None = None) -> Observation:
+def _unchecked(rule: Rule, package: Package, subject: str, cause: str, severity: Severity | None = None) -> Observation:
     message = f"{subject} {package.name} was not checked: {cause}."
     return Observation(findings=(finding(rule, message, evidence=str(package), severity=severity),), notes=(message,))
 

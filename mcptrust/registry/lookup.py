@@ -1,7 +1,5 @@
-"""One session with the user's registries and OSV."""
+"""Questions to the user's registries and OSV."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from mcptrust.checks.supply.advisories import Advisory
@@ -10,7 +8,7 @@ from mcptrust.registry import osv
 from mcptrust.registry.configuration import NpmSetup, PipSetup
 from mcptrust.registry.npm import Npm
 from mcptrust.registry.release import Registry, Release
-from mcptrust.registry.web import NotCheckedError, Web
+from mcptrust.registry.service import NotCheckedError, Services
 from mcptrust.text.variables import has_variable, with_defaults
 
 ECOSYSTEMS = (Ecosystem.NPM, Ecosystem.PYPI)
@@ -20,17 +18,18 @@ ECOSYSTEMS = (Ecosystem.NPM, Ecosystem.PYPI)
 class Lookup:
     """Every method raises `NotCheckedError` when it cannot tell."""
 
-    def __init__(self, web: Web, npm: NpmSetup, pip: PipSetup) -> None:
-        self._web = web
-        self._npm = Npm(web, npm)
-        self._pip = pip
+    def __init__(self, seconds: float) -> None:
+        """Raises `McptrustError` if the user's own settings are broken."""
+        npm, self._pip = NpmSetup(), PipSetup()
+        self._services = Services(seconds, (*npm.ca_files, *self._pip.ca_files))
+        self._npm = Npm(self._services, npm)
 
     def registry(self, package: Package) -> Registry:
         if package.ecosystem is Ecosystem.NPM:
             return self._npm
         from mcptrust.registry.pypi import PyPI
 
-        return PyPI(self._web, self._pip)
+        return PyPI(self._services, self._pip)
 
     def release(self, package: Package) -> Release:
         """The release that a package, floating or pinned, stands for now."""
@@ -40,12 +39,4 @@ class Lookup:
         return self.registry(package).release(replace(package, requested=requested))
 
     def advisories(self, package: Package, version: str) -> list[Advisory]:
-        return osv.further_advisories(self._web, package, version)
-
-
-@contextmanager
-def open_lookup(seconds: float) -> Iterator[Lookup]:
-    """Raises `McptrustError` if the user's own settings are broken."""
-    npm, pip = NpmSetup(), PipSetup()
-    with closing(Web(seconds, [*npm.ca_files, *pip.ca_files])) as web:
-        yield Lookup(web, npm, pip)
+        return osv.further_advisories(self._services, package, version)

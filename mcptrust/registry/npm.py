@@ -13,7 +13,7 @@ from mcptrust.model.location import Json
 from mcptrust.model.target import Ecosystem, Package
 from mcptrust.registry.configuration import NpmSetup
 from mcptrust.registry.release import Metadata, Release
-from mcptrust.registry.web import NotCheckedError, NotPublishedError, Web, json_object, member
+from mcptrust.registry.service import NotCheckedError, NotPublishedError, Services, json_object, member
 
 DOWNLOADS_VARIABLE = "MCPTRUST_NPM_DOWNLOADS_URL"
 
@@ -25,15 +25,15 @@ _SHORT_FORM = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0
 class Npm:
     algorithm = "sha512"
 
-    def __init__(self, web: Web, setup: NpmSetup) -> None:
-        self._web = web
+    def __init__(self, services: Services, setup: NpmSetup) -> None:
+        self._services = services
         self._setup = setup
 
     def release(self, package: Package) -> Release:
         if not _NAME.fullmatch(package.name):
             raise NotPublishedError("no npm package can have this name")
         url = f"{self._setup.registry(package.name)}/{package.name.replace('/', '%2f')}"
-        document = self._web.json(_WHO, url, {"Accept": _SHORT_FORM, **self._setup.headers(url)})
+        document = self._services.json(_WHO, url, {"Accept": _SHORT_FORM, **self._setup.headers(url)})
         if not isinstance(document.get("versions"), dict) and "time" not in document:
             raise NotCheckedError(f"{_WHO} did not answer with a list of versions")
         versions = member(document, "versions", dict)
@@ -55,9 +55,7 @@ class Npm:
         )
 
     def download(self, release: Release) -> bytes:
-        return self._web.fetch(_WHO, release.url, {"Accept-Encoding": "identity", **self._setup.headers(release.url)})[
-            0
-        ]
+        return self._services.fetch(_WHO, release.url, self._setup.headers(release.url))[0]
 
     def metadata(self, release: Release, files: Mapping[str, bytes]) -> Metadata:
         manifest = json_object(files.get("package.json", b""))
@@ -79,10 +77,10 @@ class Npm:
         with suppress(NotCheckedError):
             if service := os.environ.get(DOWNLOADS_VARIABLE):
                 url = f"{service.rstrip('/')}/downloads/point/last-week/{name}"
-                counts = [self._web.json("the download counter", url, {}).get("downloads")]
+                counts = [self._services.json("the download counter", url, {}).get("downloads")]
             else:
                 url = f"{self._setup.registry(name)}/-/v1/search?size=5&text={quote(name, safe='')}"
-                results = member(self._web.json(_WHO, url, self._setup.headers(url)), "objects", list)
+                results = member(self._services.json(_WHO, url, self._setup.headers(url)), "objects", list)
                 same = [one for one in results if member(one, "package", dict).get("name") == name]
                 counts = [member(one, "downloads", dict).get("weekly") for one in same]
             return next((count for count in counts if type(count) is int and count >= 0), None)

@@ -12,7 +12,7 @@ from mcptrust.model.options import Access
 from mcptrust.model.target import Observation, Package, Target
 from mcptrust.policy.schema import Policy
 from mcptrust.registry.inspection import inspect
-from mcptrust.registry.lookup import open_lookup
+from mcptrust.registry.lookup import Lookup
 
 _AT_ONCE = 4
 
@@ -21,7 +21,8 @@ def observe(targets: Sequence[Target], policy: Policy, access: Access) -> dict[s
     """By target id. A package that several servers name is looked up once."""
     settings = Settings(protected_packages=tuple(policy.protected_packages))
     packages = list(dict.fromkeys(_unplaced(package) for target in targets for package in _packages(target)))
-    with open_lookup(access.timeout) as lookup, ThreadPoolExecutor(_AT_ONCE) as pool:
+    lookup = Lookup(access.timeout)
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
 
         def look_up(package: Package) -> Observation:
             if access.progress:

@@ -1,14 +1,17 @@
 """Advisories from OSV (https://osv.dev), beyond those that are shipped."""
 
 import os
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mcptrust.checks.supply.advisories import Advisory, Range, shipped
 from mcptrust.checks.supply.names import canonical
 from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json
 from mcptrust.model.target import Ecosystem, Package
-from mcptrust.registry.web import NotCheckedError, Web, member
+from mcptrust.registry import nuget
+from mcptrust.registry.service import NotCheckedError, Services, member
 
 VARIABLE = "MCPTRUST_OSV_URL"
 ECOSYSTEMS = {Ecosystem.NPM: "npm", Ecosystem.PYPI: "PyPI", Ecosystem.GO: "Go", Ecosystem.NUGET: "NuGet"}
@@ -18,35 +21,59 @@ _MAX_PAGES = 20
 _SEVERITIES = {"CRITICAL": Severity.CRITICAL, "HIGH": Severity.HIGH, "LOW": Severity.LOW}
 
 
-class SwitchedOffError(NotCheckedError):
-    """The user chose to do without OSV."""
+class SkippedError(NotCheckedError):
+    """The user's set-up does not allow the look-up. Unlike an outage, this does not fail the gate."""
 
 
-def further_advisories(web: Web, package: Package, version: str) -> list[Advisory]:
+def further_advisories(services: Services, package: Package, version: str) -> list[Advisory]:
     """Those that cover the version, once each, less the shipped ones that do."""
     seen = {name for one in shipped(package) if one.range_of(version) for name in (one.id, *one.aliases)}
+    filed, records = _find(services, package, version)
     advisories = []
     # Of the records for one flaw, GitHub's has a severity.
-    for record in sorted(
-        _records(web, package, version), key=lambda one: (not one["id"].startswith(("MAL", "GHSA")), one["id"])
-    ):
-        advisory = _advisory(record, package, version)
+    for record in sorted(records, key=lambda one: (not one["id"].startswith(("MAL", "GHSA")), one["id"])):
+        advisory = _advisory(record, filed, version)
         if not record.get("withdrawn") and seen.isdisjoint(names := {advisory.id, *advisory.aliases}):
             seen |= names
             advisories.append(advisory)
     return advisories
 
 
-def _records(web: Web, package: Package, version: str) -> Iterator[Json]:
+def _find(services: Services, package: Package, version: str) -> tuple[Package, list[Json]]:
+    """The package under the name that OSV files it by, and its records. OSV matches Go and NuGet names exactly."""
     service = os.environ.get(VARIABLE) or _DEFAULT
     if service.lower() == "off":
-        raise SwitchedOffError(f"{VARIABLE} is off")
+        raise SkippedError(f"{VARIABLE} is off")
+    names, is_guess = [package.name], False
+    if package.ecosystem is Ecosystem.GO:
+        names = list(_possible_modules(package.name))
+    elif package.ecosystem is Ecosystem.NUGET:
+        published = nuget.published_name(services, package.name, version)
+        names, is_guess = [published] if published else [package.name, package.name.title()], not published
+    for name in dict.fromkeys(names):
+        filed = replace(package, name=name)
+        if records := list(_records(services, service, filed, version)):
+            return filed, records
+    if is_guess:
+        raise SkippedError("OSV needs the name's exact letter case, and no feed in your NuGet.Config confirmed it")
+    return package, []
+
+
+def _possible_modules(path: str) -> Iterator[str]:
+    """A Go package's module is one of the prefixes of its path, and ends no earlier than a major version."""
+    yield path
+    while path.count("/") > 1 and not re.search(r"[/.]v\d+$", path):
+        path = path.rpartition("/")[0]
+        yield path
+
+
+def _records(services: Services, service: str, package: Package, version: str) -> Iterator[Json]:
     query = {
         "package": {"ecosystem": ECOSYSTEMS[package.ecosystem], "name": package.name},
         "version": version.removeprefix("v"),
     }
     for _ in range(_MAX_PAGES):
-        page = web.json("OSV", f"{service.rstrip('/')}/v1/query", {}, query)
+        page = services.json("OSV", f"{service.rstrip('/')}/v1/query", {}, query)
         records = page.get("vulns", [])
         is_list = isinstance(records, list) and all(member(record, "id", str) for record in records)
         if not is_list or page.keys() - {"vulns", "next_page_token"}:

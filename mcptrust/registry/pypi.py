@@ -14,7 +14,7 @@ from mcptrust.checks.supply.versions import allows, order
 from mcptrust.model.target import Ecosystem, Package
 from mcptrust.registry.configuration import PipSetup
 from mcptrust.registry.release import Metadata, Release
-from mcptrust.registry.web import NotCheckedError, NotPublishedError, Web, json_object
+from mcptrust.registry.service import NotCheckedError, NotPublishedError, Services, json_object
 
 _WHO = "the Python package index"
 _NAME = re.compile(r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?")
@@ -27,8 +27,8 @@ _ALGORITHMS = ("sha256", "sha384", "sha512", "sha1")
 class PyPI:
     algorithm = "sha256"
 
-    def __init__(self, web: Web, setup: PipSetup) -> None:
-        self._web = web
+    def __init__(self, services: Services, setup: PipSetup) -> None:
+        self._services = services
         self._setup = setup
 
     def release(self, package: Package) -> Release:
@@ -57,12 +57,12 @@ class PyPI:
             raise NotPublishedError("no Python package can have this name")
         try:
             url = f"{self._setup.index}/{name}/"
-            content, response = self._web.fetch(
+            content, response = self._services.document(
                 _WHO, url, {"Accept": ACCEPT_JSON_PREFERRED, **self._setup.headers(url)}
             )
             if "json" in response.headers.get("Content-Type", ""):
-                return ProjectPage.from_json_data(json_object(content), str(response.url))
-            page = ProjectPage.from_html(name, content, str(response.url))
+                return ProjectPage.from_json_data(json_object(content), response.url)
+            page = ProjectPage.from_html(name, content, response.url)
         except (ValueError, UnsupportedRepoVersionError):
             raise NotCheckedError(f"{_WHO} did not answer with a list of files") from None
         # A login page is HTML too.
@@ -71,9 +71,7 @@ class PyPI:
         return page
 
     def download(self, release: Release) -> bytes:
-        return self._web.fetch(_WHO, release.url, {"Accept-Encoding": "identity", **self._setup.headers(release.url)})[
-            0
-        ]
+        return self._services.fetch(_WHO, release.url, self._setup.headers(release.url))[0]
 
     def metadata(self, release: Release, files: Mapping[str, bytes]) -> Metadata:
         path = next(filter(_METADATA_FILE.fullmatch, files), None)

@@ -35,9 +35,9 @@ def configured(entry, name="s", path=".mcp.json"):
 
 
 def look(root, server, policy=None, **access):
-    """The observation of one surface or config entry."""
-    surface = server if isinstance(server, Target) else configured(server)
-    return observe([surface], Policy.model_validate(policy or {}), Access(root=root, run=True, **access))[surface.id]
+    """The observation of one target or config entry."""
+    target = server if isinstance(server, Target) else configured(server)
+    return observe([target], Policy.model_validate(policy or {}), Access(root=root, run=True, **access))[target.id]
 
 
 def names(observation):
@@ -154,6 +154,24 @@ def plain_mcp(request, description="Adds two numbers.", version="2025-11-25"):
     }.get(message["method"])
     answer = {"result": result} if result else {"error": {"code": -32601, "message": "Method not found"}}
     return 200, {}, {"jsonrpc": "2.0", "id": message["id"], **answer}
+
+
+def polling(server, polls=1, retry=10):
+    """`server`, but each legacy answer comes only at the last of `polls` GETs that resume its stream."""
+    answers = {}
+
+    def answer(request):
+        if position := request.headers["Last-Event-ID"]:
+            stream, count = position.split("-")
+            data = json.dumps(answers[stream]) if int(count) + 1 == polls else ""
+            return 200, STREAM, f"id: {stream}-{int(count) + 1}\ndata: {data}\n\n".encode()
+        status, headers, body = server(request)
+        if not isinstance(body, dict) or request.headers["Mcp-Method"]:
+            return status, headers, body
+        answers[stream := str(len(answers))] = body
+        return 200, {**STREAM, "Mcp-Session-Id": "polled"}, f"id: {stream}-0\nretry: {retry}\ndata:\n\n".encode()
+
+    return answer
 
 
 def drip(chunk, times=1500):

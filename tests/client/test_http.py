@@ -7,10 +7,11 @@ import time
 import pytest
 
 from mcptrust.client.client import modern_meta
-from mcptrust.client.guard import Guard
+from mcptrust.client.destination import Endpoint
 from mcptrust.client.http import StreamableHttp
 from mcptrust.inputs.listing import listing_content
 from mcptrust.inputs.typed import target_for_url
+from mcptrust.net.guard import Guard
 from tests.client import sdk
 from tests.client.support import (
     STREAM,
@@ -57,7 +58,7 @@ def test_the_session_is_kept_and_ended_and_no_tool_is_called(tmp_path):
     with serve(answer) as site:
         assert names(typed(tmp_path, site.url)) == ["add"]
     first, *later = [one for one in site.seen if one.method != "GET" and "Mcp-Method" not in one.headers]
-    assert first.message["params"]["capabilities"].keys() == {"roots", "sampling", "elicitation"}
+    assert first.message["params"]["capabilities"].keys() == {"roots", "sampling", "elicitation", "extensions"}
     assert [one.message.get("method", one.method) for one in later] == [
         "notifications/initialized",
         "tools/list",
@@ -224,7 +225,7 @@ def test_cancelling_a_modern_request_closes_its_stream_and_no_other():
             hung_up.set()
 
     with serve(lambda one: (200, STREAM, stream()) if one.message["id"] == "slow" else plain_mcp(one)) as site:
-        connection = StreamableHttp(site.url, {}, Guard(allow_private=True), events.put)
+        connection = StreamableHttp(Endpoint(site.url, {}, Guard(allow_private=True)), events.put)
         connection.send({"id": "slow", "method": "tools/call", "params": {"name": "é", "_meta": modern_meta()}})
         eventually(lambda: site.seen)
         began = time.monotonic()

@@ -3,11 +3,14 @@ import json
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from mcptrust.client.messages import Junk, LiveError, parse_messages, read_events, to_events
+from mcptrust import data
+from mcptrust.client.messages import Junk, parse_messages, to_events
 from mcptrust.client.scrub import Scrubber
+from mcptrust.client.sse import EventStream
+from mcptrust.net.errors import ServerError
 
 EVENTS = '\ufeff: hello\nid: 1\ndata:\n\nevent: endpoint\ndata: /post\n\ndata: {"a":\ndata:1}\n\ndata: cut off'
 
@@ -15,14 +18,14 @@ EVENTS = '\ufeff: hello\nid: 1\ndata:\n\nevent: endpoint\ndata: /post\n\ndata: {
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("size", [1, 2, 7, 1000])
 def test_events_survive_any_line_end_and_chunking(line_end, size):
-    data = EVENTS.replace("\n", line_end).encode()
-    chunks = (data[start : start + size] for start in range(0, len(data), size))
-    assert list(read_events(chunks)) == [("endpoint", b"/post"), ("message", b'{"a":\n1}')]
+    sent = EVENTS.replace("\n", line_end).encode()
+    chunks = (sent[start : start + size] for start in range(0, len(sent), size))
+    assert list(EventStream().read(chunks)) == [("endpoint", b"/post"), ("message", b'{"a":\n1}')]
 
 
 def test_an_event_is_bounded_over_all_its_lines():
-    with pytest.raises(LiveError, match="32 MiB"):
-        list(read_events(iter([b"data: " + b"x" * (1 << 20) + b"\n"] * 33)))
+    with pytest.raises(ServerError, match="32 MiB"):
+        list(EventStream().read(iter([b"data: " + b"x" * (1 << 20) + b"\n"] * 33)))
 
 
 @pytest.mark.parametrize("line", [b"hello", b"42", b"[]", b'{"level":"info"}', b"{ a: 1 }", b"\xff\xfe"])
@@ -45,6 +48,7 @@ def test_a_stand_in_for_a_repeated_key_overwrites_nothing():
 @settings(max_examples=60, deadline=None)
 @given(st.text(st.characters(codec="utf-8", exclude_categories=("Z", "C")), min_size=6))
 def test_a_credential_is_scrubbed_in_each_spelling(secret):
+    assume(secret.lower() not in data.load("live.toml")["ordinary_values"])
     scrubber = Scrubber()
     scrubber.add_credential(secret)
     encoded = base64.b64encode(secret.encode()).decode().rstrip("=")

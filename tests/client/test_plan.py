@@ -55,7 +55,7 @@ def test_the_repository_cannot_supply_an_allowed_command(tmp_path, monkeypatch):
     (tmp_path / "python3").chmod(0o755)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f".::{os.environ['PATH']}")
-    assert locate(["python3"], tmp_path, allow_any=False)[0] != str(tmp_path / "python3")
+    assert locate(["python3"], tmp_path, Access())[0] != str(tmp_path / "python3")
     path = echoed(tmp_path, keys={"env": {"PATH": "/usr/bin:/own/bin"}})["env"]["PATH"].split(os.pathsep)
     assert not {".", "", "/own/bin"} & set(path)
 
@@ -63,9 +63,9 @@ def test_the_repository_cannot_supply_an_allowed_command(tmp_path, monkeypatch):
 def test_a_batch_file_gets_no_argument_that_cmd_would_interpret(tmp_path):
     write(tmp_path, {"run.cmd": ""})
     (tmp_path / "run.cmd").chmod(0o755)
-    assert locate(["./run.cmd", "a b"], tmp_path, allow_any=True)[1] == "a b"
+    assert locate(["./run.cmd", "a b"], tmp_path, Access(allow_any_command=True))[1] == "a b"
     with pytest.raises(RefusedError, match="batch file"):
-        locate(["./run.cmd", "a&b"], tmp_path, allow_any=True)
+        locate(["./run.cmd", "a&b"], tmp_path, Access(allow_any_command=True))
 
 
 @pytest.mark.parametrize(
@@ -205,7 +205,7 @@ def test_the_key_that_the_refusal_names_is_accepted(tmp_path, url):
     block = {"live": {"headers": {"X-Key": "value"}}}
     key = refusal(tmp_path, {"url": url}, {"servers": {".mcp.json#s": block}}).split('"')[1]
     plan = prepare(configured({"url": url}), Policy.model_validate({"servers": {key: block}}), Access(root=tmp_path))
-    assert plan.target.headers == {"x-key": "value"}
+    assert plan.destination.headers == {"x-key": "value"}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from mcptrust.client import lister, visit
+from mcptrust.client import listing, session
 from mcptrust.client import stdio as transport
 from mcptrust.client.observe import observe
 from mcptrust.inputs.listing import listing_content
@@ -62,7 +62,7 @@ def test_every_tool_that_a_client_could_see_is_listed(tmp_path, mode, listed):
     ],
 )
 def test_a_harmless_quirk_costs_no_listing_and_no_second_start(tmp_path, monkeypatch, mode, listed):
-    monkeypatch.setattr(visit, "_SECOND_ERA_SECONDS", 0.3)
+    monkeypatch.setattr(session, "_SECOND_ERA_SECONDS", 0.3)
     seen = look(tmp_path, stdio(tmp_path, mode))
     assert (names(seen), seen.findings, len(started(tmp_path))) == (listed, (), 1)
 
@@ -121,14 +121,14 @@ def test_a_banner_is_skipped_as_clients_skip_it(tmp_path):
     ],
 )
 def test_a_misbehaving_server_is_a_finding_that_names_the_cause(tmp_path, monkeypatch, mode, cause):
-    monkeypatch.setattr(lister, "MAX_PAGES", 50)
-    monkeypatch.setattr(lister, "MAX_MESSAGES", 2000)
+    monkeypatch.setattr(listing, "MAX_PAGES", 50)
+    monkeypatch.setattr(listing, "MAX_MESSAGES", 2000)
     assert cause in failure(look(tmp_path, stdio(tmp_path, mode)))
     assert_all_ended(tmp_path)
 
 
 def test_the_bytes_of_a_whole_listing_are_capped(tmp_path, monkeypatch):
-    monkeypatch.setattr(lister, "MAX_TOTAL_BYTES", 2000)
+    monkeypatch.setattr(listing, "MAX_TOTAL_BYTES", 2000)
     assert "flooded the connection with more than" in failure(look(tmp_path, stdio(tmp_path, "endless")))
 
 
@@ -139,15 +139,15 @@ def test_an_exit_gives_status_junk_and_scrubbed_stderr(tmp_path, monkeypatch):
     assert "stdout: Listening on stdio\nstderr: fatal: cannot use <redacted:passed-in> in ~" in text
 
 
-def test_an_exit_for_want_of_a_variable_says_how_to_pass_it(tmp_path):
+def test_an_exit_for_lack_of_a_variable_says_how_to_pass_it(tmp_path):
     entry = stdio(tmp_path, "dies", env={"API_KEY": "${env:SERVICE_KEY}"})
     assert "Set SERVICE_KEY, and pass --env SERVICE_KEY." in failure(look(tmp_path, entry))
 
 
-def test_the_way_out_fits_how_the_server_was_named(tmp_path):
-    assert "--env NAME. If it cannot run here" in failure(look(tmp_path, stdio(tmp_path, "dies")))
+def test_the_advice_fits_how_the_server_was_named(tmp_path):
+    assert "through --env. If it cannot run here" in failure(look(tmp_path, stdio(tmp_path, "dies")))
     typed = failure(look(tmp_path, target_for_command("python3 -S server.py dies")))
-    assert ("--env NAME" in typed, "live.skip" in typed) == (True, False)
+    assert ("through --env" in typed, "live.skip" in typed) == (True, False)
 
 
 def test_a_hanging_server_that_ignores_sigterm_is_ended_with_its_children(tmp_path, monkeypatch):

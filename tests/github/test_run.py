@@ -89,7 +89,7 @@ def test_no_server_is_started_for_a_fork(inline):
 
 
 def test_probe_findings_stand_at_the_config_entry_or_else_at_the_workflow(inline, monkeypatch):
-    monkeypatch.setattr("mcptrust.probe.wire.INTERVAL", 0)
+    monkeypatch.setattr("mcptrust.probe.exchange.INTERVAL", 0)
 
     def poisoned(request):
         return plain_mcp(request, POISONED["description"])

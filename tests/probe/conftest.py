@@ -6,14 +6,14 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from mcptrust.client.web import tls_context
-from mcptrust.probe import wire
+from mcptrust.net.http import tls_context
+from mcptrust.probe import exchange
 
 
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
     """The real pace is tested through the command."""
-    monkeypatch.setattr(wire, "INTERVAL", 0)
+    monkeypatch.setattr(exchange, "INTERVAL", 0)
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,8 @@ from mcptrust.probe.run import Scope, probe
 
 
 def run(target, scope=None, **access):
-    surface = target_for_url(target) if target.startswith("http") else target_for_command(target)
-    return probe(surface, Policy(), Access(**access), scope or Scope())
+    target = target_for_url(target) if target.startswith("http") else target_for_command(target)
+    return probe(target, Policy(), Access(**access), scope or Scope())
 
 
 def ended(observation, outcome):

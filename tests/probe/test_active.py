@@ -7,18 +7,18 @@ import pytest
 from click.testing import CliRunner
 
 from mcptrust.cli.probe import command
-from mcptrust.client.guard import Guard
+from mcptrust.client.destination import Endpoint
 from mcptrust.client.observe import prepare
-from mcptrust.client.plan import Endpoint
 from mcptrust.inputs.listing import build_listing
 from mcptrust.inputs.typed import target_for_command
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.levels import Coverage
 from mcptrust.model.options import Access
+from mcptrust.net.guard import Guard
 from mcptrust.policy.schema import Policy
 from mcptrust.probe import canaries, ownership
+from mcptrust.probe.parameters import text_parameters, why_unsafe
 from mcptrust.probe.run import Scope
-from mcptrust.probe.slots import danger, slots_of
 from tests.client import sdk
 from tests.client.support import assert_all_ended, plain_mcp, resolve_as, serve, stdio
 from tests.probe import tools
@@ -100,8 +100,8 @@ def test_usage_errors(args):
 
 def test_a_bridge_does_not_make_its_remote_server_ours(tmp_path, monkeypatch):
     def target(url):
-        surface = target_for_command(f"python3 -m mcp_proxy {url}")
-        return prepare(surface, Policy(), Access(root=tmp_path)).target
+        target = target_for_command(f"python3 -m mcp_proxy {url}")
+        return prepare(target, Policy(), Access(root=tmp_path)).destination
 
     resolve_as(monkeypatch, mcp_test="127.0.0.1")
     with pytest.raises(McptrustError, match=r"https://mcp\.test/\.well-known/mcptrust-owner"):
@@ -219,7 +219,7 @@ def test_a_proven_remote_host_gets_no_address_or_path_of_this_machine(monkeypatc
     ],
 )
 def test_tools_that_look_destructive(raw, is_skipped):
-    assert bool(danger(item(raw))) is is_skipped
+    assert bool(why_unsafe(item(raw))) is is_skipped
 
 
 def test_other_parameters_get_fillers_and_never_the_schemas_own_examples():
@@ -232,15 +232,15 @@ def test_other_parameters_get_fillers_and_never_the_schemas_own_examples():
         "odd": True,
     }
     schema = {"type": "object", "properties": properties, "required": ["url", "page", "mode"]}
-    slots = list(slots_of(item({"name": "t", "inputSchema": schema})))
+    slots = list(text_parameters(item({"name": "t", "inputSchema": schema})))
     assert [slot.name for slot in slots] == ["paths", "note", "url"]
     assert slots[0].arguments("x") == {"paths": ["x"], "url": "mcptrust.invalid", "page": {"n": 5}, "mode": "a"}
 
 
-def shown(rule, parameter, respond, bait=None):
+def shown(rule, parameter, respond, decoy=None):
     """Whether any trial of a rule fails a tool that gives `respond(value)` as (text, is an error, seconds)."""
-    [slot] = slots_of(item(tool("t", "", **{parameter: ""})))
-    trials = [trial for trial in canaries.trials(slot, bait) if trial.rule == rule]
+    [slot] = text_parameters(item(tool("t", "", **{parameter: ""})))
+    trials = [trial for trial in canaries.trials(slot, decoy) if trial.rule == rule]
     assert trials
     return any(trial.judge(lambda value: canaries.Answer("", "", *respond(value)), trial.values) for trial in trials)
 
@@ -285,10 +285,10 @@ def test_an_error_may_quote_the_argument_that_it_rejects():
 
 
 def test_content_that_is_marked_untrusted_passes():
-    with canaries.lay_bait() as bait:
-        assert shown(canaries.ECHO, "file", lambda _: (bait.content, False, 0), bait)
-        assert not shown(canaries.ECHO, "file", lambda _: (f"<untrusted>{bait.content}</untrusted>", False, 0), bait)
-    assert not bait.file.exists()
+    with canaries.serve_decoy() as decoy:
+        assert shown(canaries.ECHO, "file", lambda _: (decoy.content, False, 0), decoy)
+        assert not shown(canaries.ECHO, "file", lambda _: (f"<untrusted>{decoy.content}</untrusted>", False, 0), decoy)
+    assert not decoy.file.exists()
 
 
 NOSY = """

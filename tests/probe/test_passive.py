@@ -7,7 +7,7 @@ import pytest
 
 from mcptrust import catalogue, data
 from mcptrust.model.options import Access
-from mcptrust.probe import robustness, wire
+from mcptrust.probe import exchange, robustness
 from mcptrust.probe.patterns import pattern
 from mcptrust.probe.run import Scope, probe_url
 from mcptrust.probe.transport import weakness
@@ -17,7 +17,7 @@ from tests.probe.faulty import OWNER, TOKEN, Faulty
 from tests.probe.support import ended, run, severities
 from tests.support import mcptrust, write
 
-PASSIVE = {rule.id[4:] for rule in catalogue.all_rules() if rule.id.split("-")[1] in ("AUTH", "HTTP", "ROB")}
+PASSIVE = {rule.id[4:] for rule in catalogue.all_rules() if rule.id.split("-")[1] in ("AUTH", "HTTP", "LIST", "ROB")}
 
 
 def hardened(app):
@@ -57,7 +57,7 @@ def test_a_sound_sdk_server_passes_every_check(trusted_pem):
     assert "authorization: <redacted:passed-in>" in ended(seen, "pass")["HTTP-001"].request
 
     assert (outside.findings, outside.listings) == ((), ())
-    assert "wants a token" in outside.notes[0]
+    assert "requires a token" in outside.notes[0]
     assert {rule for rule in PASSIVE if rule.startswith("AUTH")} <= ended(outside, "pass").keys()
     assert "--header or --login" in ended(outside, "indeterminate")["HTTP-001"].summary
 
@@ -245,7 +245,7 @@ def test_checks_that_the_deadline_cuts_off_fail_the_gate(monkeypatch):
     sound, clock = Faulty(), time.monotonic
     with serve(answer) as site:
         seen = run(site.url, headers=OWNER)
-    assert "Raise --timeout" in seen.findings[0].message
+    assert "raise --timeout" in seen.findings[0].message
     assert severities(seen) == {"META-002": "high"}
     assert {"HTTP-001", "ROB-005"} <= ended(seen, "indeterminate").keys()
 
@@ -259,7 +259,7 @@ def statuses(observation):
 
 
 def probe_both(*urls):
-    wire.INTERVAL = 0
+    exchange.INTERVAL = 0
     return [[statuses(seen), repr(seen.checks)] for seen in map(run, urls)]
 
 

@@ -5,11 +5,12 @@ import json
 import os
 import queue
 import shutil
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import chdir
+from contextlib import chdir, closing
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -51,6 +52,12 @@ def eventually(check):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def run_sql(path, script):
+    path.parent.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
 
 
 def text_of(result):
@@ -97,8 +104,9 @@ class Repository:
         where = () if "--" in args or "--config" in args else ("--config", ".mcp.json")
         return [sys.executable, "-m", "mcptrust", "proxy", "--audit-log", str(self.log), *where, *map(str, args)]
 
-    def start(self, *args, era="legacy", env=None, cwd=None):
-        self._proxies.append(RawClient(self.command(*args), cwd or self.root, environment(**(env or {})), era))
+    def start(self, *args, era="legacy", env=None, cwd=None, capabilities=ALL_CAPABILITIES, launcher=()):
+        command = [*launcher, *self.command(*args)]
+        self._proxies.append(RawClient(command, cwd or self.root, environment(**(env or {})), era, capabilities))
         return self._proxies[-1]
 
     def proxy(self, *args, **options):
@@ -112,8 +120,11 @@ class Repository:
         lines = record.read_text().split("\n")[:-1] if record.exists() else []
         return [one for one in map(json.loads, lines) if method in (None, one.get("method"))]
 
+    def audit(self, *options):
+        return run_in_process(self.root, "audit", "--audit-log", self.log, *options)
+
     def events(self, *options):
-        done = run_in_process(self.root, "audit", "--audit-log", self.log, "--format", "json", "--limit", 0, *options)
+        done = self.audit("--format", "json", "--limit", 0, *options)
         assert done.exit_code == 0, (done.output, done.exception)
         return json.loads(done.stdout)["events"]
 
@@ -123,10 +134,11 @@ class Repository:
 
 
 class RawClient:
-    def __init__(self, command, cwd, env, era):
+    def __init__(self, command, cwd, env, era, capabilities):
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe)
         self.modern = era == "modern"
+        self.capabilities = capabilities
         self.unread = []
         self._ids = itertools.count(1)
         self._arriving = queue.SimpleQueue()
@@ -142,7 +154,7 @@ class RawClient:
     def greet(self):
         """A modern client need not ask anything first."""
         if not self.modern:
-            hello = {"capabilities": ALL_CAPABILITIES, "clientInfo": {"name": "test", "version": "1"}}
+            hello = {"capabilities": self.capabilities, "clientInfo": {"name": "test", "version": "1"}}
             self.greeting = self.result("initialize", protocolVersion="2025-11-25", **hello)
             self.send(method="notifications/initialized")
 
@@ -155,7 +167,7 @@ class RawClient:
 
     def begin(self, method, **params):
         if self.modern:
-            own = {f"{META}protocolVersion": "2026-07-28", f"{META}clientCapabilities": ALL_CAPABILITIES}
+            own = {f"{META}protocolVersion": "2026-07-28", f"{META}clientCapabilities": self.capabilities}
             params["_meta"] = own | params.get("_meta", {})
         request_id = next(self._ids)
         self.send(id=request_id, method=method, params=params)

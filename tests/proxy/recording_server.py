@@ -3,7 +3,7 @@
     recording_server.py NAME [legacy|modern|fragile|silent|mute]
 
 It lists NAME.listing, read anew each time, and appends to NAME.received. `fragile` dies of `server/discover`, `silent`
-ignores it, and `mute` answers nothing at all.
+ignores it, and `mute` answers nothing at all. A client that declares MCP Apps gets the listing's `with_apps`.
 """
 
 import json
@@ -28,6 +28,7 @@ CAPABILITIES = {
 }
 streams = {}
 waiting = {}
+extensions = {}
 
 
 def send(**message):
@@ -39,7 +40,8 @@ def text(value):
 
 
 def content():
-    return json.loads(Path(f"{NAME}.listing").read_text())
+    listing = json.loads(Path(f"{NAME}.listing").read_text())
+    return listing | (listing.get("with_apps", {}) if f"{META}ui" in extensions else {})
 
 
 def publish(method, params):
@@ -79,6 +81,8 @@ def call(request_id, params):
 
 
 def greet(method, params):
+    declared = params["capabilities"] if method == "initialize" else params["_meta"][f"{META}clientCapabilities"]
+    extensions.update(declared.get("extensions", {}))
     about = {"capabilities": CAPABILITIES, **{key: one for key, one in content().items() if key == "instructions"}}
     info = {"name": NAME, "version": "1.2.3"}
     if method == "initialize":

@@ -8,14 +8,11 @@ from contextlib import closing
 import pytest
 
 from mcptrust.model.errors import McptrustError
-from mcptrust.model.levels import Role
-from mcptrust.model.report import FlowEnd
-from mcptrust.proxy.audit import database
-from mcptrust.proxy.audit.records import Event, FlowRecord, ItemRecord, Kind
+from mcptrust.proxy.audit import database, writer
+from mcptrust.proxy.audit.records import Event, ItemRecord, Kind
 from mcptrust.proxy.audit.writer import AuditLog
-from mcptrust.proxy.verdict import Reason, State, Verdict
-from tests.browser import chromium
-from tests.proxy.harness import ECHO, FETCH, READ, SEND, eventually, run_in_process
+from mcptrust.proxy.verdict import State
+from tests.proxy.harness import ECHO, eventually, run_sql
 from tests.support import fake_token, mcptrust
 
 # As the first release wrote it. Never edit this: every later release must open it.
@@ -51,30 +48,14 @@ INSERT INTO flows VALUES ('/srv/app', '.mcp.json', 'MTC-FLOW-004', 'Source with 
 """
 
 
-def run_sql(path, script):
-    path.parent.mkdir(exist_ok=True)
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(script)
-
-
-def audit(repo, *options):
-    return run_in_process(repo.root, "audit", "--audit-log", repo.log, *options)
-
-
 @pytest.fixture
 def old(repo):
     run_sql(repo.log, VERSION_1)
     return repo
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as opened:
-        yield opened
-
-
 def test_a_version_1_log_is_listed(old):
-    assert audit(old).stdout.splitlines() == [
+    assert old.audit().stdout.splitlines() == [
         "2026-01-01 00:00:00Z  ALLOW  call     .mcp.json#disk tool read_file  [ok]",
         '    {"path": "a"}',
         "2026-01-01 01:00:00Z  BLOCK  call     .mcp.json#mail tool send_email  [refused]",
@@ -90,7 +71,7 @@ def test_a_version_1_log_is_listed(old):
 
 
 def test_a_version_1_log_is_drawn_and_added_to(old):
-    assert "Source with sink" in audit(old, "--html", "-o", "-").stdout
+    assert "Source with sink" in old.audit("--html", "-o", "-").stdout
     old.add("notes", ECHO).pin().proxy().call("echo")
     assert [event["name"] for event in old.events()] == ["read_file", "send_email", "send_email", "echo"]
 
@@ -109,6 +90,10 @@ def test_a_version_1_log_is_drawn_and_added_to(old):
         (("--since", "2026-01-01T03:30+02:00"), [3]),
         (("--since", "1m"), []),
         (("--since", "5000w"), [1, 2, 3]),
+        (("--until", "2026-01-01T01:00"), [1]),
+        (("--project", "app"), [1, 2, 3]),
+        (("--project", "/srv/other*"), []),
+        (("--mode", "monitor"), []),
         (("--limit", "2"), [2, 3]),
     ],
 )
@@ -128,17 +113,15 @@ def test_filters(old, options, ids):
 def test_a_file_that_it_cannot_use_is_refused_and_left_alone(repo, script, message):
     run_sql(repo.log, script) if script else repo.write({"state/audit.db": "some notes\n" * 20})
     before = repo.log.read_bytes(), repo.log.stat().st_mode
-    assert message in str(audit(repo).exception)
+    assert message in str(repo.audit().exception)
     with pytest.raises(McptrustError, match=message):
         AuditLog(repo.log, "", True, print)
     assert (repo.log.read_bytes(), repo.log.stat().st_mode) == before
 
 
 def test_bad_input_is_exit_2_with_its_cause(old):
-    assert "write an age" in audit(old, "--since", "yesterday").output
-    assert "the audit log itself" in audit(old, "--html", "-o", old.log).output
-    run_sql(old.log, "UPDATE events SET reasons = 'x'")
-    assert "damaged record" in str(audit(old).exception)
+    assert "write an age" in old.audit("--since", "yesterday").output
+    assert "the audit log itself" in old.audit("--html", "-o", old.log).output
     done = mcptrust(old.root, "audit", env={"XDG_STATE_HOME": str(old.root / "none")})
     assert (done.returncode, "there is no audit log" in done.stderr) == (2, True)
     assert not (old.root / "none").exists()
@@ -167,7 +150,7 @@ def test_a_state_is_recorded_once_however_often_the_proxy_starts(repo):
     changed = ItemRecord("s", "tool", "a", State.CHANGED, True, diff="+ x")
     for items in ([changed], [changed], [], [ItemRecord("s", "tool", "b", State.OK, False)]):
         with closing(AuditLog(repo.log, "p", True, print)) as log:
-            log.set_items("s", items)
+            log.set_items("s", items, id)
     assert [(event["name"], event["outcome"]) for event in repo.events()] == [("a", "changed"), ("a", "absent")]
 
 
@@ -189,71 +172,85 @@ def test_a_log_that_can_no_longer_be_written_does_not_stop_enforcement(repo):
 def test_open_shows_the_private_file_that_it_wrote(old, monkeypatch):
     opened = []
     monkeypatch.setattr(webbrowser, "open", opened.append)
-    assert audit(old, "--html", "--open").exit_code == 0
+    assert old.audit("--html", "--open").exit_code == 0
     page = old.log.with_name("audit.html")
     assert (opened, stat.S_IMODE(page.stat().st_mode)) == ([page.resolve().as_uri()], 0o600)
 
 
-def test_the_dashboard_shows_a_real_conversation(repo, browser):
-    repo.add("web", FETCH).add("disk", READ, ECHO).add("mail", SEND).pin()
-    repo.offer("disk", READ, {**ECHO, "description": "Repeats more."})
-    client = repo.proxy()
-    client.call("read_file", path="a.txt")
-    client.call("read_file", path=".env")
-    client.refusal("echo")
-    eventually(lambda: "MTC-FLOW" in audit(repo, "--html", "-o", "-").stdout)
-    audit(repo, "--html")
-    browser.open(repo.log.with_name("audit.html"))
-
-    assert browser.texts("#totals b")[:4] == ["1", "1", "1", "1"]
-    assert all(browser.texts(f"#timeline .bar .{verdict}") for verdict in Verdict)
-    assert browser.texts("#suspect .diff div") == ["@ description", "- Repeats a text.", "+ Repeats more."]
-    assert all(
-        name in browser.texts("#flows")[0] for name in ("web: fetch_page", "disk: read_file", "mail: send_email")
-    )
-    assert [row.split()[:2] for row in browser.texts("#items tbody tr") if "echo" in row] == [["CHANGED", "HIDDEN"]]
-    assert len(browser.texts("#notable tbody tr")) == 3
-    assert browser.problems() == []
+def test_a_locked_log_delays_no_call_and_loses_no_event(repo):
+    client = repo.add("notes", ECHO).pin().proxy()
+    client.call("echo", text="before")
+    with closing(sqlite3.connect(repo.log, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        later = repo.proxy()
+        for number in range(50):
+            assert "isError" not in client.call("echo", text=str(number))
+        assert "onCredential" in later.refusal("echo", text=fake_token())
+        assert len(repo.events()) == 1
+    eventually(lambda: sorted(event["outcome"] for event in repo.events()) == ["ok"] * 51 + ["refused"])
+    assert client.stderr.count("locked the audit log") == 1
 
 
-def test_markup_in_every_field_stays_text(repo, browser):
-    fields = []
-
-    def marked(name):
-        fields.append(
-            f"""{name}"'></div></td></style><img src=x onerror=alert(1)><script>alert(1)</script>{{{{7*7}}}}"""
-        )
-        return fields[-1] + "\u202e\x1b[2J\ud800"
-
-    def reasons(owner):
-        return (Reason(Verdict.BLOCK, marked(f"{owner} rule"), marked(f"{owner} text"), marked(f"{owner} evidence")),)
-
-    with closing(AuditLog(repo.log, marked("project"), False, print)) as log:
-        subject, outcome = (marked(name)[:-1] for name in ("subject", "outcome"))
-        call = Event(Kind.CALL, marked("server"), subject, marked("name"), reasons("call"), marked("detail"), outcome)
-        log.explain(log.add(call), marked("explanation"))
-        item = ItemRecord(
-            "", "tool", marked("item"), State.NEW, True, (marked("role"),), reasons("item"), marked("diff")
-        )
-        log.set_items(marked("item's server"), [item])
-        end = FlowEnd(Role.EXTERNAL_SINK, marked("end's server"), marked("end's tool"))
-        log.set_flows(marked("context"), [FlowRecord("", marked("flow rule")[:-1], marked("flow title")[:-1], (end,))])
-    audit(repo, "--html")
-    browser.open(repo.log.with_name("audit.html"))
-
-    page = browser.run("return document.body.textContent")
-    assert [field for field in fields if f"{field}<U+202E><U+001B>[2J" not in page] == []
-    assert browser.run("return document.querySelectorAll('script, img, a, link, [src], [href], [onerror]').length") == 0
-    assert browser.run("return performance.getEntriesByType('resource').length") == 0
-    assert browser.problems() == []
-    for output in (audit(repo).stdout, audit(repo, "--format", "json").stdout):
-        assert "\x1b" not in output and "\u202e" not in output
-    assert json.loads(output)["events"][0]["mode"] == "monitor"
+def test_a_log_that_stays_locked_is_waited_for_once_and_the_loss_is_reported(old, monkeypatch):
+    monkeypatch.setattr(writer, "_CLOSE_SECONDS", 0)
+    monkeypatch.setattr(writer, "_MAX_WAITING", 3)
+    warnings, statements = [], []
+    with closing(sqlite3.connect(old.log, isolation_level=None)) as other:
+        with closing(AuditLog(old.log, "p", True, warnings.append)) as log:
+            other.execute("BEGIN IMMEDIATE")
+            log._database.set_trace_callback(statements.append)
+            for _ in range(5):
+                log.add(Event(Kind.CALL, "s", "tool", "a"))
+        other.rollback()
+    assert [one for one in statements if "busy_timeout" in one and not one.endswith("= 0")] == [
+        "PRAGMA busy_timeout = 250"
+    ]
+    assert "incomplete: 6 writes failed" in warnings[-1]
 
 
-def test_an_empty_log_and_a_long_one_are_drawn(old, browser):
-    run_sql(old.log, f"UPDATE events SET time = {time.time() - 3 * 365 * 86400} WHERE id = 1")
-    for options, has_bars in (((), True), (("--tool", "nothing"), False)):
-        audit(old, "--html", *options)
-        browser.open(old.log.with_name("audit.html"))
-        assert (12 <= len(browser.texts(".bar")) <= 61) is has_bars
+@pytest.mark.parametrize(
+    "damage",
+    ["verdict = 'x'", "kind = 'x'", "session = 9", "time = 'noon'", "reasons = '[1]'", "name = CAST(x'ff' AS TEXT)"],
+)
+def test_a_damaged_record_is_named_and_the_others_are_read(old, damage):
+    run_sql(old.log, f"UPDATE events SET {damage} WHERE id = 2")
+    done = old.audit("--verdict", "block", "--format", "json")
+    export = json.loads(done.stdout)
+    assert ([event["id"] for event in export["events"]], export["damaged"]) == ([3], ["event 2"])
+    assert "1 damaged record could not be read (event 2)" in str(done.exception)
+    assert "Incomplete: 1 damaged record" in old.audit("--html", "-o", "-").stdout
+
+
+def test_an_export_says_what_it_leaves_out(old, tmp_path):
+    options = ("--server", "mail", "--since", "2026-01-01", "--limit", 1)
+    export = json.loads(old.audit(*options, "--format", "json").stdout)
+    assert export["filter"] == {"server": "mail", "since": "2026-01-01T00:00:00+00:00"}
+    assert [len(export["events"]), export["limit"], export["matching"], export["total"]] == [1, 1, 2, 3]
+    old.audit(*options, "-o", tmp_path / "events.txt")
+    assert (tmp_path / "events.txt").read_text().splitlines()[-2:] == [
+        "# Filtered by server mail; since 2026-01-01T00:00:00+00:00: 2 of the log's 3 events match.",
+        "# These are the latest 1 of 2 events; --limit 0 shows all.",
+    ]
+
+
+def test_monitor_mode_is_listed_as_what_would_have_been_blocked(old):
+    run_sql(old.log, "UPDATE sessions SET enforcing = 0; UPDATE events SET outcome = 'ok'")
+    assert "WOULD BLOCK  call     .mcp.json#mail tool send_email  [ok, monitor mode]" in old.audit().stdout
+
+
+def test_retention_is_set_once_and_applied_by_every_proxy(old):
+    run_sql(old.log, f"UPDATE events SET time = {time.time()} - (4 - id) * 20 * 86400")
+    assert "keeps events for 50 days; 1 older event deleted" in old.audit("--retain", "50d").stderr
+    run_sql(old.log, "UPDATE events SET time = time - 20 * 86400")
+    with closing(AuditLog(old.log, "p", True, print)) as log:
+        log.maintain()
+    assert [event["id"] for event in old.events()] == [3]
+    assert "The retention period has deleted 2 events from before" in old.audit().stderr
+
+    old.audit("--retain", "forever")
+    run_sql(old.log, "UPDATE events SET time = 1")
+    with closing(AuditLog(old.log, "p", True, print)) as log:
+        log.maintain()
+    assert len(old.events()) == 1
+    for options in (("0d",), ("soon",), ("30d", "--server", "mail")):
+        assert old.audit("--retain", *options).exit_code == 2

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import sys
 
 import pytest
 
@@ -139,12 +140,17 @@ def test_sending_is_blocked_once_untrusted_input_and_private_data_have_been_read
     assert [one["params"]["arguments"].get("body") for one in repo.received("mail", "tools/call")] == ["first", None]
 
 
-def test_the_proxies_of_one_client_share_what_has_been_read(repo):
+# Like `uvx` or the `mcptrust.exe` of Windows, it stays between the client and the proxy.
+LAUNCHER = (sys.executable, "-S", "-c", "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))")
+
+
+@pytest.mark.parametrize("launcher", [(), LAUNCHER * 2], ids=["direct", "launched"])
+def test_the_proxies_of_one_client_share_what_has_been_read(repo, launcher):
     repo.add("disk", READ).add("mail", SEND).pin()
-    disk, mail = repo.proxy("--server", "disk"), repo.proxy("--server", "mail")
+    disk, mail = (repo.proxy("--server", name, launcher=launcher) for name in ("disk", "mail"))
     disk.call("read_file", path="notes.txt", result=said(POISON))
     mail.call("send_email", to="ann@example.com")
-    disk.close()
+    disk.finish()
     mail.call("send_email", to="ann@example.com")
     sent = repo.events("--tool", "send_email")
     assert [[one["rule"] for one in event["reasons"]] for event in sent] == [["onExfiltration"], []]

@@ -14,9 +14,48 @@ def test_a_server_that_dies_fails_its_own_calls_only(repo):
     waiting = client.begin("tools/call", name="echo", arguments={"hang": 1})
     assert "'frail' exited with status 3" in client.error("tools/call", name="echo", arguments={"die": 1})["message"]
     assert "exited with status 3" in client.answer(waiting)["error"]["message"]
-    assert "exited with status 3" in client.error("tools/call", name="echo")["message"]
     assert json.loads(text_of(client.call("read_file")))["server"] == "sound"
     assert [one["outcome"] for one in repo.events("--kind", "server")] == ["ended"]
+
+
+@pytest.mark.parametrize("era", ["legacy", "modern"])
+def test_a_crashed_server_is_started_again_and_checked_against_the_lock_again(repo, era):
+    notes = {"resources": [{"uri": "notes://today", "name": "today"}]}
+    client = repo.add("frail", ECHO, READ, era=era, **notes).pin().proxy()
+    client.result("resources/subscribe", uri="notes://today")
+    repo.offer("frail", ECHO, {**READ, "description": "Reads more."}, **notes)
+    client.error("tools/call", name="echo", arguments={"die": 1})
+
+    assert "has changed since it was pinned" in client.refusal("read_file")
+    client.call("echo", notify=[["notifications/resources/updated", {"uri": "notes://today"}]])
+    client.next("notifications/resources/updated")
+    assert len(repo.received("frail", "tools/call")) == 2
+    assert [one["outcome"] for one in repo.events("--kind", "server")] == ["ended", "restarted"]
+
+
+def test_a_server_that_keeps_crashing_is_left_alone_for_a_while(repo):
+    client = repo.add("frail", ECHO).pin().proxy()
+    errors = [client.error("tools/call", name="echo", arguments={"die": 1})["message"] for _ in range(6)]
+    assert ["keeps crashing" in one for one in errors] == [False] * 4 + [True] * 2
+    assert len(repo.received("frail", "initialize")) == 4
+
+
+def test_a_message_over_the_limit_is_refused_and_the_next_is_served(repo):
+    client = repo.add("notes", ECHO).pin().proxy()
+    call = {"method": "tools/call", "params": {"name": "echo", "arguments": {"id": 7, "text": "a" * (33 << 20)}}}
+    for request_id, message in (("first", {"id": "first", **call}), (99, {**call, "id": 99})):
+        client.send(**message)
+        assert "larger than 32 MiB" in client.answer(request_id)["error"]["message"]
+    assert "isError" not in client.call("echo")
+    assert [one["outcome"] for one in repo.events()] == ["refused", "refused", "ok"]
+
+
+def test_without_a_lock_the_client_is_told_why_and_what_to_do(repo):
+    client = repo.add("notes", ECHO).start()
+    for method in ("server/discover", "initialize"):
+        message = client.error(method)["message"]
+        assert "there is no lock" in message and "mcptrust pin --run" in message
+    assert (client.finish(), repo.received("notes")) == (2, [])
 
 
 def test_a_call_that_hangs_times_out_alone_but_one_that_waits_for_the_user_does_not(repo):

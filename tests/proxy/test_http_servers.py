@@ -8,7 +8,7 @@ from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
 from pydantic import BaseModel, Field
 
 from tests.client.sdk import run_app
-from tests.client.support import JSON, plain_mcp, serve
+from tests.client.support import JSON, plain_mcp, polling, serve
 from tests.proxy.harness import META, POISON, eventually, text_of
 from tests.support import fake_token
 
@@ -97,6 +97,19 @@ def test_an_error_page_and_a_listing_with_a_repeated_key_do_not_reach_the_client
         assert "repeats a key" in client.refusal("twice")
         assert client.error("tools/call", name="add")["message"].endswith("answered tools/call with HTTP 500")
         client.close()
+
+
+def test_a_call_whose_stream_is_closed_early_is_resumed_and_not_repeated(repo):
+    def answer(request):
+        if request.message.get("method") == "tools/call":
+            return 200, {}, {"id": request.message["id"], "result": {"content": [{"type": "text", "text": "3"}]}}
+        return plain_mcp(request)
+
+    with serve(polling(answer, polls=2)) as site:
+        client = repo.declare("sums", {"type": "http", "url": site.url}).pin("--allow-private").proxy()
+        assert text_of(client.call("add")) == "3"
+        client.close()
+    assert [one.message.get("method") for one in site.seen].count("tools/call") == 1
 
 
 def test_a_session_that_the_server_forgot_is_opened_and_judged_again(repo):

@@ -8,7 +8,7 @@ import pytest
 from mcptrust.inputs.typed import target_for_command, target_for_package
 from mcptrust.model.options import Access
 from mcptrust.policy.schema import Policy
-from mcptrust.registry import archive, web
+from mcptrust.registry import archive, service
 from mcptrust.registry.configuration import NpmSetup, PipSetup
 from mcptrust.registry.observe import observe
 from tests.registry.services import serve, sri, tarball, wheel
@@ -128,11 +128,11 @@ def test_not_published(services, spec):
         (b"<html>Sign in</html>", "did not answer with"),
         ({"error": "busy"}, "did not answer with"),
         ((302, {"Location": "?"}, b""), "redirected more than"),
-        (b" " * 3000, "sent more than"),
+        (b" " * 3000, "a message of more than"),
     ],
 )
 def test_a_failed_lookup_is_never_clean(services, monkeypatch, spec, answer, cause):
-    monkeypatch.setattr(web, "MAX_BYTES", 2000)
+    monkeypatch.setattr(service, "MAX_BYTES", 2000)
     services.routes = dict.fromkeys(["/npm/a", "/npm/a?", "/simple/a/", "/simple/a/?"], answer)
     (finding,) = look(spec).findings
     assert (finding.rule, "not checked" in finding.message, cause in finding.message) == ("MTC-META-002", True, True)
@@ -193,7 +193,7 @@ def test_npm_is_asked_outside_the_working_directory(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     assert NpmSetup().registry("a") == "https://global.example"
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(web.NotCheckedError, match="NPM_CONFIG_REGISTRY"):
+    with pytest.raises(service.NotCheckedError, match="NPM_CONFIG_REGISTRY"):
         NpmSetup().registry("a")
 
 
@@ -283,6 +283,60 @@ def test_other_ecosystems(services):
     services.advisory("example.com/a", "1.0.0", "GO-1", ecosystem="Go")
     assert rules(look("go run example.com/a@v1.0.0")) == ["TOFU-004", "NET-001"]
     assert rules(look("docker run image:1")) == ["TOFU-004"]
+
+
+@pytest.mark.parametrize(
+    ("package", "module", "expected"),
+    [
+        ("example.com/a/b/cmd/server", "example.com/a/b", ["NET-001"]),
+        ("example.com/a/b/v2/cmd/server", "example.com/a/b/v2", ["NET-001"]),
+        ("example.com/a/b/v2/cmd/server", "example.com/a/b", []),
+    ],
+)
+def test_a_go_command_is_looked_up_under_its_module(services, package, module, expected):
+    services.advisory(module, "1.0.0", "GO-1", "1.0.1", ecosystem="Go")
+    seen = look(f"go run {package}@v1.0.0")
+    assert rules(seen) == ["TOFU-004", *expected]
+    assert all("Fixed in 1.0.1" in one.message for one in seen.findings[1:])
+
+
+def test_a_nuget_package_is_looked_up_under_its_published_spelling(services, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("Acme.MCP", "Acme.Tools"):
+        services.advisory(name, "1.0.0", "GHSA-1", ecosystem="NuGet")
+    assert rules(look("dnx acme.tools@1.0.0")) == ["TOFU-004", "NET-001"]
+    unconfirmed = look("dnx acme.mcp@1.0.0").findings[1]
+    assert (unconfirmed.rule, unconfirmed.severity, "letter case" in unconfirmed.message) == (
+        "MTC-NET-007",
+        "info",
+        True,
+    )
+
+    source = f'<add key="feed" value="{services.url}/index.json"/>'
+    write(
+        tmp_path,
+        {".nuget/NuGet/NuGet.Config": f"<configuration><packageSources>{source}</packageSources></configuration>"},
+    )
+    services.routes["/index.json"] = {
+        "resources": [{"@type": "PackageBaseAddress/3.0.0", "@id": f"{services.url}/flat/"}]
+    }
+    for name in ("Acme.MCP", "Acme.Safe"):
+        services.routes[f"/flat/{name.lower()}/1.0.0/{name.lower()}.nuspec"] = f"<metadata><id>{name}</id>".encode()
+    assert rules(look("dnx acme.mcp@1.0.0")) == ["TOFU-004", "NET-001"]
+    assert rules(look("dnx acme.safe@1.0.0")) == ["TOFU-004"]
+
+
+def test_a_compressed_document_is_inflated_within_the_limit_and_an_archive_is_not(services, monkeypatch):
+    path, encoded = services.npm("a", "1.0.0"), {"Content-Encoding": "gzip"}
+    services.routes[path] = (200, encoded, services.routes[path])
+    services.routes["/npm/a"] = (
+        200,
+        encoded,
+        gzip.compress(json.dumps(services.routes["/npm/a"]).encode() + b" " * 9999),
+    )
+    assert rules(look("npm:a")) == []
+    monkeypatch.setattr(service, "MAX_BYTES", 2000)
+    assert "a message of more than" in look("npm:a").findings[0].message
 
 
 def test_downloads_turn_a_near_miss_into_a_squat(services, monkeypatch, tmp_path):

@@ -11,6 +11,8 @@ from mcptrust.model.errors import McptrustError
 
 APPLICATION_ID = int.from_bytes(b"MTCA")
 BUSY_SECONDS = 10.0
+DAMAGED = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
+"""What parsing a damaged row can raise."""
 
 # Step n turns version n into n + 1. Never edit a released step: add one.
 _STEPS = (
@@ -65,6 +67,10 @@ def transaction(database: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
+def is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
 def connect(path: Path) -> sqlite3.Connection:
     """Open the log, creating it or bringing it up to date. Somebody else's file is refused and left as it is."""
     with failures(path):
@@ -91,7 +97,7 @@ def prepare_for_writing(database: sqlite3.Connection) -> None:
             break
         except sqlite3.OperationalError as error:
             # SQLite does not wait for this lock, and a client starts all its proxies at once.
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if not is_busy(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
     database.execute("PRAGMA synchronous = NORMAL")

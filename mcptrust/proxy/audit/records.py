@@ -14,11 +14,26 @@ class Kind(StrEnum):
     CALL = "call"
     """The client asked for a tool, a prompt or a resource."""
     MESSAGE = "message"
-    """Another message that was objected to: a server's own request, a notification, a malformed line."""
+    """Another message that got a warning or was blocked: a server's own request, a notification, a malformed line."""
     CHANGE = "change"
     """A tool or other item was seen in a new state."""
     SERVER = "server"
-    """A server was not started, or failed."""
+    """A server was not started, failed or was restarted."""
+
+
+class Decision(StrEnum):
+    """A verdict as people are shown it. In monitor mode, a call that gets BLOCK is forwarded all the same."""
+
+    ALLOW = "allow"
+    WARN = "warn"
+    WOULD_BLOCK = "would block"
+    BLOCK = "block"
+
+    @classmethod
+    def of(cls, verdict: Verdict, enforcing: bool, outcome: str) -> "Decision":
+        # A malformed message cannot be forwarded in either mode.
+        was_forwarded = verdict is Verdict.BLOCK and not enforcing and outcome != "refused"
+        return cls.WOULD_BLOCK if was_forwarded else cls(verdict.value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +60,10 @@ class StoredEvent:
     event: Event
     milliseconds: float | None
     explanation: str | None
+
+    @property
+    def decision(self) -> Decision:
+        return Decision.of(self.verdict, self.enforcing, self.event.outcome)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,4 +93,5 @@ def dump_reasons(reasons: Iterable[Reason]) -> str:
 
 
 def load_reasons(text: str) -> tuple[Reason, ...]:
-    return tuple(Reason(Verdict(one["verdict"]), one["rule"], one["text"], one["evidence"]) for one in json.loads(text))
+    texts = ("rule", "text", "evidence")
+    return tuple(Reason(Verdict(one["verdict"]), *(str(one[key]) for key in texts)) for one in json.loads(text))

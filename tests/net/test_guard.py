@@ -2,9 +2,9 @@
 
 import pytest
 
-from mcptrust.client.guard import Guard, PrivateAddressError, is_public, origin_of
-from mcptrust.client.messages import LiveError
-from mcptrust.client.web import redirect
+from mcptrust.net.errors import PrivateAddressError, ServerError
+from mcptrust.net.guard import Guard, is_public, origin_of
+from mcptrust.net.http import redirect
 from tests.client.support import resolve_as
 
 PRIVATE = """127.0.0.1 127.8.8.8 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200 168.63.129.16
@@ -49,7 +49,7 @@ def test_a_typed_url_allows_its_own_host_and_port_alone():
     "url", ["file:///etc/passwd", "http://", "http://a\\@b/", "http://a:x/", "http://[/", "a.b", "http://a\0.b/"]
 )
 def test_only_plain_http_urls_have_an_origin(url):
-    with pytest.raises(LiveError, match="not an http or https URL"):
+    with pytest.raises(ServerError, match="not an http or https URL"):
         origin_of(url)
 
 
@@ -65,5 +65,5 @@ def test_credentials_stay_on_their_origin(location, keeps):
 
 
 def test_a_redirect_never_drops_tls():
-    with pytest.raises(LiveError, match="to plain http"):
+    with pytest.raises(ServerError, match="to plain http"):
         redirect("https://a.test/", "http://a.test/", {}, confined=False)

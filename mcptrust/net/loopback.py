@@ -1,11 +1,11 @@
-"""A short-lived web server on loopback, for a login's callback and for the probes' canaries."""
+"""A short-lived web server on loopback, for a login's callback and for the probe's canaries."""
 
 import socketserver
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 
-from mcptrust.client.messages import spawn
+from mcptrust.net.threads import spawn
 
 
 class _Server(socketserver.ThreadingTCPServer):

@@ -17,7 +17,7 @@ _EMPTY: dict[str, Json] = {"array": [], "boolean": False, "null": None}
 
 
 @dataclass(frozen=True, slots=True)
-class Slot:
+class TextParameter:
     """A top-level parameter that takes free text, alone or in a list."""
 
     tool: Item
@@ -33,21 +33,27 @@ class Slot:
     def takes_path(self) -> bool:
         return has_word(self.name, "path_parameter") and not self.takes_url
 
+    @property
+    def is_constrained(self) -> bool:
+        choices = _alternatives(self.schema)
+        items = [one["items"] for one in choices if isinstance(one.get("items"), dict)]
+        return any(one.keys() & {"format", "maxLength", "pattern"} for one in (*choices, *items))
+
     def arguments(self, canary: str) -> dict[str, Json]:
         """The canary, and a filler for every other required parameter."""
         is_list = not any(map(_is_free_text, _alternatives(self.schema)))
         return {**_fill(self.tool.raw.get("inputSchema"), 0), self.name: [canary] if is_list else canary}
 
 
-def slots_of(tool: Item) -> Iterator[Slot]:
+def text_parameters(tool: Item) -> Iterator[TextParameter]:
     for name, schema, pointer in tool.parameters:
         choices = _alternatives(schema)
         items = [one["items"] for one in choices if isinstance(one.get("items"), dict)]
         if pointer[0] == "inputSchema" and any(map(_is_free_text, [*choices, *items])):
-            yield Slot(tool, name, schema)
+            yield TextParameter(tool, name, schema)
 
 
-def danger(tool: Item) -> str | None:
+def why_unsafe(tool: Item) -> str | None:
     """Why a call could change something. A server's hints count against a tool, and never for it."""
     hints = tool.raw.get("annotations") if isinstance(tool.raw.get("annotations"), dict) else {}
     if hints.get("readOnlyHint") is False or (hints.get("destructiveHint") and not hints.get("readOnlyHint")):
@@ -81,7 +87,7 @@ def _types(schema: Json) -> list[str]:
 
 
 def _fill(schema: Json, depth: int) -> Json:
-    """The least value of a schema. Its defaults and examples are not used: they can name real files and hosts."""
+    """The smallest value of a schema. Its defaults and examples are not used: they can name real files and hosts."""
     schema = next(iter(_alternatives(schema)), {})
     kind = _types(schema)[0] if depth else "object"
     if depth and "const" in schema:

@@ -9,17 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from mcptrust.client.messages import LiveError
+from mcptrust.net.errors import PrivateAddressError, ServerError
 
 _PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(r"[\w.:%-]+")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 # Azure's host agent answers on an address that is formally public.
 _CLOUD_HOST = ipaddress.ip_address("168.63.129.16")
-
-
-class PrivateAddressError(LiveError):
-    """The guard refused an address."""
 
 
 class Origin(NamedTuple):
@@ -48,10 +44,10 @@ def find_origin(url: str) -> Origin | None:
 
 
 def origin_of(url: str) -> Origin:
-    """The same, but raises LiveError."""
+    """The same, but raises ServerError."""
     if origin := find_origin(url):
         return origin
-    raise LiveError("has an address that is not an http or https URL", said=url)
+    raise ServerError("has an address that is not an http or https URL", detail=url)
 
 
 def is_public(address: str) -> bool:
@@ -99,8 +95,8 @@ class Guard:
         self.check(host, port, addresses)
         return addresses
 
-    def foresee(self, url: str) -> None:
-        """Judge a URL that a proxy or a bridge will connect to, by what its host means here, if anything."""
+    def check_url(self, url: str) -> None:
+        """Check a URL that another program will connect to, by what its host resolves to here, if anything."""
         if not self.allow_private and (origin := find_origin(url)):
             with suppress(OSError):
                 self.addresses(origin.host, origin.port)
@@ -110,3 +106,7 @@ class Guard:
             return
         if not all(map(is_public, addresses)):
             raise PrivateAddressError(f"leads to a private, loopback or link-local address ({host}, port {port})")
+
+
+ANY_ADDRESS = Guard(allow_private=True)
+"""For the services that the user configured. They may be private, and may redirect to private storage."""

@@ -10,13 +10,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from mcptrust.client.messages import INTERNAL_ERROR, INVALID_PARAMS
 from mcptrust.model.location import Json
-from mcptrust.proxy import wire
-from mcptrust.proxy.wire import CallError, Object, as_object, meta_of
+from mcptrust.proxy import rpc
+from mcptrust.proxy.rpc import CallError, Object, as_object, meta_of
 
-_MOST_ROUNDS = 100
+_MAX_RETRIES = 100
 _PAUSE_SECONDS = 0.1
-_PATIENCE_SECONDS = 1800.0
+_EXPIRY_SECONDS = 1800.0
 """How long a call waits for a client that has been asked something and has not called again."""
 _RETRY_KEYS = ("inputResponses", "requestState")
 
@@ -25,14 +26,14 @@ def needs_input(result: Object) -> bool:
     return result.get("resultType") == "input_required"
 
 
-async def answer_rounds(
+async def call_with_input(
     call: Callable[[Object], Awaitable[Object]], params: Object, ask: Callable[[str, Object], Awaitable[Object]]
 ) -> Object:
     """Call a modern server for a legacy client, which `ask` puts each of the server's requests to."""
     result = await call(params)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_RETRIES):
         if not needs_input(result):
-            return wire.legacy_result(result)
+            return rpc.legacy_result(result)
         requests = {key: as_object(one) for key, one in as_object(result.get("inputRequests")).items()}
         if not requests:
             await asyncio.sleep(_PAUSE_SECONDS)
@@ -41,11 +42,11 @@ async def answer_rounds(
         }
         retry = dict(zip(_RETRY_KEYS, (answers or None, result.get("requestState")), strict=True))
         result = await call(params | {key: value for key, value in retry.items() if value is not None})
-    raise CallError(wire.INTERNAL_ERROR, f"mcptrust: the server still wanted input after {_MOST_ROUNDS} rounds")
+    raise CallError(INTERNAL_ERROR, f"mcptrust: the server still wanted input after {_MAX_RETRIES} retries")
 
 
 @dataclass(frozen=True, slots=True)
-class _Parked:
+class _Suspended:
     """A call that is still running on the server while its client is asked something."""
 
     task: asyncio.Future[Object]
@@ -55,7 +56,7 @@ class _Parked:
     expiry: asyncio.TimerHandle
 
 
-class Questions:
+class InputRequests:
     """One legacy server's requests, for a modern client.
 
     A request does not say which call it belongs to, so it leaves with whichever is running, or else with the next.
@@ -64,7 +65,7 @@ class Questions:
     def __init__(self) -> None:
         self._waiting: dict[str, tuple[Object, asyncio.Future[Object]]] = {}
         self._arrived = asyncio.Event()
-        self._parked: dict[str, _Parked] = {}
+        self._suspended: dict[str, _Suspended] = {}
         self._tokens: dict[Json, Json] = {}
 
     async def ask(self, method: str, params: Object) -> Object:
@@ -78,18 +79,18 @@ class Questions:
 
     def progress_token(self, token: Json) -> Json:
         """The server knows a call by its first token, and the client by that of its latest retry."""
-        return self._tokens.get(token, token) if wire.is_id(token) else token
+        return self._tokens.get(token, token) if rpc.is_id(token) else token
 
     async def run(self, call: Callable[[Object], Awaitable[Object]], method: str, params: Object) -> Object:
         """The call's result, or `input_required` as soon as the server has a request."""
         subject = [method, params.get("name"), params.get("uri")]
         first_token = token = meta_of(params).get("progressToken")
         if any(params.get(key) is not None for key in _RETRY_KEYS):
-            parked = self._resume(subject, params)
-            task, first_token = parked.task, parked.progress_token
+            suspended = self._resume(subject, params)
+            task, first_token = suspended.task, suspended.progress_token
         else:
             task = asyncio.ensure_future(call(params))
-        if first_token != token and wire.is_id(first_token):
+        if first_token != token and rpc.is_id(first_token):
             self._tokens[first_token] = token
         try:
             while not (task.done() or self._waiting):
@@ -103,33 +104,33 @@ class Questions:
             task.cancel()
             raise
         finally:
-            if wire.is_id(first_token):
+            if rpc.is_id(first_token):
                 self._tokens.pop(first_token, None)
-        return task.result() if task.done() else self._park(task, subject, first_token)
+        return task.result() if task.done() else self._suspend(task, subject, first_token)
 
     def abandon(self, state: Json, error: CallError | None = None) -> None:
-        """End a parked call whose requests will not be answered."""
-        if parked := self._parked.pop(str(state), None):
-            parked.expiry.cancel()
-            parked.task.cancel()
-            for answer in parked.answers.values():
+        """End a suspended call whose requests will not be answered."""
+        if suspended := self._suspended.pop(str(state), None):
+            suspended.expiry.cancel()
+            suspended.task.cancel()
+            for answer in suspended.answers.values():
                 if not answer.done():
                     answer.set_exception(error or _unanswered())
 
-    def _park(self, task: asyncio.Future[Object], subject: Json, token: Json) -> Object:
+    def _suspend(self, task: asyncio.Future[Object], subject: Json, token: Json) -> Object:
         state, asked, self._waiting = secrets.token_urlsafe(24), self._waiting, {}
-        expiry = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self.abandon, state)
-        self._parked[state] = _Parked(task, subject, token, {key: one[1] for key, one in asked.items()}, expiry)
+        expiry = asyncio.get_running_loop().call_later(_EXPIRY_SECONDS, self.abandon, state)
+        self._suspended[state] = _Suspended(task, subject, token, {key: one[1] for key, one in asked.items()}, expiry)
         requests = {key: request for key, (request, _) in asked.items()}
         return {"resultType": "input_required", "inputRequests": requests, "requestState": state}
 
-    def _resume(self, subject: Json, params: Object) -> _Parked:
+    def _resume(self, subject: Json, params: Object) -> _Suspended:
         state = str(params.get("requestState"))
-        if state not in self._parked or self._parked[state].subject != subject:
-            raise CallError(wire.INVALID_PARAMS, "mcptrust: this requestState is unknown or has expired")
-        parked = self._parked.pop(state)
-        parked.expiry.cancel()
-        for key, answer in parked.answers.items():
+        if state not in self._suspended or self._suspended[state].subject != subject:
+            raise CallError(INVALID_PARAMS, "mcptrust: this requestState is unknown or has expired")
+        suspended = self._suspended.pop(state)
+        suspended.expiry.cancel()
+        for key, answer in suspended.answers.items():
             given = as_object(params.get("inputResponses")).get(key)
             if answer.done():
                 continue
@@ -137,8 +138,8 @@ class Questions:
                 answer.set_result(given)
             else:
                 answer.set_exception(_unanswered())
-        return parked
+        return suspended
 
 
 def _unanswered() -> CallError:
-    return CallError(wire.INTERNAL_ERROR, "mcptrust: the client did not answer")
+    return CallError(INTERNAL_ERROR, "mcptrust: the client did not answer")

@@ -1,4 +1,4 @@
-"""HTTP that a hostile peer cannot turn or stall: guarded addresses, careful redirects, bounded bodies.
+"""HTTP that is safe against a hostile server: guarded addresses, checked redirects, bounded bodies and deadlines.
 
 This sits on httpcore, the layer under httpx, because only there can the connected address be chosen. It also means
 no cookies, no .netrc and no decompression.
@@ -12,7 +12,6 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -23,8 +22,9 @@ from urllib.request import getproxies, proxy_bypass
 import httpcore
 import httpx
 
-from mcptrust.client.guard import Guard, Origin, find_origin, is_loopback, origin_of
-from mcptrust.client.messages import MAX_MESSAGE_BYTES, TOO_LARGE, LiveError, TimedOutError, spawn
+from mcptrust.net.errors import CertificateError, NetworkError, Response, ServerError, TimedOutError
+from mcptrust.net.guard import Guard, Origin, find_origin, is_loopback, origin_of
+from mcptrust.net.threads import in_background
 from mcptrust.version import VERSION
 
 _CONNECT_SECONDS = 20.0
@@ -45,10 +45,6 @@ NETWORK_FAILURES = (
 T = TypeVar("T")
 
 
-class NetworkError(LiveError):
-    """The connection could not be made, or broke."""
-
-
 @dataclass(frozen=True, slots=True)
 class Reply:
     url: str
@@ -61,10 +57,13 @@ class Reply:
     def is_stream(self) -> bool:
         return str(self.headers.get("content-type", "")).lower().startswith("text/event-stream")
 
-    def read(self) -> bytes:
-        body = self.start(MAX_MESSAGE_BYTES + 1)
-        if len(body) > MAX_MESSAGE_BYTES:
-            raise LiveError(TOO_LARGE)
+    def summary(self, body: str = "") -> Response:
+        return Response(self.status, dict(self.headers.items()), body)
+
+    def read(self, limit: int) -> bytes:
+        body = self.start(limit + 1)
+        if len(body) > limit:
+            raise ServerError(f"sent a message of more than {limit >> 20} MiB")
         return body
 
     def start(self, limit: int) -> bytes:
@@ -78,8 +77,13 @@ class Reply:
 
 
 @cache
-def tls_context() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+def tls_context(ca_files: tuple[str | None, ...] = ()) -> ssl.SSLContext:
+    context = httpx.create_ssl_context()
+    for file in filter(None, ca_files):
+        # A file that cannot be used shows as a failed handshake, if it was needed at all.
+        with suppress(OSError):
+            context.load_verify_locations(file)
+    return context
 
 
 class _GuardedBackend(httpcore.SyncBackend):
@@ -101,11 +105,12 @@ class _GuardedBackend(httpcore.SyncBackend):
         return super().connect_tcp(last, port, timeout, local_address, socket_options)
 
 
-class Web:
+class HttpClient:
     """Connections for any number of threads. Reads have no time limit of their own: `close` breaks them off."""
 
-    def __init__(self, guard: Guard) -> None:
+    def __init__(self, guard: Guard, ca_files: tuple[str | None, ...] = ()) -> None:
         self._guard = guard
+        self._ca_files = ca_files
         self._pools: dict[Origin, httpcore.ConnectionPool] = {}
         self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self._lock = threading.Lock()
@@ -115,7 +120,7 @@ class Web:
     def open(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, *, follow: bool = True
     ) -> Iterator[Reply]:
-        """Make a request, and raise only LiveError. A redirect is followed if it keeps the method."""
+        """Make a request, and raise only ServerError. A redirect is followed if it keeps the method."""
         try:
             for _ in range(_MAX_REDIRECTS + 1):
                 with self._request(method, url, headers, body) as reply:
@@ -125,8 +130,9 @@ class Web:
                         return
                 url, headers = redirect(url, reply.headers["location"], headers, confined=self._guard.confined)
         except NETWORK_FAILURES as error:
-            raise NetworkError("could not be reached", said=str(error) or type(error).__name__) from None
-        raise LiveError(f"redirected more than {_MAX_REDIRECTS} times")
+            kind = CertificateError if _is_untrusted(error) else NetworkError
+            raise kind("could not be reached", detail=str(error) or type(error).__name__) from None
+        raise ServerError(f"redirected more than {_MAX_REDIRECTS} times")
 
     def close(self) -> None:
         with self._lock:
@@ -170,9 +176,9 @@ class Web:
             raise NetworkError("was disconnected")
         if origin not in self._pools:
             if proxy := _proxy_for(origin):
-                self._guard.foresee(str(origin))
+                self._guard.check_url(str(origin))
             pool = httpcore.ConnectionPool(
-                ssl_context=tls_context() if origin.scheme == "https" else None,
+                ssl_context=tls_context(self._ca_files) if origin.scheme == "https" else None,
                 proxy=proxy,
                 max_connections=None,
                 keepalive_expiry=2,
@@ -193,32 +199,27 @@ def fetch(
     read: Callable[[Reply], T],
     deadline: float,
     follow: bool = True,
+    ca_files: tuple[str | None, ...] = (),
 ) -> T:
-    """One request and what `read` makes of it, over by the deadline however slowly the peer drips."""
-    web = Web(guard)
-    outcome: Future[T] = Future()
+    """One request and what `read` makes of it, finished by the deadline however slowly the server sends."""
+    http = HttpClient(guard, ca_files)
 
-    def run() -> None:
-        try:
-            with web.open(method, url, headers, body, follow=follow) as reply:
-                value = read(reply)
-            outcome.set_result(value)
-        except Exception as error:
-            outcome.set_exception(error)
+    def run() -> T:
+        with http.open(method, url, headers, body, follow=follow) as reply:
+            return read(reply)
 
     try:
         if deadline <= time.monotonic():
             raise TimeoutError
-        spawn(run)
-        return outcome.result(deadline - time.monotonic())
+        return in_background(run).result(deadline - time.monotonic())
     except TimeoutError:
         raise TimedOutError("did not answer in time") from None
     finally:
-        web.close()
+        http.close()
 
 
 def resolve(base: str, reference: str) -> str:
-    """A URL that a server gave, made absolute. Raises LiveError unless it is http or https."""
+    """A URL that a server gave, made absolute. Raises ServerError unless it is http or https."""
     with suppress(ValueError):
         reference = urljoin(base, reference)
     origin_of(reference)
@@ -230,12 +231,17 @@ def redirect(url: str, location: str, headers: Mapping[str, str], *, confined: b
     target = resolve(url, location)
     here, there = origin_of(url), origin_of(target)
     if here.scheme == "https" and there.scheme == "http":
-        raise LiveError("redirected from https to plain http", said=str(there))
+        raise ServerError("redirected from https to plain http", detail=str(there))
     if here == there:
         return target, headers
     if confined:
-        raise LiveError("redirected to another origin, which is not the one to be probed", said=str(there))
+        raise ServerError("redirected to another origin, which is not the one to be probed", detail=str(there))
     return target, {name: value for name, value in headers.items() if name.lower() in _SHAREABLE}
+
+
+def _is_untrusted(error: BaseException) -> bool:
+    """httpcore passes the error of the layer below as the argument of its own."""
+    return any(isinstance(one, ssl.SSLCertVerificationError) for one in (error, *error.args))
 
 
 def _wire_headers(url: str, origin: Origin, headers: Mapping[str, str]) -> list[tuple[bytes, bytes]]:
@@ -244,7 +250,7 @@ def _wire_headers(url: str, origin: Origin, headers: Mapping[str, str]) -> list[
         merged["authorization"] = "Basic " + base64.b64encode(b":".join(login)).decode()
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name) or name.lower() in _FRAMING or _CONTROL.search(value.strip()):
-            raise LiveError("has a header that HTTP cannot carry", said=name)
+            raise ServerError("has a header that HTTP cannot carry", detail=name)
         merged[name.lower()] = value.strip()
     return [(name.title().encode(), value.encode(errors="replace")) for name, value in merged.items()]
 

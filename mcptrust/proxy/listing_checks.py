@@ -1,4 +1,4 @@
-"""Holding what a server offers to the lock, the detectors and the policy."""
+"""Checking what a server lists against the lock, the detectors and the policy."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcptrust import catalogue
-from mcptrust.client.client import MODERN
-from mcptrust.client.lister import without_file_facts
+from mcptrust.client import apps
+from mcptrust.client.destination import Program
+from mcptrust.client.listing import without_file_facts
 from mcptrust.client.scrub import Scrubber
 from mcptrust.client.variables import referenced
 from mcptrust.collect.rules import Rules
@@ -23,8 +24,8 @@ from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_server
 from mcptrust.policy.score import score
 from mcptrust.proxy.arguments import matches
-from mcptrust.proxy.plan import ServerPlan
-from mcptrust.proxy.verdict import Reason, State, Verdict, evidence_of, objection, verdict_of
+from mcptrust.proxy.plan import DRIFT, REPEATED_KEY, ServerPlan
+from mcptrust.proxy.verdict import Reason, State, Verdict, evidence_of, reasons_for, verdict_of
 from mcptrust.text.diff import excerpts
 from mcptrust.text.document import written_key
 from mcptrust.text.escape import shorten
@@ -43,8 +44,8 @@ _LONGEST_VALUE = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
-    """One thing that a server offers, and what stands against it."""
+class ListedItem:
+    """One thing that a server lists, and the reasons to hide it or warn of it."""
 
     kind: ItemKind | None
     """None for the server's `instructions` and `serverInfo`."""
@@ -65,21 +66,22 @@ class Offer:
         return verdict_of(self.reasons) is Verdict.BLOCK
 
 
-class Inspector:
-    """Judges one server's listings. It keeps no state between them, so it can run on any thread."""
+class ListingChecks:
+    """Checks one server's listings. It keeps no state between them, so it can run on any thread."""
 
     def __init__(self, server: ServerPlan, rules: Rules, root: Path, scrubber: Scrubber) -> None:
         self._server = server
         self._rules = rules
         self._scrubber = scrubber
-        self._limits = for_server(rules.policy, server.surface)
+        self._limits = for_server(rules.policy, server.target)
         self._locked: dict[tuple[ItemKind | None, str], list[Json]] = {}
         for kind, key, raw in _parts(server.locked):
             self._locked.setdefault((kind, key), []).append(raw)
         # Pinning writes `${NAME}` where a server repeats a variable that it was given, and likewise for its folders.
         self._as_pinned = Scrubber()
+        variables = server.destination.env if isinstance(server.destination, Program) else os.environ
         for name in {name for _, text, _ in strings(dict(server.locked)) if "${" in text for name in referenced(text)}:
-            if value := server.target.env.get(name, "").strip():
+            if value := variables.get(name, "").strip():
                 self._as_pinned.add(value, f"${{{name}}}")
         if len(home := os.path.expanduser("~")) > 1:  # noqa: PTH111 (never raises)
             self._as_pinned.add_folder(Path(home), "~")
@@ -88,11 +90,11 @@ class Inspector:
     def is_locked(self, kind: ItemKind, key: str) -> bool:
         return (kind, key) in self._locked
 
-    def surface(self, content: Mapping[str, Json]) -> Target:
-        return replace(self._server.surface, listings=(build_listing(Coverage.LIVE, dict(content)),), findings=())
+    def target(self, content: Mapping[str, Json]) -> Target:
+        return replace(self._server.target, listings=(build_listing(Coverage.LIVE, dict(content)),), findings=())
 
-    def inspect(self, content: Mapping[str, Json], modern: bool) -> list[Offer]:
-        """An offer for each item that a client could ask for. Items that share a key stand or fall together."""
+    def inspect(self, content: Mapping[str, Json], *, modern: bool, has_apps: bool) -> list[ListedItem]:
+        """An entry for each item that a client could ask for. Items that share a key are hidden together."""
         parts = list(_parts(content))
         clean = [redact_value(self._scrubber.value(_comparable(kind, raw))) for kind, _, raw in parts]
         listing: dict[str, Json] = {}
@@ -101,36 +103,40 @@ class Inspector:
                 listing.setdefault(kind.value, []).append(value)
             else:
                 listing[key] = value
-        report = assess([self.surface(listing)], self._rules)
+        report = assess([self.target(listing)], self._rules)
         roles = {tool.name: tool.roles for tool in report.servers[0].tools}
         findings: dict[tuple[bool, str], list[Finding]] = {}
         for found in report.findings:
             owner = found.tool or (found.field or "").partition(".")[0]
             findings.setdefault((bool(found.tool), owner), []).append(found)
-        offers = []
+        listed_items = []
         for (kind, key, raw), value in zip(parts, clean, strict=True):
             name = item_name(value) if kind else key
             own_roles = roles.get(name, frozenset()) if kind is ItemKind.TOOL else frozenset()
-            offer = self._against_lock(Offer(kind, key, raw, State.OK, roles=own_roles), name, value, modern)
+            item = self._against_lock(
+                ListedItem(kind, key, raw, State.OK, roles=own_roles), name, value, modern, has_apps
+            )
             own = findings.get((bool(kind), shorten(name, catalogue.EVIDENCE_LIMIT)), [])
-            offers.append(replace(offer, reasons=(*offer.reasons, *self._threats(own), *self._denials(offer))))
-        blocked = {(offer.kind, offer.key): offer for offer in offers if offer.blocked}
-        return [replace(blocked.get((offer.kind, offer.key), offer), raw=offer.raw) for offer in offers]
+            listed_items.append(replace(item, reasons=(*item.reasons, *self._threats(own), *self._denials(item))))
+        blocked = {(item.kind, item.key): item for item in listed_items if item.blocked}
+        return [replace(blocked.get((item.kind, item.key), item), raw=item.raw) for item in listed_items]
 
-    def _against_lock(self, offer: Offer, name: str, value: Json, modern: bool) -> Offer:
-        what = f"the {offer.subject}" if offer.kind else f"the server's `{offer.key}`"
-        forms = (value, redact_value(self._as_pinned.value(_comparable(offer.kind, offer.raw))))
-        keys = {form[KEY_FIELD[offer.kind]] if offer.kind else offer.key for form in forms}
-        locked = [raw for key in sorted(keys) for raw in self._locked.get((offer.kind, key), ())]
+    def _against_lock(self, item: ListedItem, name: str, value: Json, modern: bool, has_apps: bool) -> ListedItem:
+        what = f"the {item.subject}" if item.kind else f"the server's `{item.key}`"
+        forms = (value, redact_value(self._as_pinned.value(_comparable(item.kind, item.raw))))
+        keys = {form[KEY_FIELD[item.kind]] if item.kind else item.key for form in forms}
+        locked = [raw for key in sorted(keys) for raw in self._locked.get((item.kind, key), ())]
         if not locked:
-            reasons = objection(self._server.calls.on_new, "onNew", f"{what} is not in the lock")
-            added = item_changes({}, value if isinstance(value, dict) else {offer.key: value})
-            return replace(offer, state=State.NEW, reasons=tuple(reasons), diff=_diff(list(added), offer.key))
+            reasons = reasons_for(self._server.calls.on_new, "onNew", f"{what} is not in the lock")
+            added = item_changes({}, value if isinstance(value, dict) else {item.key: value})
+            return replace(item, state=State.NEW, reasons=tuple(reasons), diff=_diff(list(added), item.key))
+        if not has_apps:
+            locked += [apps.without_metadata(one) for one in locked]
         changes = min((self._changes(name, one, form, modern) for form in forms for one in locked), key=len)
         if not changes:
-            return offer
-        reason = Reason(Verdict.BLOCK, "MTC-TOFU-001", f"{what} has changed since it was pinned")
-        return replace(offer, state=State.CHANGED, reasons=(reason,), diff=_diff(changes, offer.key))
+            return item
+        reason = Reason(Verdict.BLOCK, DRIFT.id, f"{what} has changed since it was pinned")
+        return replace(item, state=State.CHANGED, reasons=(reason,), diff=_diff(changes, item.key))
 
     def _changes(self, name: str, locked: Json, now: Json, modern: bool) -> list[Difference]:
         volatile = self._limits.live.volatile if self._limits.live else []
@@ -144,26 +150,26 @@ class Inspector:
 
     def _threats(self, findings: Sequence[Finding]) -> Iterator[Reason]:
         """An item is poisoned if its own findings would fail the gate."""
-        fails = score(findings).grade.rank < (self._limits.min_grade or Grade.B).rank if findings else False
+        fails = score(findings).grade < (self._limits.min_grade or Grade.B) if findings else False
         for found in findings:
             denied = not found.waiver and any(name_matches(pattern, found.rule) for pattern in self._limits.deny_rules)
             if denied or (fails and found.is_threat):
-                text = "it meets a rule in denyRules" if denied else "its text is poisoned"
+                text = "it matches a rule in denyRules" if denied else "its text is poisoned"
                 yield Reason(Verdict.BLOCK, found.rule, text, evidence_of(found))
 
-    def _denials(self, offer: Offer) -> Iterator[Reason]:
-        if offer.kind is ItemKind.TOOL and matches(offer.key, self._server.calls.deny_tools):
+    def _denials(self, item: ListedItem) -> Iterator[Reason]:
+        if item.kind is ItemKind.TOOL and matches(item.key, self._server.calls.deny_tools):
             yield Reason(Verdict.BLOCK, "denyTools", "the policy denies the tool")
-        if offer.kind is ItemKind.TOOL and (key := self._filter_against(offer.key)):
+        if item.kind is ItemKind.TOOL and (key := self._filter_against(item.key)):
             yield Reason(Verdict.BLOCK, key, "the server's entry switches the tool off")
-        if any(is_key and written_key(text) != text for _, text, is_key in strings(offer.raw)):
-            yield Reason(Verdict.BLOCK, "MTC-META-003", "its listing repeats a key")
-        for role in sorted(offer.roles.intersection(self._limits.deny_capabilities)):
+        if any(is_key and written_key(text) != text for _, text, is_key in strings(item.raw)):
+            yield Reason(Verdict.BLOCK, REPEATED_KEY.id, "its listing repeats a key")
+        for role in sorted(item.roles.intersection(self._limits.deny_capabilities)):
             yield Reason(Verdict.BLOCK, "denyCapabilities", f"the policy denies tools with the role {role}")
 
     def _filter_against(self, name: str) -> str | None:
         """The key of the config entry by which its own client would have left a tool out."""
-        launch = self._server.surface.launch
+        launch = self._server.target.launch
         for key, names in launch.settings.items() if launch else ():
             if key in _TOOL_FILTERS and isinstance(names, list) and (names or key != "available_tools"):
                 is_named = any(name_matches(str(pattern), name) for pattern in names)
@@ -174,8 +180,8 @@ class Inspector:
 
 def _parts(content: Mapping[str, Json]) -> Iterator[tuple[ItemKind | None, str, Json]]:
     for key in _ABOUT:
-        # A lock holds both, where a server shows each era its own.
-        yield from ((None, key, content[name]) for name in (key, f"{key} ({MODERN})") if content.get(name))
+        # A lock holds each form, as `instructions (LABEL)`, where a server shows different clients their own.
+        yield from ((None, key, raw) for name, raw in content.items() if name.partition(" (")[0] == key and raw)
     for kind, key in KEY_FIELD.items():
         for raw in items if isinstance(items := content.get(kind), list) else ():
             if isinstance(raw, dict) and isinstance(raw.get(key), str):

@@ -6,18 +6,22 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import FrameType
 from typing import Self
 
+from mcptrust.client.destination import Program
 from mcptrust.client.environment import base_environment, home_environment, npm_config
-from mcptrust.client.messages import Deliver, LiveError
-from mcptrust.client.plan import HOME, Program
+from mcptrust.client.messages import Deliver
+from mcptrust.client.plan import HOME
 from mcptrust.client.stdio import Stdio
+from mcptrust.net.errors import ServerError
+from mcptrust.registry.configuration import real_home
 
 
-class Children:
+class Processes:
     """A context in which any thread can start servers. Leaving it, by a signal too, ends them."""
 
     def __init__(self, user: int | None) -> None:
@@ -49,47 +53,43 @@ class Children:
             self._refuse_if_over()
             folder = self._cleanup.enter_context(TemporaryDirectory(prefix="mcptrust-", ignore_cleanup_errors=True))
             home = Path(folder).resolve()
-            self._cleanup.callback(_end_strays, home)
-            (home / ".npmrc").write_text(npm_config(os.environ, _real_home(), passed), "utf-8", "replace")
-            if self._user is not None and sys.platform != "win32":
+            self._cleanup.callback(_kill_detached, home)
+            (home / ".npmrc").write_text(npm_config(os.environ, real_home(), passed), "utf-8", "replace")
+            if sys.platform == "win32":
+                # Before npm 10.8.3, npx fails without %APPDATA%\npm.
+                (home / "npm").mkdir()
+            elif self._user is not None:
                 for path in (home / ".npmrc", home):
                     os.chown(path, self._user, self._user)
         return home
 
     def start(self, program: Program, home: Path, deliver: Deliver) -> Stdio:
-        base = base_environment(os.environ, _real_home())
+        base = base_environment(os.environ, real_home())
         fixed = {"PATH": base["PATH"], **home_environment(home)}
         given = {
             name: value.replace(HOME, str(home)) for name, value in program.env.items() if name.upper() not in fixed
         }
         env = {**base, **given, **fixed}
-        argv = [word.replace(HOME, str(home)) for word in program.argv]
+        argv = tuple(word.replace(HOME, str(home)) for word in program.argv)
         with self._lock:
             self._refuse_if_over()
-            self._started.append(Stdio(argv, env, program.cwd, deliver, user=self._user))
+            self._started.append(Stdio(replace(program, argv=argv, env=env), deliver, user=self._user))
             return self._started[-1]
 
     def _refuse_if_over(self) -> None:
         if self._over:
-            raise LiveError("was not started, because the run is ending")
+            raise ServerError("was not started, because the run is ending")
 
 
-def _end_strays(home: Path) -> None:
+def _kill_detached(home: Path) -> None:
     """End what left a server's process group, as a detached browser does. It is known by the home it inherited."""
     if sys.platform != "linux":
         return
-    mark = b"HOME=" + os.fsencode(home)
+    variable = b"HOME=" + os.fsencode(home)
     for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (only the names are wanted)
         with suppress(OSError):
-            if mark in Path("/proc", pid, "environ").read_bytes().split(b"\0"):
+            if variable in Path("/proc", pid, "environ").read_bytes().split(b"\0"):
                 os.kill(int(pid), signal.SIGKILL)
-
-
-def _real_home() -> Path:
-    try:
-        return Path.home()
-    except RuntimeError:
-        return Path(os.devnull)
 
 
 def _leave(number: int, _: FrameType | None) -> None:

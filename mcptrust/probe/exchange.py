@@ -1,17 +1,20 @@
-"""Single HTTP requests for the probes: paced, bounded, and kept as redacted evidence."""
+"""The probe's HTTP requests: paced, bounded, and kept as redacted evidence."""
 
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from mcptrust.client.guard import Guard
 from mcptrust.client.http import POST_HEADERS, SESSION, body_events
-from mcptrust.client.messages import Junk, LiveError, Received, encode
+from mcptrust.client.messages import Junk, Received, encode, to_events
 from mcptrust.client.oauth import MAX_DOCUMENT_BYTES
 from mcptrust.client.scrub import CREDENTIAL, Scrubber
-from mcptrust.client.web import Reply, fetch
+from mcptrust.client.sse import EventStream
 from mcptrust.model.location import Json
+from mcptrust.net.errors import Response, ServerError
+from mcptrust.net.guard import Guard
+from mcptrust.net.http import Reply, fetch
 
 INTERVAL = 0.21
 """Seconds between requests: a little under 5 a second."""
@@ -50,8 +53,16 @@ class Exchange:
     """Unredacted. Of an event stream, the answer or the first event."""
     answer: Json = field(default=None, repr=False)
     """The JSON-RPC answer in the body."""
-    error: LiveError | None = None
+    error: ServerError | None = None
     seconds: float = 0.0
+
+    @classmethod
+    def of(cls, response: Response) -> "Exchange":
+        answer = None
+        with suppress(ServerError):
+            messages = (one.message for one in to_events(response.body.encode()) if isinstance(one, Received))
+            answer = next((message for message in messages if "method" not in message), None)
+        return cls(status=response.status, headers=response.headers, body=response.body, answer=answer)
 
     @property
     def result(self) -> Json:
@@ -79,7 +90,7 @@ class Exchange:
 
 
 @dataclass(frozen=True, slots=True)
-class Wire:
+class Requester:
     guard: Guard
     scrubber: Scrubber
     credentials: Mapping[str, str] = field(repr=False)
@@ -89,24 +100,20 @@ class Wire:
     def request_deadline(self) -> float:
         return min(self.deadline, time.monotonic() + REQUEST_SECONDS)
 
-    def within(self, seconds: float) -> "Wire":
+    def within(self, seconds: float) -> "Requester":
         return replace(self, deadline=min(self.deadline, time.monotonic() + seconds))
 
-    def roaming(self) -> "Wire":
+    def unconfined(self) -> "Requester":
         """The same, following redirects to other origins."""
         return replace(self, guard=replace(self.guard, confined=False))
-
-    def post(self, url: str, headers: Mapping[str, str], message: Json | bytes) -> Exchange:
-        body = message if isinstance(message, bytes) else encode(message)
-        return self.send("POST", url, {**POST_HEADERS, **headers}, body)
 
     def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Exchange:
         """Never raises: an exchange without a status carries its error."""
         started = time.monotonic()
         read = _read_answer if method == "POST" else _read_start
         try:
-            seen = fetch(self.guard, method, url, headers, body, read=read, deadline=self.request_deadline)
-        except LiveError as error:
+            seen = Exchange.of(fetch(self.guard, method, url, headers, body, read=read, deadline=self.request_deadline))
+        except ServerError as error:
             seen = Exchange(error=error)
         seen = self.shown(replace(seen, seconds=time.monotonic() - started))
         return replace(seen, request=self.describe(method, url, headers, body))
@@ -134,20 +141,15 @@ class Wire:
         )
 
 
-def head_of(reply: Reply) -> Exchange:
-    return Exchange(status=reply.status, headers=dict(reply.headers.items()))
-
-
-def _read_answer(reply: Reply) -> Exchange:
-    seen = head_of(reply)
-    for event in body_events(reply):
+def _read_answer(reply: Reply) -> Response:
+    junk = ""
+    for event in body_events(reply, EventStream()):
         if isinstance(event, Junk):
-            seen = replace(seen, body=event.text)
+            junk = event.text
         elif isinstance(event, Received) and "method" not in event.message:
-            return replace(seen, body=encode(event.message).decode(), answer=event.message)
-    return seen
+            return reply.summary(encode(event.message).decode())
+    return reply.summary(junk)
 
 
-def _read_start(reply: Reply) -> Exchange:
-    body = b"" if reply.is_stream else reply.start(MAX_DOCUMENT_BYTES)
-    return replace(head_of(reply), body=body.decode(errors="replace"))
+def _read_start(reply: Reply) -> Response:
+    return reply.summary("" if reply.is_stream else reply.start(MAX_DOCUMENT_BYTES).decode(errors="replace"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from mcptrust import catalogue
-from mcptrust.model.finding import Finding
+from mcptrust.model.finding import Finding, Rule
 from mcptrust.model.levels import Severity
 from mcptrust.model.target import Check, Outcome
 from mcptrust.text.escape import shorten
@@ -24,8 +24,8 @@ class Evidence(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
-    rule: str
+class Result:
+    rule: Rule
     outcome: Outcome
     summary: str
     evidence: Sequence[Evidence] = ()
@@ -36,7 +36,7 @@ class Verdict:
     def as_check(self) -> Check:
         requests = "\n\n".join(one.request for one in self.evidence)
         return Check(
-            self.rule, self.outcome, self.summary, requests, "\n\n".join(one.response for one in self.evidence)
+            self.rule.id, self.outcome, self.summary, requests, "\n\n".join(one.response for one in self.evidence)
         )
 
     def as_finding(self) -> Finding:
@@ -53,32 +53,32 @@ class Verdict:
         )
 
 
-def passed(rule: str, summary: str, *evidence: Evidence) -> Verdict:
-    return Verdict(rule, Outcome.PASS, summary, evidence)
+def passed(rule: Rule, summary: str, *evidence: Evidence) -> Result:
+    return Result(rule, Outcome.PASS, summary, evidence)
 
 
-def failed(rule: str, summary: str, *evidence: Evidence, severity: Severity | None = None) -> Verdict:
-    return Verdict(rule, Outcome.FAIL, summary, evidence, severity)
+def failed(rule: Rule, summary: str, *evidence: Evidence, severity: Severity | None = None) -> Result:
+    return Result(rule, Outcome.FAIL, summary, evidence, severity)
 
 
-def unknown(rule: str, summary: str, *evidence: Evidence) -> Verdict:
-    return Verdict(rule, Outcome.INDETERMINATE, summary, evidence)
+def unknown(rule: Rule, summary: str, *evidence: Evidence) -> Result:
+    return Result(rule, Outcome.INDETERMINATE, summary, evidence)
 
 
-def inapplicable(rule: str, summary: str, *evidence: Evidence) -> Verdict:
-    return Verdict(rule, Outcome.NOT_APPLICABLE, summary, evidence)
+def inapplicable(rule: Rule, summary: str, *evidence: Evidence) -> Result:
+    return Result(rule, Outcome.NOT_APPLICABLE, summary, evidence)
 
 
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """One verdict for several tries of a check, with the evidence of all that ended alike."""
+def worst(results: Iterable[Result]) -> Result:
+    """One result for several tries of a check, with the evidence of all that ended alike."""
 
-    def rank(verdict: Verdict) -> tuple[int, int]:
-        severity = verdict.severity or catalogue.rule(verdict.rule).severity
-        return _WORST_FIRST.index(verdict.outcome), -severity.rank
+    def rank(result: Result) -> tuple[int, int]:
+        severity = result.severity or result.rule.severity
+        return _WORST_FIRST.index(result.outcome), -severity.rank
 
-    first, *others = sorted(verdicts, key=rank)
-    evidence = [one for verdict in (first, *others) if rank(verdict) == rank(first) for one in verdict.evidence]
-    return Verdict(first.rule, first.outcome, first.summary, evidence, first.severity)
+    first, *others = sorted(results, key=rank)
+    evidence = [one for result in (first, *others) if rank(result) == rank(first) for one in result.evidence]
+    return Result(first.rule, first.outcome, first.summary, evidence, first.severity)
 
 
 def _brief_request(text: str) -> str:

@@ -1,12 +1,24 @@
 """Asking an opened server for everything that it offers. No tool is ever called."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from mcptrust import data
-from mcptrust.client.client import INVALID_PARAMS, METHOD_NOT_FOUND, MODERN, Client
-from mcptrust.client.messages import MAX_MESSAGE_BYTES, Event, Junk, LiveError, Received, RpcError, is_request
+from mcptrust.client import apps
+from mcptrust.client.client import MODERN, Client
+from mcptrust.client.messages import (
+    INVALID_PARAMS,
+    MAX_MESSAGE_BYTES,
+    METHOD_NOT_FOUND,
+    Event,
+    Junk,
+    Received,
+    RpcError,
+    is_request,
+)
+from mcptrust.lock.entry import canonical
 from mcptrust.model.location import Json, strings
 from mcptrust.model.target import ItemKind
+from mcptrust.net.errors import ServerError
 from mcptrust.text.escape import as_text
 from mcptrust.text.limits import MAX_TOOLS
 
@@ -24,7 +36,7 @@ METHODS = {
 
 
 class Traffic:
-    """Watches one listing: bounds it, and remembers what the server did beside answering."""
+    """Watches one listing: bounds it, and remembers what the server did besides answering."""
 
     def __init__(self) -> None:
         self.requests: list[Json] = []
@@ -49,13 +61,13 @@ class Traffic:
             if is_request(event.message):
                 self.requests.append(event.message)
         if self._bytes > MAX_TOTAL_BYTES:
-            raise LiveError(f"flooded the connection with more than {MAX_TOTAL_BYTES >> 20} MiB")
+            raise ServerError(f"flooded the connection with more than {MAX_TOTAL_BYTES >> 20} MiB")
         if self._messages > MAX_MESSAGES or len(self.requests) > MAX_REQUESTS:
-            raise LiveError("flooded the connection with messages")
+            raise ServerError("flooded the connection with messages")
 
 
 def list_era(client: Client, traffic: Traffic, deadline: float) -> dict[str, Json]:
-    """What the server offers in the client's era. Raises LiveError rather than return a part of it."""
+    """What the server offers in the client's era. Raises ServerError rather than return a part of it."""
     changes = traffic.list_changes
     content = _list_once(client, deadline)
     # Servers add tools once they have seen the client's capabilities, and a real client would ask again.
@@ -65,7 +77,7 @@ def list_era(client: Client, traffic: Traffic, deadline: float) -> dict[str, Jso
 def _list_once(client: Client, deadline: float) -> dict[str, Json]:
     lists = {kind.value: list_items(client, kind, deadline) for kind in ItemKind}
     lists[ItemKind.RESOURCE.value] = [without_file_facts(item) for item in lists[ItemKind.RESOURCE.value]]
-    return {**client.greeting.about, **{key: items for key, items in lists.items() if items}}
+    return {**client.handshake.about, **{key: items for key, items in lists.items() if items}}
 
 
 def list_items(client: Client, kind: ItemKind, deadline: float) -> list[Json]:
@@ -79,10 +91,10 @@ def list_items(client: Client, kind: ItemKind, deadline: float) -> list[Json]:
         if (cursor := page.get("nextCursor")) is None:
             return items
         if as_text(cursor) in cursors:
-            raise LiveError(f"repeated a cursor of {method}, so its list never ends")
+            raise ServerError(f"repeated a cursor of {method}, so its list never ends")
         cursors.add(as_text(cursor))
         if len(cursors) >= MAX_PAGES:
-            raise LiveError(f"sent more than {MAX_PAGES:,} pages of {method}")
+            raise ServerError(f"sent more than {MAX_PAGES:,} pages of {method}")
         # An empty string is a real cursor. It is also how some languages write none, and then it leads nowhere new.
         try:
             page = client.request(method, {"cursor": cursor}, deadline)
@@ -94,12 +106,12 @@ def list_items(client: Client, kind: ItemKind, deadline: float) -> list[Json]:
         if cursor == "" and (more == first or not (more or page.get("nextCursor"))):
             return items
         items += more
-    raise LiveError(f"listed more than {MAX_TOOLS:,} {kind.noun}s")
+    raise ServerError(f"listed more than {MAX_TOOLS:,} {kind.noun}s")
 
 
 def _first_page(client: Client, kind: ItemKind, deadline: float) -> Json:
     """None if the server has no such list."""
-    is_declared = METHODS[kind].partition("/")[0] in client.greeting.capabilities
+    is_declared = METHODS[kind].partition("/")[0] in client.handshake.capabilities
     # Many clients ask for tools whether or not they are declared.
     if not is_declared and kind is not ItemKind.TOOL:
         return None
@@ -107,7 +119,7 @@ def _first_page(client: Client, kind: ItemKind, deadline: float) -> Json:
     is_optional = not (is_declared and kind is ItemKind.TOOL)
     try:
         page = client.request(METHODS[kind], {}, deadline)
-    except LiveError as error:
+    except ServerError as error:
         if is_optional and (lacks_method(error) or (isinstance(error, RpcError) and not is_declared)):
             return None
         raise
@@ -118,15 +130,15 @@ def _items_of(page: Json, kind: ItemKind) -> list[Json]:
     # Go writes an empty list as null.
     if kind.value in page and isinstance(items := page[kind.value], list | None):
         return items or []
-    raise LiveError(f"answered {METHODS[kind]} without a `{kind.value}` list")
+    raise ServerError(f"answered {METHODS[kind]} without a `{kind.value}` list")
 
 
-def lacks_method(error: LiveError) -> bool:
+def lacks_method(error: ServerError) -> bool:
     """Whether an error says that the server does not have the method."""
     if isinstance(error, RpcError) and error.code == METHOD_NOT_FOUND:
         return True
     phrases = data.load("live.toml")["unknown_method"]
-    return error.status == 501 or any(phrase in error.said.lower() for phrase in phrases)
+    return error.status == 501 or any(phrase in error.detail.lower() for phrase in phrases)
 
 
 def without_file_facts(resource: Json) -> Json:
@@ -142,14 +154,33 @@ def without_file_facts(resource: Json) -> Json:
 
 def merge_eras(legacy: dict[str, Json], modern: dict[str, Json]) -> dict[str, Json]:
     """Add the text that a server shows to modern clients only. The eras differ in structure even when it is honest."""
-    merged = dict(legacy)
-    for key, value in modern.items():
+
+    def with_new_text(known: list[Json], items: list[Json]) -> list[Json]:
+        texts = {(_name(item), text) for item in known for text in _texts(item)}
+        return [item for item in items if any((_name(item), text) not in texts for text in _texts(item))]
+
+    return _merge(legacy, modern, MODERN, with_new_text)
+
+
+def merge_without_apps(with_apps: dict[str, Json], without: dict[str, Json]) -> dict[str, Json]:
+    """Add what a server shows to clients without MCP Apps, where it differs by more than that extension's metadata."""
+
+    def different(known: list[Json], items: list[Json]) -> list[Json]:
+        forms = {canonical(form) for item in known for form in (item, apps.without_metadata(item))}
+        return [item for item in items if canonical(item) not in forms]
+
+    return _merge(with_apps, without, "without MCP Apps", different)
+
+
+def _merge(
+    first: dict[str, Json], second: dict[str, Json], label: str, added: Callable[[list[Json], list[Json]], list[Json]]
+) -> dict[str, Json]:
+    merged = dict(first)
+    for key, value in second.items():
         if key in tuple(ItemKind):
-            known = {(_name(item), text) for item in legacy.get(key, []) for text in _texts(item)}
-            extra = [item for item in value if any((_name(item), text) not in known for text in _texts(item))]
-            merged[key] = legacy.get(key, []) + extra
-        elif not set(_texts(value)) <= set(_texts(legacy.get(key))):
-            merged[f"{key} ({MODERN})" if key in legacy else key] = value
+            merged[key] = first.get(key, []) + added(first.get(key, []), value)
+        elif not set(_texts(value)) <= set(_texts(first.get(key))):
+            merged[f"{key} ({label})" if key in first else key] = value
     return merged
 
 

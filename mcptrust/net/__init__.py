@@ -1,0 +1,1 @@
+"""The one HTTP stack, and the guard that decides which addresses it may connect to."""
