@@ -9,7 +9,7 @@ from mcptrust.model.finding import Finding, Waiver
 from mcptrust.model.location import Location
 from mcptrust.model.report import AgentFileReport, ContextReport, Report, ServerReport, Violation
 from mcptrust.model.steps import Checked, CheckedContext, CheckedTarget
-from mcptrust.model.target import Target
+from mcptrust.model.target import GrantKind, Target
 from mcptrust.policy.capability import capability
 from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_file, for_server
@@ -76,6 +76,7 @@ class _Verdict:
                 paths,
                 target.use,
                 target.notes,
+                tuple(grant for grant in target.grants if grant.kind is GrantKind.RUNS),
             )
         )
         self.violations += check_agent_file(self._file_limits, target, findings)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from mcptrust.model.finding import Finding, Waiver
 from mcptrust.model.levels import Capability, Category, Confidence, Coverage, Grade, Role, Severity, Status
 from mcptrust.model.location import Json, Location
-from mcptrust.model.target import Check, Package, PackageFacts, TargetKind, Transport, Use
+from mcptrust.model.target import Check, Grant, Package, PackageFacts, TargetKind, Transport, Use
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +90,8 @@ class AgentFileReport:
     files: tuple[str, ...] = ()
     use: Use = Use.LOADED
     notes: tuple[str, ...] = ()
+    runs: tuple[Grant, ...] = ()
+    """The commands that a client starts for it, and when."""
 
 
 @dataclass(frozen=True, slots=True)

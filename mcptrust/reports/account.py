@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from mcptrust.model.finding import subject_of
 from mcptrust.model.location import Json, Location
-from mcptrust.model.report import Change, ChangeKind, Report
-from mcptrust.model.target import FileRole, GrantKind, TargetKind, Use
+from mcptrust.model.report import AgentFileReport, Change, ChangeKind, Report
+from mcptrust.model.target import FileRole, Grant, GrantKind, TargetKind, Use
 from mcptrust.reports import common, tables
 from mcptrust.text.diff import line_diff
 from mcptrust.text.escape import as_text
@@ -18,19 +18,17 @@ QUIETLY_CHANGED = "Source or instruction text changed in {}."
 
 _ITEMS = ("tool", "prompt", "resource", "template")
 _GRANTS = {
-    GrantKind.RUNS: ("Now runs on {}", "No longer runs on {}", "Runs another command on {}"),
-    GrantKind.ALLOWS: ("Now allowed without asking, by {}", "No longer allowed by {}", "Allowed by {}"),
-    GrantKind.DENIES: ("Now denied by {}", "No longer denied by {}", "Denied by {}"),
-    GrantKind.SENDS: (
-        "Traffic now goes, by {}, to",
-        "Traffic no longer goes, by {}, to",
-        "Traffic goes elsewhere, by {}",
-    ),
-    GrantKind.ENVIRONMENT: ("Now sets the variable {}", "No longer sets the variable {}", "The variable {}"),
-    GrantKind.LOADS: ("Now loads {}", "No longer loads {}", "Loads {}"),
-    GrantKind.SETTING: ("Now sets {}", "No longer sets {}", "The setting {}"),
+    GrantKind.RUNS: ("Now runs ({})", "No longer runs ({})", "Runs another command ({})"),
+    GrantKind.ALLOWS: ("Now allowed without asking ({})", "No longer allowed ({})", "Allowed without asking ({})"),
+    GrantKind.DENIES: ("Now denied ({})", "No longer denied ({})", "Denied ({})"),
+    GrantKind.SENDS: ("Traffic ({}) now goes to", "Traffic ({}) no longer goes to", "Traffic ({}) now goes to"),
+    GrantKind.ENVIRONMENT: ("Now sets the variable {}", "No longer sets the variable {}", "Changes the variable {}"),
+    GrantKind.LOADS: ("Now loads ({})", "No longer loads ({})", "Now loads ({})"),
+    GrantKind.SETTING: ("Now sets {}", "No longer sets {}", "Changes {}"),
 }
 """The words for a grant that was added, removed and changed."""
+_LISTED = (GrantKind.ALLOWS, GrantKind.DENIES, GrantKind.LOADS)
+_NAMED_BY_FILE = (TargetKind.HOOK, TargetKind.SETTINGS)
 _FILES = {
     FileRole.SCRIPT: "Script",
     FileRole.ENV: "Environment file",
@@ -74,7 +72,8 @@ class ChangedTarget:
 
     @property
     def noun(self) -> str:
-        return f"Example {self.kind}" if self.is_example else self.kind.capitalize()
+        noun = {TargetKind.HOOK: "hooks in", TargetKind.SETTINGS: "settings in"}.get(self.kind, self.kind)
+        return f"Example {noun}" if self.is_example else noun.capitalize()
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,17 +125,25 @@ def describe(changes: Iterable[Change], report: Report) -> list[ChangedTarget]:
     groups: dict[tuple[bool, TargetKind, str], list[Change]] = {}
     for change in changes:
         target = targets.get(change.server)
-        name = target.name if target else _removed(change)[1]
+        path, name = (target.location.path, target.name) if target else _removed(change)
+        name = path if change.target_kind in _NAMED_BY_FILE else name
         groups.setdefault((bool(target and target.use is Use.EXAMPLE), change.target_kind, name), []).append(change)
     described = []
     for (is_example, kind, name), found in sorted(groups.items(), key=lambda group: group[0][0]):
         places: dict[str, Location] = {}
+        runs = first.runs if isinstance(first := targets.get(found[0].server), AgentFileReport) else ()
         for change in found:
             target = targets.get(change.server)
             home = target.location if target else Location(_removed(change)[0])
             places.setdefault(change.server, home if change.part == "file" else change.location or home)
         described.append(
-            ChangedTarget(name, kind, is_example, tuple(places.values()), tuple(_statements(found, places)))
+            ChangedTarget(
+                name,
+                kind,
+                is_example,
+                tuple(places.values()),
+                tuple(_statements(_with_lists_joined(found), places, runs)),
+            )
         )
     return described
 
@@ -153,7 +160,25 @@ def _content(change: Change) -> str:
     return as_text([change.summary, change.before, change.after])
 
 
-def _statements(changes: list[Change], places: dict[str, Location]) -> Iterator[Statement]:
+def _with_lists_joined(changes: list[Change]) -> list[Change]:
+    """The rules that one list gains are one change, with a line for each."""
+    groups: dict[object, list[Change]] = {}
+    for number, one in enumerate(changes):
+        is_listed = one.part == "grant" and one.field in _LISTED and one.kind is not ChangeKind.CHANGED
+        groups.setdefault((one.server, one.kind, one.name, one.field) if is_listed else number, []).append(one)
+
+    def joined(values: Iterable[Json]) -> str:
+        return "\n".join(as_text(value) for value in values if value is not None)
+
+    return [
+        replace(group[0], before=joined(one.before for one in group), after=joined(one.after for one in group))
+        if len(group) > 1
+        else group[0]
+        for group in groups.values()
+    ]
+
+
+def _statements(changes: list[Change], places: dict[str, Location], runs: Sequence[Grant]) -> Iterator[Statement]:
     launches = {(one.server, as_text(one.after)) for one in changes if one.part == "launch"}
     repeats: dict[str, list[Change]] = {}
     for change in sorted(changes, key=lambda one: (one.part == "roles", one.part == "file")):
@@ -163,10 +188,12 @@ def _statements(changes: list[Change], places: dict[str, Location]) -> Iterator[
             repeats.setdefault(_content(change), []).append(change)
     for found in repeats.values():
         ids = dict.fromkeys(change.server for change in found)
-        yield replace(_statement(found[0]), only_in=tuple(places[one] for one in ids) if len(ids) < len(places) else ())
+        yield replace(
+            _statement(found[0], runs), only_in=tuple(places[one] for one in ids) if len(ids) < len(places) else ()
+        )
 
 
-def _statement(change: Change) -> Statement:
+def _statement(change: Change, runs: Sequence[Grant]) -> Statement:
     names = tuple(name for name in (change.name, change.field) if name is not None)
     before = None if change.kind is ChangeKind.ADDED else as_text(change.before)
     after = None if change.kind is ChangeKind.REMOVED else as_text(change.after)
@@ -183,7 +210,7 @@ def _statement(change: Change) -> Statement:
             words = _GRANTS[GrantKind(str(change.field))][list(ChangeKind).index(change.kind)]
             return Statement(words, names[:1], before, after)
         case "file" if change.field in _FILES:
-            return _file(change)
+            return _file(change, runs)
         case "gap":
             return Statement("No longer fully checked", after=after)
         case "roles" if isinstance(change.before, list) and isinstance(change.after, list):
@@ -204,13 +231,25 @@ def _statement(change: Change) -> Statement:
     return Statement(f"{noun} {' › '.join(['{}'] * len(names))}".rstrip() + verb, names, before, after)
 
 
-def _file(change: Change) -> Statement:
+def _file(change: Change, runs: Sequence[Grant]) -> Statement:
     words, names = f"{_FILES[FileRole(str(change.field))]} {{}}", (str(change.name),)
     if change.kind is ChangeKind.REMOVED:
         return Statement(f"{words} is no longer used", names)
+    words += f" {change.kind}"
+    if when := _when_it_runs(change, runs):
+        words, names = f"{words}. It runs automatically ({', '.join(['{}'] * len(when))})", (*names, *when)
     if change.after is None:
-        return Statement(f"{words} {change.kind}; it is binary or too large to show", names)
-    return Statement(f"{words} {change.kind}", names, diff=tuple(line_diff(change.before or "", change.after)))
+        return Statement(f"{words}. It is binary or too large to show", names)
+    return Statement(words, names, diff=tuple(line_diff(change.before or "", change.after)))
+
+
+def _when_it_runs(change: Change, runs: Sequence[Grant]) -> list[str]:
+    """By the commands that name the file. One that none names is reached through a hook's script, or is not run."""
+    if change.field not in (FileRole.SCRIPT, FileRole.SOURCE):
+        return []
+    named = [grant.name for grant in runs if str(change.name).rpartition("/")[2] in grant.value]
+    reached = [grant.name for grant in runs if len(runs) == 1 and change.target_kind is TargetKind.HOOK]
+    return list(dict.fromkeys(named or reached))
 
 
 def _launch(launch: Json) -> str | None:

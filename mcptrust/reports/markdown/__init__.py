@@ -21,7 +21,11 @@ __all__ = ["SUMMARY_LIMIT", "Page", "render", "render_error", "title"]
 SUMMARY_LIMIT = 1_000_000
 """What a job summary may hold, in bytes. GitHub drops one over 1 MiB whole."""
 
-_NOUNS = {TargetKind.SETTINGS: "settings file", TargetKind.INSTRUCTIONS: "instruction file"}
+_NOUNS = {
+    TargetKind.HOOK: "hook file",
+    TargetKind.SETTINGS: "settings file",
+    TargetKind.INSTRUCTIONS: "instruction file",
+}
 
 
 def render(report: Report, page: Page | None = None, limit: int | None = None) -> str:
@@ -80,7 +84,6 @@ def _news(report: Report, entries: Mapping[Section, Sequence[triage.Entry]], ope
     touched = [plural(kinds.count(kind), _NOUNS.get(kind, kind)) for kind in TargetKind if kind in kinds]
     added = sum(entry.is_new and entry.worst.is_threat for found in entries.values() for entry in found)
     deeds = {
-        f"touches {', '.join(touched)}": touched,
         **dict.fromkeys(account.effects(change.changes), True),
         f"adds {plural(added, 'finding')}": added,
         f"fixes {plural(change.fixed, 'finding')}": change.fixed,
@@ -88,9 +91,15 @@ def _news(report: Report, entries: Mapping[Section, Sequence[triage.Entry]], ope
         "edits the gate's rules": change.rule_edits,
         "edits the gate's workflow": change.workflow_edits,
     }
+    done = _listed([deed for deed, holds in deeds.items() if holds])
+    if touched:
+        return f"**This change touches {_listed(touched)}.{f' It {done}.' * bool(done)}**<br>"
     otherwise = "edits only source or instruction text" if change.quiet_files else "touches no server or agent file"
-    *most, last = [deed for deed, done in deeds.items() if done] or [otherwise]
-    return f"**This change {', '.join(most)}{' and ' * bool(most)}{last}.**<br>"
+    return f"**This change {done or otherwise}.**<br>"
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def _what_to_do(report: Report, page: Page) -> Iterator[Entry]:

@@ -26,7 +26,11 @@ def changed_target(target: ChangedTarget, page: Page) -> Group:
         )
     if len(new_items) > _MAX_OPEN_ITEMS:
         new_items = ["\n", folded(f"{len(new_items)} tools, prompts or resources added", new_items)]
-    heading = " · ".join(filter(None, [f"**{target.noun} {code(target.name)}**", some(map(page.place, target.places))]))
+    places = some(map(page.place, target.places))
+    if [place.path for place in target.places] == [target.name]:
+        heading = f"**{target.noun}** {places}"
+    else:
+        heading = f"**{target.noun} {code(target.name)}**" + f" · {places}" * bool(places)
     return Group(f"{heading}\n\n", bullets + new_items, label=label)
 
 

@@ -17,7 +17,7 @@ def target_tables(report: Report, page: Page) -> Iterator[Entry]:
         notes = [f"- Tools, {word}: {prose(meaning)}\n" for word, meaning in tables.legend(one.servers).items()]
         targets: list[TargetReport] = [*one.servers, *one.agent_files]
         notes += dict.fromkeys(f"- {code(each.name)}: {prose(note)}\n" for each in targets for note in each.notes)
-        parts = [rows, Group("", notes)]
+        parts = [rows, Group("", notes)] if notes else [rows]
         if report.comparison or one.is_examples or one.agent_files:
             yield folded(f"All {one.title.lower()} ({len(rows.entries)})", parts, label=f'"{one.title}"')
         else:

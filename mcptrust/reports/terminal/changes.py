@@ -38,7 +38,7 @@ def write_changes(console: Console, report: Report) -> None:
 
 def _targets(console: Console, targets: Iterable[ChangedTarget]) -> None:
     for target in targets:
-        places = ", ".join(filter(None, map(str, target.places)))
+        places = ", ".join(str(place) for place in target.places if place.path not in ("", target.name))
         console.line("  ", (f"{target.noun} {target.name}", "bold"), (f"  {places}", "dim"))
         for statement in target.statements:
             _statement(console, statement)

@@ -52,8 +52,8 @@ def _servers(console: Console, table: Table, pending: Collection[str]) -> None:
 def _agent_files(console: Console, table: Table, details: bool) -> None:
     worst_first = sorted(table.agent_files, key=lambda one: (one.score.grade, one.score.value))
     shown = worst_first if details else worst_first[:_AGENT_FILES_SHOWN]
-    header = [(name, "dim") for name in ("file", "grade", "kind", "client")]
-    console.table([header, *([*_name_and_grade(one), (one.kind, ""), (one.client or "", "")] for one in shown)])
+    header = [(name, "dim") for name in ("agent file", "grade", "client")]
+    console.table([header, *([*_name_and_grade(one), (one.client or "", "")] for one in shown)])
     if rest := worst_first[len(shown) :]:
         console.line((f"  and {len(rest)} more, none below {tables.grade(rest[0])}; --details shows all", "dim"))
 
