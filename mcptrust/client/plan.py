@@ -51,7 +51,7 @@ def make_plan(target: Target, policy: Policy, access: Access, scrubber: Scrubber
     assert target.launch
     admit(target, policy)
     launch = target.launch.unredacted or target.launch
-    live = for_server(policy, target).live or Live.model_validate({})
+    live = for_server(policy, target).live or Live()
     passed = _passed(policy, live, access.env)
     for name, value in [*passed.items(), *(access.headers.items() if is_typed(target) else ())]:
         scrubber.add_variable(name, value)

@@ -28,7 +28,6 @@ from mcptrust.model.target import Observation
 from mcptrust.net.errors import PrivateAddressError, ServerError, TimedOutError
 from mcptrust.text.escape import shorten
 
-NOT_SCANNED = catalogue.rule("MTC-META-002")
 REPEATED_KEY = catalogue.rule("MTC-META-003")
 SAMPLING = catalogue.rule("MTC-CAP-009")
 ELICITATION = catalogue.rule("MTC-CAP-010")
@@ -201,4 +200,4 @@ def unlisted(
             hint = advice.private_address
         message = f"The server {lead}{scrubber.explain(error).rstrip('.')}. {hint}".rstrip()
     # What a server says varies from run to run, and would void a waiver.
-    return catalogue.finding(NOT_SCANNED, message, evidence=evidence, basis=scrubber.quote(error.cause))
+    return catalogue.finding(catalogue.UNREADABLE, message, evidence=evidence, basis=scrubber.quote(error.cause))

@@ -42,7 +42,7 @@ def build_request(
 ) -> Request:
     """`scanning` must stay open until the scan has ended."""
     checkout = WorkTree(workspace.root)
-    access = Access(run=inputs.run, online=inputs.online, env=inputs.env, progress=runner.log)
+    access = Access(run=inputs.run, online=inputs.online, env=inputs.env, in_action=True, progress=runner.log)
     request = Request(
         root=workspace.root,
         paths=workspace.paths,

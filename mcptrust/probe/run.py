@@ -14,7 +14,7 @@ from mcptrust.client.messages import RpcError
 from mcptrust.client.observe import prepare
 from mcptrust.client.plan import Plan
 from mcptrust.client.processes import Processes
-from mcptrust.client.session import NOT_SCANNED, Session, unlisted
+from mcptrust.client.session import Session, unlisted
 from mcptrust.inputs.typed import target_for_url
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.finding import Finding
@@ -45,7 +45,7 @@ class Scope:
 def probe_url(url: str, access: Access) -> tuple[Target, Observation]:
     """The passive checks of a URL that the user gave."""
     target = target_for_url(url)
-    return target, probe(target, Policy.model_validate({}), access, Scope())
+    return target, probe(target, Policy(), access, Scope())
 
 
 def probe(target: Target, policy: Policy, access: Access, scope: Scope) -> Observation:
@@ -185,4 +185,4 @@ def _out_of_time(access: Access) -> Finding:
 
 
 def _cut_short(why: str) -> Finding:
-    return catalogue.finding(NOT_SCANNED, f"The checks were not finished: {why}", basis="unfinished checks")
+    return catalogue.finding(f"The checks were not finished: {why}", basis="unfinished checks")

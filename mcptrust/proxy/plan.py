@@ -63,7 +63,7 @@ def make_plan(request: Request, command: Sequence[str], *, monitor: bool, withhe
     """For `command`, or else for the config that is the request's one path. Servers do not inherit `withheld`."""
     files = WorkTree(request.root)
     rules = load_rules(files, request)
-    runtime = rules.policy.runtime or Runtime.model_construct()
+    runtime = rules.policy.runtime or Runtime()
     lock = read_lock(files, request.lockfile or LOCK_FILE)
     if lock is None and request.lockfile:
         raise McptrustError(f"there is no such lock; {PIN} writes one", request.lockfile)
@@ -90,7 +90,7 @@ def _server(
     calls: CallRules = runtime
     for pattern, override in runtime.servers.items():
         if means(pattern, target):
-            calls = calls.model_copy(update={name: getattr(override, name) for name in override.model_fields_set})
+            calls = replace(calls, **override.given)
     reasons = []
     if why := rejection(rules.policy, target):
         reasons.append(Reason(Verdict.BLOCK, "servers", f"the policy rejects the server: {why}"))

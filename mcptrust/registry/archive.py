@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 
-from mcptrust.registry.service import NotCheckedError
+from mcptrust.text.document import UnreadableError
 
 MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 MAX_FILES = 50_000
@@ -30,25 +30,33 @@ def failed_digest(content: bytes, digests: Mapping[str, bytes]) -> str | None:
 
 
 def unpack(content: bytes) -> dict[str, bytes]:
-    """The regular files by their path from the package's root. Of two with one path the later counts, as on disk."""
-    files = {}
-    try:
-        entries = _zip(content) if content.startswith(b"PK") else _tar(content)
-        for name, body in entries:
-            files[posixpath.normpath("/" + name.replace("\\", "/")).lstrip("/")] = body
-    except _DAMAGED:
-        raise NotCheckedError("it is damaged, or neither a zip nor a gzipped tar file") from None
-    if any(path.partition("/")[0].endswith(".dist-info") for path in files) and content.startswith(b"PK"):
+    """A package's regular files, by their path from its root. Raises `UnreadableError`."""
+    is_zip = content.startswith(b"PK")
+    files = _by_path(_zip(content) if is_zip else _tar(content), "neither a zip nor a gzipped tar file")
+    if is_zip and any(path.partition("/")[0].endswith(".dist-info") for path in files):
         return files
     # npm drops the first folder of every path, whatever it is called.
     return {path.partition("/")[2]: body for path, body in files.items() if "/" in path}
 
 
+def unpack_zip(content: bytes) -> dict[str, bytes]:
+    """The same for a zip file whose root is the archive's own."""
+    return _by_path(_zip(content), "not a zip file")
+
+
+def _by_path(entries: Iterator[tuple[str, bytes]], wrong_format: str) -> dict[str, bytes]:
+    """Of two entries with one path the later counts, as on disk."""
+    try:
+        return {posixpath.normpath("/" + name.replace("\\", "/")).lstrip("/"): body for name, body in entries}
+    except _DAMAGED:
+        raise UnreadableError(f"it is damaged, or {wrong_format}") from None
+
+
 def _check(count: int, size: int) -> None:
     if count > MAX_FILES:
-        raise NotCheckedError(f"it holds more than {MAX_FILES} files")
+        raise UnreadableError(f"it holds more than {MAX_FILES} files")
     if size > MAX_UNPACKED_BYTES:
-        raise NotCheckedError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB")
+        raise UnreadableError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB")
 
 
 def _zip(content: bytes) -> Iterator[tuple[str, bytes]]:

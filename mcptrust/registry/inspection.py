@@ -1,11 +1,9 @@
 """Everything that can be learned of one package without running it. What cannot be learned is a finding."""
 
-import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from mcptrust import catalogue
-from mcptrust.catalogue import finding
+from mcptrust.catalogue import UNREADABLE, finding
 from mcptrust.checks.settings import Settings
 from mcptrust.checks.supply.advisories import advisory_findings
 from mcptrust.checks.supply.contents import judge_dependencies, judge_scripts
@@ -13,16 +11,16 @@ from mcptrust.checks.supply.names import likeness
 from mcptrust.model.finding import Finding, Rule
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Location
-from mcptrust.model.target import Listing, Observation, Package, PackageFacts
+from mcptrust.model.target import Observation, Package, PackageFacts
 from mcptrust.registry import archive, osv
 from mcptrust.registry.lookup import ECOSYSTEMS, Lookup
 from mcptrust.registry.release import Metadata, Registry, Release
 from mcptrust.registry.service import NotCheckedError, NotPublishedError
-from mcptrust.source.archive import analyse_archive
+from mcptrust.registry.source import source_of_archive
+from mcptrust.text.document import UnreadableError
 from mcptrust.text.escape import shorten
 from mcptrust.text.secrets import redact, redact_line
 
-NOT_SCANNED = catalogue.rule("MTC-META-002")
 ADVISORIES_NOT_CHECKED = catalogue.rule("MTC-NET-007")
 INSTALL_SCRIPTS = catalogue.rule("MTC-SUP-010")
 NOT_PUBLISHED = catalogue.rule("MTC-SUP-015")
@@ -30,8 +28,6 @@ WRONG_DIGEST = catalogue.rule("MTC-TOFU-003")
 ARCHIVE_NOT_CHECKED = catalogue.rule("MTC-TOFU-004")
 
 _LONGEST_FACT = 300
-# The analysis shares its parsers and changes the recursion limit, so only the downloads run side by side.
-_ANALYSING = threading.Lock()
 
 
 def inspect(lookup: Lookup, package: Package, settings: Settings) -> Observation:
@@ -61,16 +57,16 @@ def _from_registry(lookup: Lookup, package: Package, settings: Settings) -> Obse
             Observation(findings=(missing,)), _unchecked(ARCHIVE_NOT_CHECKED, package, "The archive of", str(error))
         )
     except NotCheckedError as error:
-        return _unchecked(NOT_SCANNED, package, "The package", str(error))
+        return _unchecked(UNREADABLE, package, "The package", str(error))
     registry = lookup.registry(package)
     digest, files, seen = _archive(registry, package, release)
     metadata = release.metadata
     if files is not None:
-        seen = _both(seen, _from_source(files))
+        seen = _both(seen, source_of_archive(files))
         try:
             metadata = registry.metadata(release, files)
         except NotCheckedError as error:
-            seen = _both(seen, _unchecked(NOT_SCANNED, package, "The archive of", str(error)))
+            seen = _both(seen, _unchecked(UNREADABLE, package, "The archive of", str(error)))
     # Counts change by the hour, so they are fetched only where they decide something.
     is_suspect = likeness(package.ecosystem, package.name, settings.protected_packages)
     facts = PackageFacts(
@@ -114,8 +110,8 @@ def _archive(
     )
     try:
         return digest, archive.unpack(content), seen
-    except NotCheckedError as error:
-        return digest, None, _both(seen, _unchecked(NOT_SCANNED, package, "The archive of", str(error)))
+    except UnreadableError as error:
+        return digest, None, _both(seen, _unchecked(UNREADABLE, package, "The archive of", str(error)))
 
 
 def _contents(
@@ -126,30 +122,6 @@ def _contents(
         message = f"Installing {package.name} {release.version} runs its build or install code."
         yield finding(INSTALL_SCRIPTS, message, evidence=package.key, confidence=Confidence.HEURISTIC)
     yield from judge_dependencies(package.ecosystem, metadata.dependencies, Location(), settings)
-
-
-def _from_source(files: Mapping[str, bytes]) -> Observation:
-    """The source analysis, with places in the archive put into words, since they are no files of the repository."""
-    with _ANALYSING:
-        seen = analyse_archive(files)
-    return replace(
-        seen,
-        listings=tuple(map(_without_places, seen.listings)),
-        findings=tuple(map(_with_place_in_message, seen.findings)),
-    )
-
-
-def _without_places(listing: Listing) -> Listing:
-    items = tuple(replace(item, location=Location(), places=None) for item in listing.items)
-    return replace(
-        listing, items=items, about=listing.about and replace(listing.about, location=Location(), places=None)
-    )
-
-
-def _with_place_in_message(one: Finding) -> Finding:
-    place = shorten(redact(f"{one.location.path}:{one.location.line or 1}"), _LONGEST_FACT)
-    message = f"{one.message} (In the archive, at {place}.)" if one.location.path else one.message
-    return replace(one, message=message, location=Location(), related=(), code_flow=())
 
 
 def _unchecked(rule: Rule, package: Package, subject: str, cause: str, severity: Severity | None = None) -> Observation:

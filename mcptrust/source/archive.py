@@ -1,7 +1,7 @@
 """The source analysis for a package's archive."""
 
 import configparser
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from mcptrust.catalogue import finding
 from mcptrust.model.location import Location, Span
@@ -11,7 +11,7 @@ from mcptrust.source.layout import language_of, search
 from mcptrust.source.tree import Tree, in_memory
 
 
-def analyse_archive(files: Mapping[str, bytes]) -> Observation:
+def analyse_archive(files: Mapping[str, bytes], more_entries: Sequence[str] = ()) -> Observation:
     """The locations are inside the archive. The package's manifest is the registry client's to judge."""
     from mcptrust.source.analysis import analyse, deep_stack, united
     from mcptrust.source.imports import Sources
@@ -22,7 +22,11 @@ def analyse_archive(files: Mapping[str, bytes]) -> Observation:
     sources = Sources(tree)
     grouping = Grouping(sources, search(files, files.__getitem__))
     # Whatever a package's entry points import runs on the user's machine, so all of it counts as the server's.
-    entries = [path for path in (*declared("", tree), *_console_scripts(tree, files)) if language_of(path)]
+    entries = [
+        path
+        for path in (*declared("", tree), *_console_scripts(tree, files), *filter(files.__contains__, more_entries))
+        if language_of(path)
+    ]
     with deep_stack():
         units = [grouping.launched_by(entry) for entry in dict.fromkeys(entries)]
         servers, programs = (

@@ -6,7 +6,7 @@ pydantic could do this, but importing it would be a third of a small scan.
 import copy
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import MISSING, Field, dataclass, field, fields, replace
+from dataclasses import MISSING, Field, dataclass, field, fields
 from datetime import date, datetime, time
 from enum import Enum
 from types import NoneType, UnionType
@@ -41,21 +41,6 @@ class Record:
     def given(self) -> dict[str, Any]:
         """The fields that the document set."""
         return {name: getattr(self, name) for name in vars(self).get("_given", ())}
-
-    @classmethod
-    def model_validate(cls: type[_R], value: Json) -> _R:
-        return from_json(cls, value)
-
-    @classmethod
-    def model_construct(cls: type[_R]) -> _R:
-        return cls()
-
-    def model_copy(self: _R, update: dict[str, Any]) -> _R:
-        return replace(self, **update)
-
-    @property
-    def model_fields_set(self) -> list[str]:
-        return list(self.given)
 
 
 def key(default: Any = MISSING, description: str | None = None, **schema: Any) -> Any:

@@ -18,6 +18,7 @@ from mcptrust.model.location import Location
 from mcptrust.model.options import Access
 from mcptrust.model.target import Target
 from mcptrust.policy.schema import Policy
+from mcptrust.text.records import from_json
 from tests.support import PROJECT, require
 
 JSON = {"Content-Type": "application/json"}
@@ -37,7 +38,7 @@ def configured(entry, name="s", path=".mcp.json"):
 def look(root, server, policy=None, **access):
     """The observation of one target or config entry."""
     target = server if isinstance(server, Target) else configured(server)
-    return observe([target], Policy.model_validate(policy or {}), Access(root=root, run=True, **access))[target.id]
+    return observe([target], from_json(Policy, policy or {}), Access(root=root, run=True, **access))[target.id]
 
 
 def names(observation):

@@ -14,6 +14,7 @@ from mcptrust.client.variables import expand
 from mcptrust.inputs.typed import target_for_command
 from mcptrust.model.options import Access
 from mcptrust.policy.schema import Policy
+from mcptrust.text.records import from_json
 from tests.client.support import configured, failure, look, names, started, stdio
 from tests.support import fake_token, write
 
@@ -26,7 +27,7 @@ def echoed(root, policy=None, args=(), keys=None, **access):
 
 def refusal(root, entry, policy=None, **access):
     """Why an entry is refused. Only a plan is made, so a wrong decision starts nothing."""
-    plan = prepare(configured(entry), Policy.model_validate(policy or {}), Access(root=root, **access))
+    plan = prepare(configured(entry), from_json(Policy, policy or {}), Access(root=root, **access))
     assert not isinstance(plan, Plan)
     return failure(plan)
 
@@ -204,7 +205,7 @@ def test_policy_headers_need_a_key_that_spells_out_the_origin(tmp_path, key):
 def test_the_key_that_the_refusal_names_is_accepted(tmp_path, url):
     block = {"live": {"headers": {"X-Key": "value"}}}
     key = refusal(tmp_path, {"url": url}, {"servers": {".mcp.json#s": block}}).split('"')[1]
-    plan = prepare(configured({"url": url}), Policy.model_validate({"servers": {key: block}}), Access(root=tmp_path))
+    plan = prepare(configured({"url": url}), from_json(Policy, {"servers": {key: block}}), Access(root=tmp_path))
     assert plan.destination.headers == {"x-key": "value"}
 
 
