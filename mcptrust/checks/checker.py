@@ -8,7 +8,7 @@ from mcptrust.checks.fingerprints import for_target, told_apart
 from mcptrust.checks.settings import Analysis, Settings
 from mcptrust.checks.stages import analyse_context, analyse_target
 from mcptrust.model.finding import Finding, Step, severity_order
-from mcptrust.model.levels import Confidence, Severity
+from mcptrust.model.levels import Confidence, Gap, Severity
 from mcptrust.model.location import Location
 from mcptrust.model.steps import Checked, CheckedContext, CheckedTarget
 from mcptrust.model.target import Target
@@ -54,7 +54,9 @@ class Checker:
 
         checked = []
         for target, analysis in members:
-            found = _distinct((*target.findings, *analysis.findings, *of_servers.get(target.id, ())), lock_path)
+            # A lock, a tool list or a run can show the tools that the code did not.
+            own = (one for one in target.findings if not (analysis.tools and one.gap is Gap.TOOLS_NOT_READ))
+            found = _distinct((*own, *analysis.findings, *of_servers.get(target.id, ())), lock_path)
             placed = (_anchored(_for_own_package(one, target), target, lock_path) for one in found)
             findings = tuple(for_target(one, target) for one in placed)
             checked.append(CheckedTarget(target, findings, analysis.tools))

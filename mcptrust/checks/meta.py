@@ -7,7 +7,7 @@ from types import NoneType
 from mcptrust import catalogue
 from mcptrust.checks.summary import summarise
 from mcptrust.model.finding import Finding
-from mcptrust.model.levels import Coverage
+from mcptrust.model.levels import Coverage, Gap
 from mcptrust.model.location import Json, Pointer
 from mcptrust.model.target import Item, Listing, Target
 
@@ -28,6 +28,8 @@ def detect(target: Target, tool_count: int) -> Iterator[Finding]:
 
 
 def _unseen(target: Target, tool_count: int) -> str | None:
+    if not tool_count and any(one.gap is Gap.TOOLS_NOT_READ for one in target.findings):
+        return None
     if target.coverage is Coverage.STALE:
         return "Its tools were pinned for an earlier launch. Run `mcptrust pin --run` to see the current ones."
     if target.coverage is not Coverage.LAUNCH_ONLY:

@@ -21,7 +21,10 @@ from mcptrust.text.document import Syntax, UnreadableError, parse
 from mcptrust.text.limits import MAX_STREAMED_BYTES
 from mcptrust.text.secrets import redact
 
-_SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".go")
+_SOURCE_SUFFIXES = (
+    *(".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
+    *(".go", ".rs", ".cs", ".java", ".kt"),
+)
 
 
 def discover(

@@ -45,11 +45,15 @@ _OTHER_SIGNS = (
     ("schema", "inputschema input_schema", "name"),
     ("startcommand", "configschema commandfunction"),
     ("extensions", "stdio streamable_http sse", "cmd uri"),
-    ("about", "image remote", "type", "meta source"),
+    ("about", "about: about\" about'", "image remote", "type", "meta source"),
     ("stdio", "mcp", "servers", "command"),
     ("mcp", "mcp: [mcp] mcp.servers", "servers: mcp.servers", "command url"),
 )
 _ESCAPE = re.compile(rb"\\(?:u00|x|U000000)([2-7][0-9a-fA-F])|\\(?:\r\n?|\n)[ \t]*")
+_RECORDING = re.compile(rb"(?:version: \d+\s++)?(?:http_)?interactions:\s*+- request:")
+_NOT_OF_RECORDING = re.compile(
+    rb"[\r\n](?![\s#]|- |\.\.\.\s*+\Z|(?:http_)?interactions:|version: \d+\s|recorded_with: [\w. ]+[\r\n]|\Z)"
+)
 _OVERLAP = 256
 """How much of one chunk is searched again with the next, in case a word is cut in two."""
 
@@ -98,6 +102,12 @@ def searchable(content: bytes, encoding: str | None = None, *, front_matter: boo
 def may_be_mcp(text: bytes, syntax: Syntax) -> bool:
     """`text` is searchable."""
     return any(_shows(text, sign) for sign in _signs(syntax in (Syntax.JSON, Syntax.EVENTS)) if sign[0] in text)
+
+
+def is_recording(content: bytes) -> bool:
+    """Whether YAML is recorded HTTP traffic and nothing else. It quotes tools and servers, and runs to megabytes."""
+    start = content.removeprefix(b"---").lstrip()
+    return bool(_RECORDING.match(start)) and not _NOT_OF_RECORDING.search(start)
 
 
 def has_server_key(text: bytes) -> bool:

@@ -40,6 +40,8 @@ class FileResult:
 def read_candidate(candidate: Candidate, content: bytes) -> FileResult | None:
     """None for a file that is not about MCP."""
     path = candidate.path
+    if not (candidate.uses or is_surely_mcp(candidate)) and prefilter.is_recording(content):
+        return None
     text = prefilter.searchable(content, front_matter=prefilter.syntax_of(path) is Syntax.FRONT_MATTER)
     syntax = _syntax(candidate, text)
     # Settings in these two syntaxes are quickly parsed, and can approve tools without a word of MCP.

@@ -3,16 +3,20 @@
 Every scan comes through here. Without a server's code it reads some bytes, and imports none of the analysis.
 """
 
+import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from mcptrust.inputs.files import FileSource, TooLargeError
 from mcptrust.inputs.inventory import Inventory
 from mcptrust.inputs.reader import unreadable
 from mcptrust.model.report import FileStatus
+from mcptrust.model.target import Target
 from mcptrust.source.entries import launched
-from mcptrust.source.layout import has_marker, search
-from mcptrust.source.tree import repository
+from mcptrust.source.layout import language_of, mentions_mcp, search
+from mcptrust.source.packages import find_packages
+from mcptrust.source.tree import Tree, repository, within
 from mcptrust.text.document import UnreadableError
 
 
@@ -21,21 +25,37 @@ def attach_sources(
 ) -> Inventory:
     errors: dict[str, UnreadableError] = {}
 
+    @cache
     def content(path: str) -> bytes:
+        """Nothing for a file that does not mention MCP."""
         try:
-            return _searchable(files, path)
+            text = _searchable(files, path)
+            return text if mentions_mcp(text) else b""
         except UnreadableError as error:
             errors[path] = error
             return b""
 
     tree = repository(files, excluded)
     found = search(inventory.other_paths, content)
-    entries = {target.id: path for target in inventory.targets if (path := launched(target, tree))}
-    if found.creators or entries:
+    packages = find_packages(inventory.other_paths, content)
+    entries = {
+        target.id: path
+        for target in inventory.targets
+        if (path := launched(target, tree) or _entry_point(target, tree))
+    }
+    if found.creators or entries or any(package.may_serve for package in packages):
         from mcptrust.source.targets import with_servers
 
-        inventory = with_servers(inventory, tree, found, entries)
-    return _with_unopened(inventory, [errors[path] for path in found.code if path in errors]) if errors else inventory
+        inventory = with_servers(inventory, tree, found, packages, entries)
+    unopened = [errors[path] for package in packages for path in package.code if path in errors]
+    return _with_unopened(inventory, unopened) if unopened else inventory
+
+
+def _entry_point(target: Target, tree: Tree) -> str | None:
+    """A bundle's manifest can name its code without saying how to start it."""
+    named = posixpath.basename(target.path) == "manifest.json" and tree.setting(target.path, "server", "entry_point")
+    path = within(target.path, "..", named) if isinstance(named, str) else ""
+    return path if language_of(path) and tree.is_file(path) else None
 
 
 def _searchable(files: FileSource, path: str) -> bytes:
@@ -43,7 +63,7 @@ def _searchable(files: FileSource, path: str) -> bytes:
         return files.content(path)
     except TooLargeError:
         # Enough to tell that it is a server, which is then reported as not analysed.
-        return b"\n".join(chunk for chunk in files.chunks(path) if has_marker(path, chunk))
+        return b"\n".join(chunk for chunk in files.chunks(path) if mentions_mcp(chunk))
 
 
 def _with_unopened(inventory: Inventory, errors: Sequence[UnreadableError]) -> Inventory:

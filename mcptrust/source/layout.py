@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from mcptrust import data
@@ -31,37 +31,50 @@ def _marker(language: str, name: str) -> re.Pattern[bytes]:
     return re.compile(settings()[language][name].encode())
 
 
-def shows(marker: str, language: str, content: bytes) -> bool:
+def plain_bytes(content: bytes) -> bytes:
+    """Without a byte-order mark, and UTF-16 made near enough to ASCII for a search."""
     if 0 in content[:4]:
-        content = content.replace(b"\0", b"").lstrip(b"\xff\xfe")  # UTF-16, near enough for ASCII markers.
-    return bool(_marker(language, marker).search(content.removeprefix(b"\xef\xbb\xbf")))
+        content = content.replace(b"\0", b"").lstrip(b"\xff\xfe")
+    return content.removeprefix(b"\xef\xbb\xbf")
 
 
-def has_marker(path: str, content: bytes) -> bool:
-    return any(shows(marker, language_of(path) or "", content) for marker in ("imports", "creates"))
+def mentions_mcp(content: bytes) -> bool:
+    """Every code file of a repository comes through here, and nearly all go no further."""
+    folded = plain_bytes(content).lower()
+    return b"mcp" in folded or b"modelcontextprotocol" in folded
+
+
+def shows(marker: str, language: str, content: bytes) -> bool:
+    return bool(_marker(language, marker).search(plain_bytes(content)))
 
 
 def creates_server(path: str, content: bytes) -> bool:
-    """Every code file of a repository comes through here, and nearly all leave at the first test."""
-    folded = content.lower()
-    if b"mcp" not in folded and b"modelcontextprotocol" not in folded and 0 not in content[:4]:
-        return False
     language = language_of(path) or ""
     return shows("imports", language, content) and shows("creates", language, content)
 
 
 @cache
-def _test_file() -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, settings()["test_files"])))
+def _names(kind: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, settings()[kind])))
 
 
 def in_folder(kind: str, path: str) -> bool:
     """Whether the path passes through a folder for `tests`, `vendored` code or `compiled` code."""
-    return not set(settings()[kind]).isdisjoint(path.lower().split("/")[:-1])
+    return _is_in(kind, path.rpartition("/")[0])
+
+
+@lru_cache(maxsize=4096)
+def _is_in(kind: str, folder: str) -> bool:
+    return any(map(_names(kind).match, folder.lower().split("/")))
+
+
+def is_own_code(path: str) -> bool:
+    """Whether it is neither vendored, nor a test or what only tests use."""
+    return not (in_folder("tests", path) or in_folder("vendored", path) or _is_named_as_test(path))
 
 
 def _is_named_as_test(path: str) -> bool:
-    return bool(_test_file().match(posixpath.basename(path)))
+    return bool(_names("test_files").match(posixpath.basename(path)))
 
 
 def ancestors(path: str) -> list[str]:
@@ -83,13 +96,10 @@ class Search:
 
 
 def search(paths: Iterable[str], read: Callable[[str], bytes]) -> Search:
-    @cache
-    def counts(folder: str) -> bool:
-        return not (in_folder("tests", folder) or in_folder("vendored", folder))
-
     suffixes = tuple(_suffixes())
-    files = [path for path in paths if path.endswith(suffixes) and counts(path[: path.rfind("/") + 1])]
-    creators = (path for path in files if creates_server(path, read(path)))
+    files = [path for path in paths if path.endswith(suffixes)]
+    files = [path for path in files if not (in_folder("tests", path) or in_folder("vendored", path))]
+    creators = (path for path in files if (content := read(path)) and creates_server(path, content))
     return Search(files, sorted(path for path in creators if not _is_named_as_test(path)))
 
 

@@ -13,24 +13,28 @@ from mcptrust.model.location import Location, Span
 from mcptrust.model.report import FileRecord, FileStatus
 from mcptrust.model.target import Target
 from mcptrust.source.analysis import Analysis, analyse, deep_stack, united
+from mcptrust.source.declarations.servers import Declarations, Server
 from mcptrust.source.imports import Sources
 from mcptrust.source.layout import Search, language_of, names_sdk, settings
 from mcptrust.source.manifests import judge_manifest
+from mcptrust.source.packages import Package
 from mcptrust.source.servers import Grouping, Unit
 from mcptrust.source.tree import Tree, within
 from mcptrust.text.document import UnreadableError
 
 
-def with_servers(inventory: Inventory, tree: Tree, search: Search, entries: Mapping[str, str]) -> Inventory:
+def with_servers(
+    inventory: Inventory, tree: Tree, search: Search, packages: Sequence[Package], entries: Mapping[str, str]
+) -> Inventory:
     """`entries` has the file that each config entry launches, by the entry's id."""
     reader = _Reader(tree, search)
     with deep_stack():
-        targets = [
-            reader.joined(one, reader.launched(entries[one.id])) if one.id in entries else one
-            for one in inventory.targets
-        ]
-        targets += reader.standalone()
-    records = {**reader.records, **{record.path: record for record in inventory.files}}
+        servers = [reader.launched_by(one, entries[one.id]) for one in inventory.targets if one.id in entries]
+        servers += reader.standalone()
+        declarations = Declarations(reader.sources, packages, inventory.other_paths)
+        targets = [*(one for one in inventory.targets if one.id not in entries), *declarations.complete(servers)]
+    declaring = {path: FileRecord(path, FileStatus.SCANNED) for path in declarations.files}
+    records = {**declaring, **reader.records, **{record.path: record for record in inventory.files}}
     return replace(
         inventory,
         targets=tuple(sorted(targets, key=lambda target: target.id)),
@@ -41,11 +45,15 @@ def with_servers(inventory: Inventory, tree: Tree, search: Search, entries: Mapp
 class _Reader:
     def __init__(self, tree: Tree, search: Search) -> None:
         self._tree = tree
-        self._sources = Sources(tree)
-        self._grouping = Grouping(self._sources, search)
+        self.sources = Sources(tree)
+        self._grouping = Grouping(self.sources, search)
         self._taken: set[str] = set()
         self.launched = cache(self._launched)
         self.records: dict[str, FileRecord] = {}
+
+    def launched_by(self, target: Target, entry: str) -> Server:
+        written = [path for unit in self._grouping.sources_of(entry) for path in unit.roots]
+        return Server(self.joined(target, self.launched(entry)), [*written, *self._grouping.launched_by(entry).roots])
 
     def _launched(self, entry: str) -> Analysis:
         """Compiled code is what runs, but its sources are what a reviewer reads, so findings point at those first."""
@@ -54,19 +62,20 @@ class _Reader:
         self._taken.update(*(one.creators for one in (unit, *written)))
         if not written:
             return self._analysed(unit)
-        compiled = analyse(self._sources, unit, is_own=False)
+        compiled = analyse(self.sources, unit, is_own=False)
         notes = [f"{error.path} was not analysed, as {error.cause}; its sources were." for error in compiled.failures]
         return united([*map(self._analysed, written), replace(compiled, failures=(), notes=tuple(notes))])
 
-    def standalone(self) -> Iterator[Target]:
+    def standalone(self) -> Iterator[Server]:
         for unit in self._grouping.units(self._taken):
             analysis = self._analysed(unit)
             if analysis.is_server or any(error.path in unit.creators for error in analysis.failures):
                 name = analysis.name or posixpath.splitext(posixpath.basename(unit.entry))[0]
-                yield self.joined(Target(f"{unit.entry}#{name}", name, analysis.location), analysis)
+                target = Target(f"{unit.entry}#{name}", name, analysis.location)
+                yield Server(self.joined(target, analysis), [unit.entry, *unit.roots])
 
     def _analysed(self, unit: Unit) -> Analysis:
-        analysis = analyse(self._sources, unit)
+        analysis = analyse(self.sources, unit)
         findings, failures, files = list(analysis.findings), list(analysis.failures), list(analysis.files)
         for path in self._manifests(unit):
             try:

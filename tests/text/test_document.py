@@ -50,6 +50,14 @@ def test_a_pointer_that_leads_nowhere_gives_its_nearest_ancestor():
     assert document.extent(("a", "b")) is None
 
 
+@pytest.mark.parametrize("last", ["{url: http://h/mcp}", '"\\ud83d\\ude00"', "[a, {b: ~}]", "|\n  é😀\n"])
+def test_long_yaml_reads_as_short_yaml_does(last):
+    text = f"first: é😀\nfirst: 2\nlast: {last}\n"
+    short, long = (read(text + "#" * size, Syntax.YAML) for size in (0, 30_000))
+    assert (long.value, long.duplicates) == (short.value, short.duplicates)
+    assert long.span(("last",), False) == short.span(("last",), False)
+
+
 def test_a_yaml_block_is_shown_at_its_key():
     assert read("x: 1\nnotes:\n  command: npx\n", Syntax.YAML).span(("notes",), False) == Span(2, 1, 6)
 

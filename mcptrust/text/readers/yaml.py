@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,9 @@ _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+\.[0-9]*)(?:[eE][-+]?[0-9]+)?")
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float", "merge")}
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
 _SAFE_TO_QUOTE = re.compile(r"""'(?:[^\w\s]|\\t|<[a-z ]+>)'""")
+_LONG_TEXT = 20_000
+_READ_DIFFERENTLY = re.compile(r"[\x85\u2028\u2029\ufeff]|[&*][\w-]++[:?][^\s]")
+"""Line ends and anchors' names on which the two versions disagree."""
 _NODE_COST = 16
 """What a node counts for against the limit on alias growth, in characters."""
 
@@ -38,10 +42,18 @@ class _Node:
 
 def read(text: str, *, several: bool = False) -> Tree:
     """One document, or with `several` the list of all."""
+    # libyaml is many times faster. It knows only YAML 1.1, so what it refuses goes to the parser written in Python.
+    if len(text) >= _LONG_TEXT and not _READ_DIFFERENTLY.search(text):
+        with suppress(ReadError):
+            return _read(text, several, pure=False)
+    return _read(text, several, pure=True)
+
+
+def _read(text: str, several: bool, pure: bool) -> Tree:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            builder = _Builder(YAML(typ="safe", pure=True).parse(text))
+            builder = _Builder(YAML(typ="safe", pure=pure).parse(text))
             documents = list(builder.documents())
     except MarkedYAMLError as error:
         raise _explained(error, len(text.rstrip())) from None

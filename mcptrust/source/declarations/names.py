@@ -1,0 +1,138 @@
+"""What a name stands for: the nearest declaration of it in the file, else one elsewhere in the package."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
+
+from mcptrust.source.declarations.calls import call_of
+from mcptrust.source.declarations.nodes import Node, words
+
+_DECLARATION = re.compile(
+    rb"(?m)^[ \t]*+(?:[\w<>\[\]?.()]++[ \t]++){0,6}?(?:"
+    rb"(?:const|static|val|var|let|class|struct|enum|record|object|interface|def|function|fun|fn|func|type)[ \t]++"
+    rb"(?!final\b|readonly\b|[sS]tring\b|class\b|async\b)(\w++)|(\w++)[ \t]*+(?::[^=\n]{1,80}+)?=(?!=))"
+)
+_IMPORT = re.compile(rb"(?m)^[ \t]*(?:(?:from \S+ )?import|(?:pub )?use)\b(?:[^\n({]*+[({][^)}]*+|[^\n]*+)")
+_NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".cs")
+_OWN_OBJECT = ("this", "self", "Self", "cls")
+_MOST_STEPS = 8
+_MOST_FILES_TRIED = 4
+
+
+class Names:
+    def __init__(self, paths: Sequence[str], read: Callable[[str], bytes], parse: Callable[[str], Node | None]) -> None:
+        self._paths = paths
+        self._read = read
+        self._parse = parse
+        self.declared_in = cache(self._declared_in)
+        self._imported = cache(self._imported_names)
+        self._elsewhere = cache(self._find_elsewhere)
+
+    def resolve(self, node: Node, steps: int = _MOST_STEPS) -> Node:
+        """The value, function or class behind a name. Anything else, and a name that is not found, stays itself."""
+        node = node.inner
+        if not steps or node.kind not in ("name", "member"):
+            return node
+        found = self.find(node.text, node) if node.kind == "name" else self._member(node, steps - 1)
+        return self.resolve(found, steps - 1) if found else node
+
+    def member(self, owner: Node, name: str) -> Node | None:
+        if owner.kind in ("record", "call"):
+            call = call_of(owner)
+            if call.name == "freeze" and call.positional:
+                call = call_of(call.positional[0])
+            return next((value for key, value in call.named if key.text.strip("\"'") == name), None)
+        return next(iter(self.declared_in(owner).get(name, ())), None) if owner.kind == "class" else None
+
+    def _member(self, node: Node, steps: int) -> Node | None:
+        if len(node.children) < 2:
+            return None
+        first, name = node.children[0], node.name
+        if first.text in _OWN_OBJECT:
+            holder = next((one for one in node.ancestors() if one.kind == "class"), None)
+            return holder and self.member(holder, name)
+        owner = self.resolve(first, steps)
+        if owner.kind == "string" and name == "value":
+            return owner
+        if owner.kind in ("name", "member"):
+            # A module or a package, unless the name is one that any object could have.
+            return None if name.isalpha() and name.islower() else self._elsewhere(name, node.code.path)
+        return self.member(owner, name)
+
+    def find(self, name: str, use: Node) -> Node | None:
+        start = use.syntax.start_byte
+        for scope in use.ancestors():
+            if scope.kind == "function" and any(one.name == name for one in parameters_of(scope)):
+                return None
+            if scope.kind in ("arguments", "record", "call", "pair") or scope.type == "expression_statement":
+                continue
+            values = self.declared_in(scope).get(name, ())
+            others = [one for one in values if not one.syntax.start_byte <= start < one.syntax.end_byte]
+            if others:
+                return next((one for one in reversed(others) if one.syntax.start_byte < start), others[0])
+            if scope.kind == "class" and scope.name == name:
+                return scope
+        path = use.code.path
+        is_visible = path.endswith(_NEEDS_NO_IMPORT) or name.isupper() or name in self._imported(path)
+        return self._elsewhere(name, path) if is_visible else None
+
+    def _declared_in(self, scope: Node) -> dict[str, list[Node]]:
+        """The values, functions and classes that a block or class declares, by name."""
+        found: dict[str, list[Node]] = {}
+        for node in declarations_of(scope):
+            value = node.value if node.kind == "variable" else node
+            if value and node.type != "impl_item":
+                found.setdefault(node.name, []).append(value)
+        return found
+
+    def _imported_names(self, path: str) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", b" ".join(_IMPORT.findall(self._read(path))).decode(errors="replace")))
+
+    @cached_property
+    def _declaring_files(self) -> dict[bytes, list[str]]:
+        found: dict[bytes, list[str]] = {}
+        for path in self._paths:
+            for name in {one or other for one, other in _DECLARATION.findall(self._read(path))}:
+                found.setdefault(name, []).append(path)
+        return found
+
+    def _find_elsewhere(self, name: str, user: str) -> Node | None:
+        def nearness(path: str) -> tuple[bool, int]:
+            stem = posixpath.splitext(posixpath.basename(path))[0]
+            return stem in self._imported(user), len(posixpath.commonpath([path, user]))
+
+        paths = sorted(self._declaring_files.get(name.encode(), ()), key=nearness, reverse=True)
+        for root in filter(None, map(self._parse, [path for path in paths if path != user][:_MOST_FILES_TRIED])):
+            scopes = [root, *(one for one in declarations_of(root) if one.kind == "class" and name.isupper())]
+            if values := next(filter(None, (self.declared_in(scope).get(name) for scope in scopes)), None):
+                return values[0]
+        return None
+
+
+def declarations_of(scope: Node) -> Iterator[Node]:
+    for child in scope.children:
+        if child.kind in ("variable", "function", "class"):
+            yield child
+        elif (
+            child.type in words("kinds", "group")
+            or child.type == "namespace_declaration"
+            or (child.type == "block" and scope.kind == "class")
+        ):
+            yield from declarations_of(child)
+
+
+def parameters_of(function: Node) -> list[Node]:
+    listed = function.field("parameters") or function.child("parameters")
+    return [one for one in listed.children if one.type not in words("kinds", "modifiers")] if listed else []
+
+
+def result_of(function: Node) -> Node | None:
+    """What a function or block gives at its end."""
+    body = (
+        function.field("body") or next(reversed(function.children), None) if function.kind == "function" else function
+    )
+    body = body and body.inner
+    while body and body.type in ("block", "statement_block", "statement_list"):
+        body = body.children[-1].inner if body.children else None
+    return body

@@ -1,0 +1,224 @@
+"""Gives each server the tools that its package declares, and makes a server of a package that has none yet."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from mcptrust import catalogue
+from mcptrust.inputs.use import use_at
+from mcptrust.model.levels import Coverage, Gap
+from mcptrust.model.location import Location, Span
+from mcptrust.model.target import Item, ItemKind, Listing, Target, Use
+from mcptrust.source.declarations.nodes import settings
+from mcptrust.source.declarations.reader import Reader
+from mcptrust.source.evaluation.values import NOT_SEEN
+from mcptrust.source.imports import Sources
+from mcptrust.source.layout import in_folder, language_of, mentions_mcp, plain_bytes
+from mcptrust.source.packages import Package, package_holding, pattern_of, sdks, shows
+from mcptrust.text.identifiers import words_of
+from mcptrust.text.secrets import redact
+
+TOOLS_NOT_READ = catalogue.rule("MTC-META-005")
+STOPPED_SHORT = catalogue.rule("MTC-META-006")
+
+_MAY_DECLARE = re.compile(rb"[Tt]ool|[Ii]nput_?[Ss]chema|Prompt|Resource|#\[prompt|\b(?:handler|execute)\b[ \t]*[:(]")
+_PACKAGE_NAME = re.compile(rb"""(?m)^[ \t{]*"?(?:name"?[ \t]*[:=][ \t]*["']|module[ \t]+|<artifactId>)([\w@./-]+)""")
+
+
+@dataclass(eq=False)
+class Server:
+    """A target whose code is in the repository."""
+
+    target: Target
+    roots: Sequence[str]
+    """The files that start it, create it or register with it. The first names it."""
+    added: list[Item] = field(default_factory=list)
+    about: list[Item] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+
+    @property
+    def traced(self) -> list[Item]:
+        return [item for one in self.target.listings if one.kind is Coverage.SOURCE for item in one.items]
+
+
+class Declarations:
+    def __init__(self, sources: Sources, packages: Sequence[Package], paths: Sequence[str]) -> None:
+        self._sources = sources
+        self._packages = packages
+        self._paths = paths
+        self._reach = cache(lambda server: frozenset(sources.reachable(server.roots)))
+        self._needs = cache(self._dependencies)
+        self._name = cache(self._package_name)
+        self.files: list[str] = []
+        """Those in which something was found."""
+
+    def complete(self, traced: Sequence[Server]) -> list[Target]:
+        """The traced servers in their order, then the others."""
+        servers: dict[Package, list[Server]] = {}
+        for server in traced:
+            if package := package_holding(server.roots[0], self._packages):
+                servers.setdefault(package, []).append(server)
+        known = dict(servers)
+        made = {one: self._new_server(one) for one in self._packages if one.may_serve and one not in servers}
+        servers |= {package: [server] for package, server in made.items()}
+        parts = {package: self._part_of(package, servers, known) for package in self._packages} if servers else {}
+        for package, whole in parts.items():
+            if whole:
+                self._read(package, servers[whole], servers.get(package, ()))
+        owners = {one for one in servers if any(server.traced or server.added for server in servers[one])}
+        new = [made[one] for one in made if parts[one] is one and (one in owners or self._is_unread(one, owners))]
+        self.files += [server.target.path for server in new]
+        return [self._finished(server) for server in (*traced, *new)]
+
+    def _is_unread(self, package: Package, owners: Set[Package]) -> bool:
+        """Whether a package without tools is a server, and not a library or a front end of one that has them."""
+        if not owners.isdisjoint(self._needs(package)) or any(package in self._needs(owner) for owner in owners):
+            return False
+        reader, sign = Reader(self._sources.tree, (), ()), pattern_of(package.language, "serves")
+        if not all(_has_grammar(path) and reader.is_quoted(path, sign) for path in package.serving):
+            return True
+        if not package.sdk_manifest or package.is_client:
+            return False
+        # A dependency alone says little in an example, or at the top of a workspace.
+        inside = f"{package.folder}/".lstrip("/")
+        members = (one for one in self._packages if one is not package and one.folder.startswith(inside))
+        is_workspace = any(one.language == package.language and one.sdk_manifest for one in members)
+        return not is_workspace and use_at(package.sdk_manifest, is_config=False) is not Use.EXAMPLE
+
+    def _new_server(self, package: Package) -> Server:
+        entry = package.sdk_manifest or next(iter([*package.manifests, *package.serving]))
+        name = redact(
+            self._name(package) or posixpath.basename(next(iter(package.serving), "server")).partition(".")[0]
+        )
+        target = Target(f"{entry}#{name}", name, Location(entry, span=Span()))
+        return Server(target, package.serving or [entry])
+
+    def _package_name(self, package: Package) -> str:
+        for path in package.manifests:
+            if path.endswith((".csproj", ".gemspec")):
+                return posixpath.splitext(posixpath.basename(path))[0]
+            content = plain_bytes(self._sources.tree.peek(path))
+            if match := _PACKAGE_NAME.search(content.rpartition(b"</parent>")[2]):
+                return match[1].decode()
+        return posixpath.basename(package.folder) if package.manifests else ""
+
+    def _dependencies(self, package: Package) -> frozenset[Package]:
+        """The repository's other packages that this one needs, directly or not."""
+        by_name = {self._name(one): one for one in self._packages if one.language == package.language}
+        found, pending = {package}, [package]
+        for user in pending:
+            text = b"\n".join(map(self._sources.tree.peek, user.manifests)).decode(errors="replace")
+            names = re.findall(r"""["'>\\/:]([\w@.-]+(?:/[\w.-]+)?)(?=["'<=~ \[])|^([\w-]+)""", text, re.MULTILINE)
+            fresh = {by_name.get((one or other).removesuffix(".csproj"), package) for one, other in names} - found
+            fresh = {one for one in fresh if not user.folder.startswith(f"{one.folder}/") and one.folder}
+            found |= fresh
+            pending += fresh
+        return frozenset(found - {package})
+
+    def _part_of(
+        self, package: Package, servers: Mapping[Package, list[Server]], traced: Mapping[Package, list[Server]]
+    ) -> Package | None:
+        """The package whose server gets this one's tools. In a workspace, tools often have packages of their own."""
+        if package in traced:
+            return package
+        users = [one for one in servers if one.language == package.language and package in self._needs(one)]
+        if package.may_serve:
+            return next((one for one in users if one in traced), package)
+        if package.is_client or not any(mentions_mcp(self._sources.tree.peek(path)) for path in package.manifests):
+            return None
+        return next((one for one in users if one in traced), next((one for one in users if one.serving), None))
+
+    def _read(self, package: Package, servers: Sequence[Server], own: Sequence[Server]) -> None:
+        code = list(filter(_has_grammar, package.code))
+        code = [path for path in code if not in_folder("compiled", path) and ".min." not in path] or code
+        related = [path for one in self._needs(package) for path in one.code]
+        reader = Reader(self._sources.tree, [*code, *related], self._paths)
+        traced = [item for server in servers for item in server.traced]
+        complete = [item for item in traced if item.name and item.description not in (NOT_SEEN,)]
+        names = {words_of(item.name) for item in complete}
+        lines = {(at.path, at.line) for item in complete for at in (item.location, *(item.places or {}).values())}
+        descriptions = {" ".join(item.description.split()) for item in complete} - {""}
+
+        def is_known(name: str, at: Location) -> bool:
+            return words_of(name) in names or (at.path, at.line) in lines
+
+        for path in code:
+            content = plain_bytes(self._sources.tree.peek(path))
+            server = self._server_of(path, content, package, servers) if _MAY_DECLARE.search(content) else None
+            if server:
+                items = (
+                    one for one in reader.items(path, is_known) if " ".join(one.description.split()) not in descriptions
+                )
+                found = list(items)
+                server.added += found
+                server.unread += [path] if path in reader.unread[-1:] else []
+                self.files += [path] if found else []
+        for server in own if servers is own else ():
+            if not any(one.about for one in server.target.listings):
+                server.about += [one for path in package.serving if path in code for one in reader.instructions(path)]
+
+    def _server_of(self, path: str, content: bytes, package: Package, servers: Sequence[Server]) -> Server | None:
+        """The server that imports the file, else the nearest. Without an SDK in the manifest, few files count."""
+        if path not in package.serving and shows("agent_tools", package.language, content):
+            return None
+        users = [one for one in servers if language_of(one.roots[0]) and path in self._reach(one)]
+        is_traced = any(one.traced for one in servers)
+        is_whole = bool(package.manifests) and not is_traced
+        if not (users or is_whole or path in package.serving or (package.manifests and mentions_mcp(content))):
+            return None
+        return max(users or servers, key=lambda one: len(posixpath.commonpath([one.roots[0], path])))
+
+    def _finished(self, server: Server) -> Target:
+        target = server.target
+        if server.added or server.about:
+            old = next((one for one in target.listings if one.kind is Coverage.SOURCE), Listing(Coverage.SOURCE))
+            about = old.about or _about(server.about)
+            listing = Listing(Coverage.SOURCE, tuple(_merged(old.items, server.added)), about)
+            target = replace(target, listings=(*(one for one in target.listings if one is not old), listing))
+        if server.unread and not target.gaps:
+            message = f"Tools may be declared in {', '.join(server.unread[:3])}, which is too large to read whole."
+            gap = catalogue.finding(STOPPED_SHORT, message, target.location, basis=" ".join(server.unread))
+            target = replace(target, findings=(*target.findings, gap))
+        if any(item.kind is ItemKind.TOOL and item.name for one in target.listings for item in one.items):
+            return target
+        package = package_holding(server.roots[0], self._packages) or next(
+            (one for one in self._packages if server.roots[0] in one.manifests), None
+        )
+        if package is None or not package.may_serve or any(one.gap is Gap.UNREADABLE for one in target.gaps):
+            return target
+        if _has_grammar(package.code[0]):
+            message = "This code uses an MCP SDK, but no tool could be read from it."
+        else:
+            message = f"This server is written in {sdks()[package.language]['name']}, whose tools are not read."
+        gap = catalogue.finding(TOOLS_NOT_READ, message, target.location, basis="")
+        return replace(target, findings=(*target.findings, gap))
+
+
+def _has_grammar(path: str) -> bool:
+    return path[path.rfind(".") :] in settings()["grammars"]
+
+
+def _about(found: Sequence[Item]) -> Item | None:
+    if not found:
+        return None
+    texts = dict.fromkeys(one.raw["instructions"] for one in found)
+    return replace(found[0], raw={"instructions": "\n".join(texts)})
+
+
+def _merged(traced: Sequence[Item], declared: Sequence[Item]) -> Iterator[Item]:
+    """A traced tool whose description was not seen takes it from its declaration."""
+    unseen = {item.name for item in traced if item.description == NOT_SEEN}
+    fills = {item.name: item for item in reversed(declared) if item.name in unseen}
+    for item in traced:
+        if item.name in fills and item.description == NOT_SEEN:
+            other = fills[item.name]
+            places = {**(item.places or {}), ("description",): other.at(("description",))}
+            item = replace(item, raw=item.raw | {"description": other.description or NOT_SEEN}, places=places)
+        yield item
+    seen: set[tuple[str, str]] = set()
+    for item in declared:
+        if item is not fills.get(item.name) and (item.name, item.description) not in seen:
+            seen.add((item.name, item.description))
+            yield item
