@@ -52,6 +52,7 @@ def inputs_page() -> str:
         launchers="\n".join(_launcher_rows()),
         limits=limits,
         megabytes=limits.MAX_FILE_BYTES >> 20,
+        streamed=limits.MAX_STREAMED_BYTES >> 20,
         wrappers=MAX_WRAPPERS,
         rivals=MAX_RIVALS,
         links=MAX_LINKS,

@@ -1,18 +1,19 @@
 """The targets that one tree's files declare."""
 
 import posixpath
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from mcptrust import catalogue
+from mcptrust.collect.bundles import is_bundle, read_bundles
 from mcptrust.collect.checkout import absent_submodules, hidden_configs
 from mcptrust.collect.log import log_inventory, logging_exclusions
 from mcptrust.collect.own_packages import with_own_packages
 from mcptrust.collect.request import Request
 from mcptrust.collect.rules import Rules
 from mcptrust.inputs.discovery import discover
-from mcptrust.inputs.files import FileSource
+from mcptrust.inputs.files import FileSource, Kind
 from mcptrust.inputs.gitignore import is_personal
 from mcptrust.inputs.inventory import Inventory
 from mcptrust.inputs.use import use_at
@@ -63,16 +64,7 @@ def find_targets(
     own_files, kinds = scope_of(request, rules).own_files, rules.policy.targets
     inventory = Inventory()
     if request.paths:
-        inventory = discover(
-            files, request.paths, excluded=excluded, own_files=own_files, must_exist=not is_base, kinds=kinds
-        )
-        inventory = _followed(files, _tie_manifests(files, inventory, rules.policy))
-        inventory = attach_sources(files, inventory, _unless_named(excluded, inventory))
-        inventory = replace(inventory, targets=tuple(_classified(one, files) for one in inventory.targets))
-        inventory = with_own_packages(files, inventory)
-        unread = set(request.paths).intersection(inventory.other_paths) - {file.path for file in inventory.files}
-        if unread and not is_base and not excluded(min(unread)):
-            raise McptrustError("this is not an MCP config, manifest or server", min(unread))
+        inventory = _in_repository(files, request.paths, rules.policy, excluded, own_files, must_exist=not is_base)
     if request.installed:
         from mcptrust.inputs.installed import HomeFiles, discover_installed
 
@@ -96,6 +88,30 @@ def find_targets(
     return Found(inventory, frozenset(gone), absent)
 
 
+def _in_repository(
+    files: FileSource,
+    paths: Sequence[str],
+    policy: Policy,
+    excluded: Callable[[str], bool],
+    own_files: frozenset[str],
+    must_exist: bool,
+) -> Inventory:
+    bundles = {path for path in paths if is_bundle(path) and files.kind(path) is Kind.FILE}
+    paths = [path for path in paths if path not in bundles]
+    inventory = discover(
+        files, paths, excluded=excluded, own_files=own_files, must_exist=must_exist, kinds=policy.targets
+    )
+    inventory = _followed(files, _tie_manifests(files, inventory, policy))
+    inventory = attach_sources(files, inventory, _unless_named(excluded, inventory))
+    if bundles := bundles.union(filter(is_bundle, inventory.other_paths)):
+        inventory = _joined(inventory, *read_bundles(files, sorted(bundles)))
+    unread = set(paths).intersection(inventory.other_paths) - {file.path for file in inventory.files}
+    if unread and must_exist and not excluded(min(unread)):
+        raise McptrustError("this is not an MCP config, manifest or server", min(unread))
+    inventory = replace(inventory, targets=tuple(_classified(one, files) for one in inventory.targets))
+    return with_own_packages(files, inventory)
+
+
 def _followed(files: FileSource, inventory: Inventory, is_home: bool = False) -> Inventory:
     if not any(target.all_commands or target.files for target in inventory.targets):
         return inventory
@@ -116,7 +132,7 @@ def _unless_named(excluded: Callable[[str], bool], inventory: Inventory) -> Call
 def _classified(target: Target, files: FileSource) -> Target:
     is_config = target.client is not None or not target.is_server
     use = target.use if is_config else use_at(target.path, is_config)
-    return replace(target, use=use, personal=is_config and is_personal(files, target.path))
+    return replace(target, use=use, personal=(is_config or is_bundle(target.path)) and is_personal(files, target.path))
 
 
 def _narrowed(inventory: Inventory, gone: Mapping[str, str], wanted: tuple[str, ...]) -> Found:
