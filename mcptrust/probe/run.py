@@ -185,4 +185,4 @@ def _out_of_time(access: Access) -> Finding:
 
 
 def _cut_short(why: str) -> Finding:
-    return catalogue.finding(f"The checks were not finished: {why}", basis="unfinished checks")
+    return catalogue.finding(catalogue.UNREADABLE, f"The checks were not finished: {why}", basis="unfinished checks")
