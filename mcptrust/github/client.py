@@ -1,5 +1,6 @@
 """GitHub's API through PyGithub, with waits that are bounded and errors that name their cause."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
@@ -86,20 +87,23 @@ class Client:
 
     def download(self, path: str, target: IO[bytes]) -> None:
         """Not through PyGithub, which refuses the address that an Enterprise Server redirects to."""
-        import httpx
+        from mcptrust.net.errors import ServerError
+        from mcptrust.net.guard import ANY_ADDRESS
+        from mcptrust.net.http import Reply, fetch
 
-        deadline = time.monotonic() + DOWNLOAD_SECONDS
+        def save(reply: Reply) -> None:
+            if reply.status != 200:
+                raise ApiError(f"GitHub answered {reply.status}", reply.status)
+            target.writelines(reply.chunks)
+
         headers = {"Authorization": f"token {self._token}"} if self._token else {}
+        # PyGithub's requests trust these, so the download must too.
+        ca_files = (os.environ.get("REQUESTS_CA_BUNDLE"), os.environ.get("CURL_CA_BUNDLE"))
+        deadline = time.monotonic() + DOWNLOAD_SECONDS
         try:
-            with httpx.stream(
-                "GET", self._api_url + path, headers=headers, follow_redirects=True, timeout=15
-            ) as answer:
-                for chunk in answer.raise_for_status().iter_bytes():
-                    if time.monotonic() > deadline:
-                        raise ApiError("the download took too long")
-                    target.write(chunk)
-        except httpx.HTTPError as error:
-            raise ApiError(f"the download failed ({type(error).__name__})") from None
+            fetch(ANY_ADDRESS, "GET", self._api_url + path, headers, read=save, deadline=deadline, ca_files=ca_files)
+        except ServerError as error:
+            raise ApiError(f"the download failed: GitHub {error.cause}") from None
 
     def viewer(self) -> str:
         """The login that the token acts as."""

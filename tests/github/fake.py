@@ -8,6 +8,7 @@ import base64
 import gzip
 import json
 import re
+import ssl
 import subprocess
 import threading
 from dataclasses import dataclass, field
@@ -101,9 +102,16 @@ class FakeGitHub:
         self.tree_limit = 100_000
         self.commit_limit = 10_000
         self.processing = ["complete"]
+        self._scheme = "http"
         self._ids = iter(range(1000, 10**6))
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.github = self
+
+    def use_tls(self, pem):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(pem)
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self._scheme = "https"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -115,7 +123,7 @@ class FakeGitHub:
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self._server.server_port}{self.prefix}"
+        return f"{self._scheme}://127.0.0.1:{self._server.server_port}{self.prefix}"
 
     def add_comment(self, number, login, body):
         self.comments.append({"id": next(self._ids), "issue": number, "user": account(login), "body": body})

@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -253,7 +254,7 @@ class Repository:
         """In this process, with waits recorded in place of being waited."""
         from mcptrust.github import action, client, upload
 
-        log, clock = io.StringIO(), mock.Mock(sleep=self.slept.append, time=lambda: 1000.0, monotonic=lambda: 0)
+        log, clock = io.StringIO(), mock.Mock(sleep=self.slept.append, time=lambda: 1000.0, monotonic=time.monotonic)
         with (
             mock.patch.dict(os.environ, environment),
             mock.patch.object(client, "time", clock),

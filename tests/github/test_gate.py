@@ -7,6 +7,7 @@ import pytest
 from mcptrust.github import trees
 from tests.github.fake import Failure
 from tests.github.harness import HONEST, POISONED, WAIVE_ALL, config, lock_with
+from tests.probe.conftest import pem  # noqa: F401
 from tests.support import commit, git, tool
 
 image = pytest.mark.image
@@ -112,6 +113,14 @@ def test_a_wide_change_reads_its_base_in_one_download(inline, monkeypatch, broke
     assert {one["status"] for one in result.report["findings"]} == {"existing"}
     assert inline.github.requests.count("blob") in blobs
     assert inline.github.requests.count("archive") == 1
+
+
+def test_the_download_trusts_an_enterprise_servers_own_authority(inline, monkeypatch, pem):  # noqa: F811
+    monkeypatch.setattr(trees, "SINGLE_FETCHES", 0)
+    inline.github.use_tls(pem)
+    inline.push(CLEAN)
+    result = inline.run(inline.propose(BAD), variables={"REQUESTS_CA_BUNDLE": str(pem)})
+    assert (result.status, "archive" in inline.github.requests, "blob" in inline.github.requests) == (1, True, False)
 
 
 @pytest.mark.parametrize("route", ["commit", "tree", "blob"])
