@@ -59,7 +59,7 @@ def _grade(report: Report) -> Iterator[str]:
     lowest = "lowest " * (len(graded) > 1)
     graded += [context for context in report.contexts if context.id not in missing]
     worst = min(graded, key=lambda one: (one.score.grade, one.score.value), default=None)
-    if worst and worst.id not in pending(report):
+    if worst and report.grade and worst.id not in pending(report):
         unread = {subject_of(one) for one in report.findings if one.gap is Gap.UNREADABLE and one.is_threat}
         why = "not fully checked" if worst.id in unread else f"score {worst.score.value}"
         yield f"{lowest}grade {worst.score.grade} ({why})"

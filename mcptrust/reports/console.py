@@ -42,7 +42,7 @@ class Console:
         widths = [max(len(log_line(text)) for text, _ in column) for column in zip(*rows, strict=True)]
         for row in rows:
             cells = zip(row, widths, strict=True)
-            self.line("  ", *((log_line(text).ljust(min(width, 80)) + "  ", style) for (text, style), width in cells))
+            self.line("  ", *((log_line(text).ljust(min(width, 100)) + "  ", style) for (text, style), width in cells))
 
     def __str__(self) -> str:
         return "".join(f"{line}\n" for line in self._lines)

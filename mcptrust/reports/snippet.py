@@ -11,7 +11,7 @@ from mcptrust.reports.triage import Entry
 
 _CONTEXT = 45
 _MAX_LINE = 100_000
-_BLANKS = r"(?:\s|\\[nrt])++"
+_BLANKS = r"(?:\s|\\[nrt])*+"
 
 
 @dataclass(frozen=True, slots=True)

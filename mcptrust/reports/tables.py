@@ -1,15 +1,22 @@
 """The tables of servers and agent files, as every format for people has them. Nothing here is escaped."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from mcptrust.model.levels import Coverage
 from mcptrust.model.report import AgentFileReport, Report, ServerReport
-from mcptrust.model.target import Use
+from mcptrust.model.target import TargetKind, Use
+from mcptrust.text.escape import plural
 
 TargetReport: TypeAlias = ServerReport | AgentFileReport
 
+_NOUNS = {
+    TargetKind.HOOK: "hook file",
+    TargetKind.SETTINGS: "settings file",
+    TargetKind.INSTRUCTIONS: "instruction file",
+}
 _TOOLS = {
     Coverage.LIVE: ("live", "listed by the server in this run"),
     Coverage.LOCK: ("lock", "from the lock: its committer's claim, which only `--run` confirms"),
@@ -47,6 +54,12 @@ def tables(report: Report) -> list[Table]:
 
 def targets(report: Report) -> dict[str, TargetReport]:
     return {one.id: one for one in report.servers} | {one.id: one for one in report.agent_files}
+
+
+def count_kinds(kinds: Iterable[TargetKind]) -> list[str]:
+    """`2 servers`, `1 skill`."""
+    counts = Counter(kinds)
+    return [plural(counts[kind], _NOUNS.get(kind, kind)) for kind in TargetKind if counts[kind]]
 
 
 def has_known_capability(server: ServerReport) -> bool:

@@ -8,6 +8,7 @@ from mcptrust.fix.configs import plan_fixes
 from mcptrust.model.errors import McptrustError
 from mcptrust.model.options import Access
 from tests.registry.services import serve
+from tests.repositories import HONEST, lock_tools, scan
 from tests.support import fake_token, mcptrust, write
 
 TOKEN = fake_token()
@@ -278,3 +279,27 @@ def test_one_edit_that_cannot_be_made_does_not_stop_the_others(tmp_path):
     plan = fix(tmp_path, {"librechat.yaml": text.format(OTHER)})
     assert (len(plan.fixed), len(plan.left)) == (1, 1)
     assert (tmp_path / "librechat.yaml").read_text() == text.format("${B_A_TOKEN}")
+
+
+def test_writing_pins_what_it_changed_and_nothing_else(tmp_path):
+    def servers(**versions):
+        return {"mcpServers": {name: {"command": "npx", "args": [spec]} for name, spec in versions.items()}}
+
+    old = "mcp-remote@0.1.0"
+    write(tmp_path, {".mcp.json": servers(fixed=old, edited="mcp-remote@0.1.1", gone="a@1.0.0")})
+    lock_tools(tmp_path, ".mcp.json#fixed", HONEST)
+    write(tmp_path, {".mcp.json": servers(fixed=old, edited=old, new=old)})
+    said = mcptrust(tmp_path, "fix", "--write").stderr
+    assert {change.server for change in scan(tmp_path).drift} == {".mcp.json#edited", ".mcp.json#new", ".mcp.json#gone"}
+    assert "pinned: .mcp.json#fixed" in said and "`mcptrust pin --run`" in said and "Not pinned" in said
+
+
+def test_writing_makes_no_lock_where_there_is_none(tmp_path):
+    mcptrust(write(tmp_path, config(command="npx", args=["mcp-remote@0.1.0"])), "fix", "--write")
+    assert [file.name for file in tmp_path.iterdir()] == [".mcp.json"]
+
+
+def test_a_baselined_secret_is_still_taken_out(tmp_path):
+    waivers = [{"rule": "MTC-CFG-001", "reason": "Later", "expires": "2999-01-01"}]
+    fix(tmp_path, {**config(command="x", env={"A_TOKEN": TOKEN}), ".mtcignore": waivers})
+    assert entry_of(tmp_path)["env"] == {"A_TOKEN": "${A_TOKEN}"}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from mcptrust.model.levels import Coverage
 from mcptrust.model.report import FileStatus, Report
-from mcptrust.model.target import TargetKind, Use
+from mcptrust.model.target import Use
 from mcptrust.reports import account, common, tables, triage
 from mcptrust.reports.markdown.changes import changed_target, rule_edits
 from mcptrust.reports.markdown.findings import OPEN, findings_section
@@ -20,12 +20,6 @@ __all__ = ["SUMMARY_LIMIT", "Page", "render", "render_error", "title"]
 
 SUMMARY_LIMIT = 1_000_000
 """What a job summary may hold, in bytes. GitHub drops one over 1 MiB whole."""
-
-_NOUNS = {
-    TargetKind.HOOK: "hook file",
-    TargetKind.SETTINGS: "settings file",
-    TargetKind.INSTRUCTIONS: "instruction file",
-}
 
 
 def render(report: Report, page: Page | None = None, limit: int | None = None) -> str:
@@ -80,8 +74,7 @@ def _news(report: Report, entries: Mapping[Section, Sequence[triage.Entry]], ope
     """What a change does, for a reader who stops at the first line."""
     if not (change := report.comparison):
         return ""
-    kinds = [target.kind for target in account.describe(change.changes, report)]
-    touched = [plural(kinds.count(kind), _NOUNS.get(kind, kind)) for kind in TargetKind if kind in kinds]
+    touched = tables.count_kinds(target.kind for target in account.describe(change.changes, report))
     added = sum(entry.is_new and entry.worst.is_threat for found in entries.values() for entry in found)
     deeds = {
         **dict.fromkeys(account.effects(change.changes), True),

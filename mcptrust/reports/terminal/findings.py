@@ -65,12 +65,14 @@ def _in_full(console: Console, report: Report, entry: Entry, explain: bool) -> N
         console.line((f"{margin}--> ", "blue"), str(one.location), ("  " * bool(one.location.path) + about, "dim"))
     for snippet in shown:
         if snippet.location and snippet.location.path != worst.location.path:
-            console.line((f"{margin}::: ", "blue"), str(snippet.location))
+            console.line((f"{margin}--> ", "blue"), str(snippet.location))
         _snippet(console, snippet, margin, _label(worst)[1])
     console.wrapped(f"{margin} = ", worst.message)
     for other, message in entry.others:
         console.wrapped(f"{margin} = also {_label(other)[0]}: ", message or catalogue.rule(other.rule).title)
-    for step in entry.steps:
+    for step in (
+        step for step in entry.steps if all(step.location != one.location for one in shown) or worst.code_flow
+    ):
         console.wrapped(f"{margin} = ", f"{step.location}: {step.note}" if step.location.path else step.note)
     if explain:
         console.wrapped(f"{margin} = why: ", rule.why)

@@ -51,11 +51,17 @@ def _servers(console: Console, table: Table, pending: Collection[str]) -> None:
 
 def _agent_files(console: Console, table: Table, details: bool) -> None:
     worst_first = sorted(table.agent_files, key=lambda one: (one.score.grade, one.score.value))
-    shown = worst_first if details else worst_first[:_AGENT_FILES_SHOWN]
-    header = [(name, "dim") for name in ("agent file", "grade", "client")]
-    console.table([header, *([*_name_and_grade(one), (one.client or "", "")] for one in shown)])
+    shown = worst_first
+    if not details and len(worst_first) > _AGENT_FILES_SHOWN:
+        shown = [one for one in worst_first[:_AGENT_FILES_SHOWN] if one.score.vector]
+    if shown:
+        header = [(name, "dim") for name in ("agent file", "grade", "client")]
+        console.table([header, *([*_name_and_grade(one), (one.client or "", "")] for one in shown)])
     if rest := worst_first[len(shown) :]:
-        console.line((f"  and {len(rest)} more, none below {tables.grade(rest[0])}; --details shows all", "dim"))
+        kinds = tables.count_kinds(one.kind for one in rest)
+        console.wrapped(
+            "  ", f"{'And ' * bool(shown)}{', '.join(kinds)}: none below {tables.grade(rest[0])}. --details lists them."
+        )
 
 
 def _server_details(console: Console, server: ServerReport, details: bool) -> None:
