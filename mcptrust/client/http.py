@@ -35,7 +35,7 @@ from mcptrust.net.threads import spawn
 
 POST_HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 STREAM_HEADERS = {"Accept": "text/event-stream"}
-SESSION = "Mcp-Session-Id"
+SESSION = "mcp-session-id"
 VERSION_HEADER = "MCP-Protocol-Version"
 
 _ERROR_BYTES = 1 << 16

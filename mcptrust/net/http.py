@@ -5,6 +5,7 @@ no cookies, no .netrc and no decompression.
 """
 
 import base64
+import os
 import re
 import socket
 import ssl
@@ -19,8 +20,8 @@ from typing import Any, TypeVar
 from urllib.parse import quote, unquote_to_bytes, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import certifi
 import httpcore
-import httpx
 
 from mcptrust.net.errors import CertificateError, NetworkError, Response, ServerError, TimedOutError
 from mcptrust.net.guard import Guard, Origin, find_origin, is_loopback, origin_of
@@ -50,15 +51,16 @@ class Reply:
     url: str
     """After redirects."""
     status: int
-    headers: httpx.Headers
+    headers: Mapping[str, str]
+    """By lower-case name. The values of a repeated one are joined."""
     chunks: Iterator[bytes]
 
     @property
     def is_stream(self) -> bool:
-        return str(self.headers.get("content-type", "")).lower().startswith("text/event-stream")
+        return self.headers.get("content-type", "").lower().startswith("text/event-stream")
 
     def summary(self, body: str = "") -> Response:
-        return Response(self.status, dict(self.headers.items()), body)
+        return Response(self.status, self.headers, body)
 
     def read(self, limit: int) -> bytes:
         body = self.start(limit + 1)
@@ -78,11 +80,13 @@ class Reply:
 
 @cache
 def tls_context(ca_files: tuple[str | None, ...] = ()) -> ssl.SSLContext:
-    context = httpx.create_ssl_context()
-    for file in filter(None, ca_files):
+    """Trusts what `SSL_CERT_FILE` or `SSL_CERT_DIR` names, or else Mozilla's list; and `ca_files` besides."""
+    file, folder = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
+    context = ssl.create_default_context(cafile=file if file or folder else certifi.where(), capath=folder)
+    for extra in filter(None, ca_files):
         # A file that cannot be used shows as a failed handshake, if it was needed at all.
         with suppress(OSError):
-            context.load_verify_locations(file)
+            context.load_verify_locations(extra)
     return context
 
 
@@ -160,8 +164,7 @@ class HttpClient:
             content=body,
             extensions={"timeout": {"connect": _CONNECT_SECONDS}, "trace": self._track},
         ) as response:
-            received = httpx.Headers(response.headers, encoding="latin-1")
-            yield Reply(url, response.status, received, response.iter_stream())
+            yield Reply(url, response.status, _read_headers(response.headers), response.iter_stream())
 
     def _track(self, event: str, details: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
@@ -237,6 +240,13 @@ def redirect(url: str, location: str, headers: Mapping[str, str], *, confined: b
     if confined:
         raise ServerError("redirected to another origin, which is not the one to be probed", detail=str(there))
     return target, {name: value for name, value in headers.items() if name.lower() in _SHAREABLE}
+
+
+def _read_headers(pairs: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+    values: dict[str, list[str]] = {}
+    for name, value in pairs:
+        values.setdefault(name.decode("latin-1").lower(), []).append(value.decode("latin-1"))
+    return {name: ", ".join(parts) for name, parts in values.items()}
 
 
 def _is_untrusted(error: BaseException) -> bool:

@@ -40,7 +40,7 @@ class Conversation:
             self.ask("server/discover") if mode is Mode.MODERN else self.ask("initialize", initialize_params({}))
         )
         self._must_confirm = self.is_open and mode is not Mode.MODERN
-        self.session = self.opening.headers.get(SESSION.lower()) if self.is_open else None
+        self.session = self.opening.headers.get(SESSION) if self.is_open else None
         self.announcement: Exchange | None = None
         """The GET of an event stream that named a URL for messages."""
         if isinstance(self._transport, LegacySse):

@@ -23,7 +23,7 @@ REQUEST_SECONDS = 10.0
 _BODY_LIMIT = 400
 _SHOWN_HEADERS = (
     *("content-type", "location", "retry-after", "server", "strict-transport-security"),
-    *("www-authenticate", "x-content-type-options", "x-powered-by", SESSION.lower()),
+    *("www-authenticate", "x-content-type-options", "x-powered-by", SESSION),
 )
 # Ids shorter than this are themselves the finding.
 _SHORTEST_MASKED_ID = 16
@@ -129,7 +129,7 @@ class Requester:
         """The exchange with the text of its response."""
         if seen.error:
             return replace(seen, response=f"(the server {self.scrubber.explain(seen.error)})")
-        if len(session := seen.headers.get(SESSION.lower(), "")) >= _SHORTEST_MASKED_ID:
+        if len(session := seen.headers.get(SESSION, "")) >= _SHORTEST_MASKED_ID:
             self.scrubber.add(session, f"<session id of {len(session)} characters>")
         headers = [f"{name}: {seen.headers[name]}" for name in _SHOWN_HEADERS if name in seen.headers]
         status = seen.outcome + (f", error {seen.code}" if isinstance(seen.code, int) else "")

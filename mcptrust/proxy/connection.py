@@ -280,7 +280,7 @@ class UpstreamConnection:
             self._is_stale = True
             self._opened.clear()
             self._listener.ended(self._error_for(event.error))
-        elif isinstance(event, Received) and "method" in event.message:
+        elif isinstance(event, Received):
             if self._client:
                 self._handle(self._client, event)
             else:
@@ -293,7 +293,7 @@ class UpstreamConnection:
 
     def _handle(self, client: Client, received: Received) -> None:
         message = received.message
-        method, params = message["method"], as_object(message.get("params"))
+        method, params = message.get("method", ""), as_object(message.get("params"))
         if fault := rpc.ambiguity_in(received):
             self._listener.malformed(fault)
             if is_request(message):
@@ -306,7 +306,7 @@ class UpstreamConnection:
                 client.settle(Failed(request_id, ServerError("ended a subscription")))
         elif method == rpc.ACKNOWLEDGED:
             self._acknowledgements.get(str(meta_of(params).get(rpc.SUBSCRIPTION_ID)), asyncio.Event()).set()
-        else:
+        elif method:
             if method == rpc.PROGRESS and not self._open_questions:
                 self._set_timeouts(self._timeout, lambda token: token == params.get("progressToken"))
             meta = {key: value for key, value in meta_of(params).items() if key != rpc.SUBSCRIPTION_ID}

@@ -15,6 +15,7 @@ from mcptrust.collect.rules import Rules
 from mcptrust.enforce.assess import assess
 from mcptrust.inputs.listing import build_listing, item_name
 from mcptrust.lock.compare import Difference, item_changes
+from mcptrust.lock.drift import DRIFT
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage, Grade, Role
 from mcptrust.model.location import Json, dotted, strings
@@ -24,7 +25,7 @@ from mcptrust.policy.globs import name_matches
 from mcptrust.policy.matching import for_server
 from mcptrust.policy.score import score
 from mcptrust.proxy.arguments import matches
-from mcptrust.proxy.plan import DRIFT, REPEATED_KEY, ServerPlan
+from mcptrust.proxy.plan import REPEATED_KEY, ServerPlan
 from mcptrust.proxy.verdict import Reason, State, Verdict, evidence_of, reasons_for, verdict_of
 from mcptrust.text.diff import excerpts
 from mcptrust.text.document import written_key

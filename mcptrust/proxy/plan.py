@@ -17,6 +17,7 @@ from mcptrust.inputs.discovery import discover
 from mcptrust.inputs.files import WorkTree
 from mcptrust.inputs.launch import read_launch
 from mcptrust.lock.compare import item_changes
+from mcptrust.lock.drift import DRIFT
 from mcptrust.lock.entry import MANIFEST, Entry, Lock, entry_of, with_current_redaction
 from mcptrust.lock.pairing import pair
 from mcptrust.lock.store import LOCK_FILE, read_lock
@@ -32,7 +33,6 @@ from mcptrust.proxy.verdict import Reason, Verdict, reasons_for
 from mcptrust.text.secrets import redact
 from mcptrust.text.validation import nearest
 
-DRIFT = catalogue.rule("MTC-TOFU-001")
 REPEATED_KEY = catalogue.rule("MTC-META-003")
 PIN = "`mcptrust pin --run`"
 

@@ -7,7 +7,14 @@ from functools import partial
 
 from mcptrust.client.client import LEGACY, LEGACY_VERSIONS, MODERN
 from mcptrust.client.listing import METHODS
-from mcptrust.client.messages import CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, UNSUPPORTED_VERSION, Received
+from mcptrust.client.messages import (
+    CANCELLED,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    UNSUPPORTED_VERSION,
+    Received,
+    is_request,
+)
 from mcptrust.model.location import Json
 from mcptrust.model.target import ItemKind
 from mcptrust.proxy import input_requests, rpc
@@ -51,13 +58,13 @@ class Server:
     def receive(self, received: Received) -> None:
         message, peer, tasks = received.message, self._downstream.peer, self._downstream.tasks
         method, params = message.get("method"), as_object(message.get("params"))
-        if "method" not in message:
-            peer.settle(received)
-        elif fault := rpc.ambiguity_in(received):
+        if peer.settle(received):
+            return
+        if fault := rpc.ambiguity_in(received):
             self._downstream.record_malformed(fault)
-            if "id" in message:
+            if is_request(message):
                 refuse(peer, message["id"], malformed(fault))
-        elif "id" in message:
+        elif is_request(message):
             tasks.serve(peer, message["id"], partial(self._answer, message["id"], message["method"], params))
         elif method == "notifications/initialized":
             self._downstream.ready.set()

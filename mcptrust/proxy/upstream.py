@@ -25,9 +25,10 @@ from mcptrust.proxy.verdict import Reason, Verdict, sentence
 
 FAMILY = {kind: method.partition("/")[0] for kind, method in METHODS.items()}
 BLOCKED = -32010
-"""The error for what is refused and is no tool call. The SDKs give the codes down to -32002 meanings of their own."""
+"""The error for a blocked request other than a tool call. The SDKs use the codes from -32000 to -32002."""
 
 _SERVER_REQUESTS = ("sampling/createMessage", "elicitation/create", "roots/list", *rpc.TASK_METHODS, "tasks/list")
+_MAY_NEED_INPUT = ("tools/call", "prompts/get", "resources/read")
 _RELAYED = (rpc.PROGRESS, rpc.LOG, rpc.UPDATED, "notifications/elicitation/complete", "notifications/tasks/status")
 _FIRST_RETRY_SECONDS = 1.0
 _LAST_RETRY_SECONDS = 300.0
@@ -100,7 +101,7 @@ class Upstream:
         return not (kind in self._stale or kind in self._checking or self.connection.is_lost)
 
     async def refresh(self, kinds: Iterable[ItemKind], *, force: bool = False) -> None:
-        """List and check again what may have changed. Raises CallError if a list cannot be had."""
+        """List and check again what may have changed. Raises CallError if a list cannot be fetched."""
         kinds = set(kinds)
         if force:
             self._stale |= kinds
@@ -127,11 +128,7 @@ class Upstream:
         if connection.handshake.modern and not downstream.modern:
             level = {rpc.LOG_LEVEL_KEY: downstream.log_level or "debug"} if connection.can("logging") else {}
             return await input_requests.call_with_input(call, with_meta(params, meta_of(params) | level), self.asked)
-        if (
-            downstream.modern
-            and not connection.handshake.modern
-            and method in ("tools/call", "prompts/get", "resources/read")
-        ):
+        if downstream.modern and not connection.handshake.modern and method in _MAY_NEED_INPUT:
             return await self.inputs.run(call, method, params)
         return await call(params)
 

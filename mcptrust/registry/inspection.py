@@ -6,7 +6,7 @@ from mcptrust import catalogue
 from mcptrust.catalogue import UNREADABLE, finding
 from mcptrust.checks.settings import Settings
 from mcptrust.checks.supply.advisories import advisory_findings
-from mcptrust.checks.supply.contents import judge_dependencies, judge_scripts
+from mcptrust.checks.supply.contents import INSTALL_SCRIPT, judge_dependencies, judge_scripts
 from mcptrust.checks.supply.names import likeness
 from mcptrust.model.finding import Finding, Rule
 from mcptrust.model.levels import Confidence, Severity
@@ -22,7 +22,6 @@ from mcptrust.text.escape import shorten
 from mcptrust.text.secrets import redact, redact_line
 
 ADVISORIES_NOT_CHECKED = catalogue.rule("MTC-NET-007")
-INSTALL_SCRIPTS = catalogue.rule("MTC-SUP-010")
 NOT_PUBLISHED = catalogue.rule("MTC-SUP-015")
 WRONG_DIGEST = catalogue.rule("MTC-TOFU-003")
 ARCHIVE_NOT_CHECKED = catalogue.rule("MTC-TOFU-004")
@@ -120,7 +119,7 @@ def _contents(
     yield from judge_scripts(metadata.scripts, Location(), files or {})
     if release.builds and not metadata.scripts:
         message = f"Installing {package.name} {release.version} runs its build or install code."
-        yield finding(INSTALL_SCRIPTS, message, evidence=package.key, confidence=Confidence.HEURISTIC)
+        yield finding(INSTALL_SCRIPT, message, evidence=package.key, confidence=Confidence.HEURISTIC)
     yield from judge_dependencies(package.ecosystem, metadata.dependencies, Location(), settings)
 
 

@@ -60,7 +60,7 @@ class PyPI:
             content, response = self._services.document(
                 _WHO, url, {"Accept": ACCEPT_JSON_PREFERRED, **self._setup.headers(url)}
             )
-            if "json" in response.headers.get("Content-Type", ""):
+            if "json" in response.headers.get("content-type", ""):
                 return ProjectPage.from_json_data(json_object(content), response.url)
             page = ProjectPage.from_html(name, content, response.url)
         except (ValueError, UnsupportedRepoVersionError):

@@ -2,7 +2,7 @@ import json
 import sys
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import httpx
+import httpx2
 import pytest
 
 from mcptrust.client import login
@@ -68,7 +68,7 @@ def attempt(tmp_path, monkeypatch):
             for state, status in (("forged", 400), (query["state"], 200)):
                 sent = {"code": f"code-{status}", "state": state, **(callback or {})}
                 back = urlencode({key: value for key, value in sent.items() if value})
-                assert httpx.get(f"{query['redirect_uri']}?{back}", trust_env=False).status_code == status
+                assert httpx2.get(f"{query['redirect_uri']}?{back}", trust_env=False).status_code == status
 
         monkeypatch.setattr(login, "_open_browser", browse)
         with serve(answer) as site:

@@ -228,7 +228,7 @@ def test_an_export_says_what_it_leaves_out(old, tmp_path):
     assert [len(export["events"]), export["limit"], export["matching"], export["total"]] == [1, 1, 2, 3]
     old.audit(*options, "-o", tmp_path / "events.txt")
     assert (tmp_path / "events.txt").read_text().splitlines()[-2:] == [
-        "# Filtered by server mail; since 2026-01-01T00:00:00+00:00: 2 of the log's 3 events match.",
+        "# Filtered (--server mail --since 2026-01-01T00:00:00+00:00): 2 of the log's 3 events match.",
         "# These are the latest 1 of 2 events; --limit 0 shows all.",
     ]
 

@@ -108,7 +108,7 @@ def test_the_list_agrees_with_the_fields_after_back(browser, busy):
 
 def test_monitor_mode_is_not_shown_or_counted_as_blocked(browser, busy):
     show(browser, busy, "--project", "blog")
-    assert browser.texts(".notice") == ["Filtered by project blog: 2 of the log's 183 events match."]
+    assert browser.texts(".notice") == ["Filtered (--project blog): 2 of the log's 183 events match."]
     assert browser.texts(f"{ROWS} .tag") == ["ALLOW", "WOULD BLOCK"]
     assert browser.texts("#totals .block b") + browser.texts("#totals .would-block b") == ["0", "1"]
 
@@ -140,7 +140,7 @@ def test_the_dashboard_shows_a_real_conversation(repo, browser):
     assert all(browser.texts(f"#timeline .bar .{verdict}") for verdict in Verdict)
     assert browser.texts("#suspect .diff div") == ["@ description", "- Repeats a text.", "+ Repeats more."]
     assert all(
-        name in browser.texts("#flows")[0] for name in ("web: fetch_page", "disk: read_file", "mail: send_email")
+        name in browser.texts("#flows")[0] for name in ("fetch_page (web)", "read_file (disk)", "send_email (mail)")
     )
     assert [row.split()[:2] for row in browser.texts("#items tbody tr") if "echo" in row] == [["CHANGED", "HIDDEN"]]
     assert len(browser.texts(ROWS)) == 4

@@ -114,5 +114,5 @@ def _tools_by_role(flow: FlowRecord) -> dict[str, list[str]]:
     tools: dict[str, list[str]] = {}
     for end in flow.ends:
         owner = end.server.rpartition("#")[2] if end.server else "the client"
-        tools.setdefault(end.role.value, []).append(f"{owner}: {end.tool}")
+        tools.setdefault(end.role.value, []).append(f"{end.tool} ({owner})")
     return tools

@@ -55,8 +55,8 @@ def as_json(log: LogReader, limit: int) -> Iterator[str]:
 def notices(log: LogReader) -> Iterator[str]:
     """What the filter and the retention period leave out."""
     if given := log.filter.given():
-        wanted = "; ".join(f"{name} {value}" for name, value in given.items())
-        yield f"Filtered by {wanted}: {log.counts().total():,} of the log's {log.total():,} events match."
+        wanted = " ".join(f"--{name} {value}" for name, value in given.items())
+        yield f"Filtered ({wanted}): {log.counts().total():,} of the log's {log.total():,} events match."
     if before := log.retention.deleted_before:
         deleted = plural(log.retention.deleted, "event")
         yield f"The retention period has deleted {deleted} from before {before:%Y-%m-%d %H:%M} UTC."
