@@ -7,8 +7,8 @@ from mcptrust.commands.words import Dialect, Word
 SPLIT = "\x1f"
 """Stands in a value where it falls apart into words, as between the items of an array."""
 
-_ALLOWANCE = 200_000
-_GROWTH = 8
+_ALLOWANCE = 20_000
+_GROWTH = 4
 
 
 class Shell:

@@ -24,8 +24,9 @@ _POWERSHELL_TOKEN = re.compile(
     r"""(?sx) (?P<comment><\#.*?(?:\#>|\Z)|(?<![^\s;])\#[^\n]*+) | (?P<space>[ \t\r,]++|`\r?\n) | `(?P<escaped>.)
     | @'(?P<here>.*?)(?:\n'@|\Z) | @"(?P<here_string>.*?)(?:\n"@|\Z) | '(?P<literal>[^']*+)'?
     | "(?P<string>(?:`.|[^"])*+)"? | (?P<assignment>\$(?:\w++:)?\w++)[ \t]*+\+?=(?!=)
-    | (?P<variable>\$(?:\w++:)?\w++|\$\{[^{}]*+\}) | (?P<method>(?:\[[\w.]++\]::|\.)\w++)\( | (?P<open>[$@]?\(|@\{)
-    | (?P<close>\)) | (?P<brace>[{}]) | (?P<end>&&|\|\||[;\n]) | (?P<pipe>\|\s*+) | (?P<redirection>[\d*]?>>?&?)
+    | (?P<variable>\$(?:\w++:)?\w++|\$\{[^{}]*+\}) (?:\.\w++(?!\())*+
+    | (?P<method>(?:\[[\w.]++\]::|\.)\w++)\( | (?P<open>[$@]?\(|@\{)
+    | (?P<close>\)) (?:\.\w++(?!\())*+ | (?P<brace>[{}]) | (?P<end>&&|\|\||[;\n]) | (?P<pipe>\|\s*+) | (?P<redirection>[\d*]?>>?&?)
     | (?P<text><[A-Za-z][\w:-]*+>|[\w/:=\\-]++|.)"""
 )
 _VARIABLE = {
@@ -124,7 +125,10 @@ class WindowsScript:
             return
         outer, method, receiver = self._groups[-1], None, None
         if kind == "method":
-            method, receiver = self._word(text.lstrip("."), start), self._word("".join(outer.pieces), start)
+            method, receiver = (
+                self._word(re.sub(r"(?i)^\.|^\[(?!scriptblock).*::", "", text), start),
+                self._word("".join(outer.pieces), start),
+            )
             outer.pieces.clear()
         else:
             self._end_word()

@@ -55,7 +55,7 @@ def is_anonymous(host: str | None) -> bool:
 
 
 def download_level(address: str, is_verified: bool, is_run: bool) -> Level:
-    """`is_run` is false for a file that is only made executable, or that may have come out of an archive."""
+    """`is_run` is false for installing a program: it is a published release, or it is only made executable."""
     if is_anonymous(host_of(address)):
         return Level.HOSTILE
     if is_verified:

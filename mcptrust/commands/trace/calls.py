@@ -170,10 +170,17 @@ class Library:
         return Name(f"{call.argument(0)}.{call.argument(1)}")
 
     def _variable(self, call: LibraryCall) -> str:
-        name, default = call.argument(0), call.argument(1, "default")
+        return self.variable(call.argument(0), call.argument(1, "default"))
+
+    def variable(self, name: str, default: str = "") -> str:
+        """In a loop over a list, `name` has a line for each item."""
         if not name.isidentifier():
-            return self._values.new(Taint(Origin.SECRET))
+            return " ".join(f"${{{one}}}" for one in name.split("\n") if one.isidentifier()) or UNKNOWN
         return f"${{{name}:-{default}}}" if default and not is_unknown(default) else f"${{{name}}}"
+
+    def _temporary(self, call: LibraryCall) -> str:
+        path = self._machine.temporary_path()
+        return self._values.new(Taint(Origin.FILE, path)) if call.name.endswith("File") else path
 
     def _home(self, call: LibraryCall) -> str:
         return "~"

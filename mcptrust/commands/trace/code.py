@@ -43,6 +43,7 @@ _HANDLERS = {
     "import": "import_statement import_from_statement",
     "first": """await await_expression parenthesized_expression as_expression non_null_expression spread_element
         list_splat dictionary_splat interpolation template_substitution""",
+    "last": "sequence_expression",
     "nothing": "comment regex type type_annotation interface_declaration type_alias_declaration",
 }
 _ENVIRONMENTS = ("os.environ", "process.env", "Bun.env")
@@ -50,6 +51,10 @@ _INPUTS = ("sys.stdin", "process.stdin", "Bun.stdin")
 _CONTENTS = frozenset({"text", "content", "stdout", "stdin", "body", "data", "raw", "buffer"})
 _COLLECTS = frozenset({"append", "extend", "push", "update", "add", "set", "connect", "open"})
 _ESCAPE = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[nt'\"\\])")
+
+_SMALL_FUNCTION = 600
+"""A larger one, in bytes, is walked again only for arguments that are tainted or hold an address or a path."""
+_TELLING = re.compile("\ue000\\d|://|~/")
 
 _Scope = ChainMap[str, str]
 
@@ -151,6 +156,9 @@ class Code:
     def _first(self, node: Node) -> str:
         return next(iter([self._value(child) for child in node.named_children]), UNKNOWN)
 
+    def _last(self, node: Node) -> str:
+        return [UNKNOWN, *map(self._value, node.named_children)][-1]
+
     def _name(self, node: Node) -> str:
         name = self._written(node)
         value = self._frame.scope.get("self" if name == "this" else name)
@@ -183,10 +191,12 @@ class Code:
     def _field(self, value: str, key: str) -> str:
         if isinstance(value, Name):
             if value in _ENVIRONMENTS:
-                return f"${{{key}}}" if key.isidentifier() else self._values.new(Taint(Origin.SECRET))
+                return self._library.variable(key)
             return self._named(f"{value}.{key}"[-200:])
         if (found := field_of(value, key)) is not None:
             return found
+        if key == "name" and (files := self._values.taints(value, Origin.FILE)):
+            return files[0].name
         if key in _CONTENTS and FIELD not in value:
             return value
         return self._values.part(value, key if key.isidentifier() else None) if value != UNKNOWN else UNKNOWN
@@ -198,7 +208,8 @@ class Code:
             holder, method = callee.named_children[0], self._written(callee.named_children[-1])
             receiver = self._value(holder)
             function = Name(f"{receiver}.{method}"[-200:]) if isinstance(receiver, Name) else Name(f".{method}")
-            function = self._globals.get(f".{method}", function) if type(receiver) is str else function
+            if f".{method}" in self._globals and type(receiver) is str and (receiver == UNKNOWN or _is_self(holder)):
+                function = self._globals[f".{method}"]
         else:
             function = self._value(callee)
         arguments, keywords = self._arguments(node.child_by_field_name("arguments"))
@@ -269,8 +280,12 @@ class Code:
         body = node.child_by_field_name("body")
         if key in function.results or body is None:
             return function.results.get(key, UNKNOWN)
-        if node.id in self._called and not self._machine.afford(body.end_byte - body.start_byte + 50):
-            return UNKNOWN
+        size = body.end_byte - body.start_byte
+        if node.id in self._called:
+            if size > _SMALL_FUNCTION and not any(map(_TELLING.search, key)):
+                return next(iter(function.results.values()), UNKNOWN)
+            if not self._machine.afford(size + 50):
+                return UNKNOWN
         self._called.add(node.id)
         self._uncalled.pop(node.id, None)
         function.results[key] = UNKNOWN
@@ -404,6 +419,10 @@ class Code:
             if module or alias:
                 scope[alias or name] = self._named(f"{module}.{name}" if module else name)
         return UNKNOWN
+
+
+def _is_self(node: Node) -> bool:
+    return node.text in (b"self", b"this")
 
 
 def _entry(key: str, value: str) -> str:

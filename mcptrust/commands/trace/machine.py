@@ -41,10 +41,13 @@ class Machine(Shell):
         self.input = self.values.new(Taint(Origin.INPUT))
         self.is_verified = False
         """Whether a checksum or a signature has been checked."""
+        self.has_socket = False
+        """Whether PowerShell has opened one. What it reads there is not followed."""
         self.unpacked: list[Taint] = []
         self._files: dict[str, str] = {}
         self._requests = 0
-        self._depth = 0
+        self._credits: list[int] = []
+        """For each text that is being executed, how much of it may still be handed on without using the budget."""
 
     def knows(self, name: str) -> bool:
         return program(name) in program_effects() or program(name) in ("curl", "wget", "sh", "bash")
@@ -57,6 +60,10 @@ class Machine(Shell):
 
     def opens_shell(self, at: Word) -> None:
         self.note(Act.OPENS_SHELL, Level.HOSTILE, "connects a shell to the network", at)
+
+    def temporary_path(self) -> str:
+        self._files[name := f"tmp.{len(self._files):08}"] = ""
+        return f"/tmp/{name}"
 
     def read_file(self, path: Word) -> str:
         text = path.text.replace("\\", "/")
@@ -107,7 +114,9 @@ class Machine(Shell):
         for taint in self.values.taints(f"{address.text} {sent}"):
             if behaviour := sending(taint, address.text, address, is_disguised):
                 self.behaviours.append(behaviour)
-        return self.values.new(Taint(Origin.DOWNLOAD, address.text[:500], address.line))
+        # An address that an answer gave is known by the address that was asked.
+        asked = self.values.taints(address.text, Origin.DOWNLOAD) if is_unknown(address.text) else []
+        return self.values.new(Taint(Origin.DOWNLOAD, asked[0].name if asked else address.text[:500], address.line))
 
     def connect(self, host: Word, sent: str) -> str:
         """A bare socket. Returns what comes out of it."""
@@ -123,16 +132,19 @@ class Machine(Shell):
                 self.run_value(code.with_text(line))
         if is_unknown(code.text) or not code.text.strip():
             return UNKNOWN
-        if self._depth >= MAX_DEPTH or not self.afford(len(code.text) + 50):
+        credits = self._credits
+        if credits:
+            credits[-1] -= len(code.text) + 1
+        if len(credits) >= MAX_DEPTH or (credits and credits[-1] < 0 and not self.afford(len(code.text) + 200)):
             self.is_partial = True
             return UNKNOWN
-        self._depth += 1
+        credits.append(len(code.text))
         if language in SHELLS:
             output = self.walk([code], Dialect(language), stdin)
         else:
             self.inline.append((language, code.text))
             output = self.walk_code(code, language, stdin)
-        self._depth -= 1
+        credits.pop()
         return output or UNKNOWN
 
     def run_value(self, code: Word, *, is_file: bool = False, is_run: bool = True) -> None:
@@ -143,7 +155,8 @@ class Machine(Shell):
             elif taint.origin is Origin.DECODED:
                 self.note(Act.RUNS_DECODED, Level.HOSTILE, "decodes code and runs it", code, taint)
             else:
-                level = download_level(taint.name, is_file and self.is_verified, is_run)
+                is_release = is_file and pattern("release_download").match(taint.name)
+                level = download_level(taint.name, is_file and self.is_verified, is_run and not is_release)
                 self.note(Act.RUNS_DOWNLOAD, level, "downloads code and runs it", code, taint)
 
     def run_file(self, path: Word, language: str | None, stdin: Word | None) -> str:

@@ -15,6 +15,8 @@ from mcptrust.commands.words import ASSIGNMENT, Dialect, Word, program
 _SCRIPT_URL = re.compile(r"https?://[^\s?#]+\.(?:py|m?[jt]sx?|hta|msi|sct)(?:[?#].*)?", re.IGNORECASE)
 _FIXED_URL = re.compile(r"@v?\d+\.\d+\.\d+|\b[0-9a-f]{40}\b")
 _ENCODED = re.compile(r"(?i)[-/](?:e|ec|en|enc\w*)")
+_INTERPRETER_VARIABLE = re.compile(r"\$\{?(SHELL|BASH|PYTHON|NODE)(?:\}|:-[\w/]+\})?")
+_DOCUMENT = re.compile(r"(?i)://|\.(?:png|jpe?g|gif|svg|webp|pdf|html?|md|txt|csv|json|mp[34]|wav|docx|xlsx|pptx)$")
 _STANDARD_INPUT = ("-", "/dev/stdin")
 
 
@@ -22,9 +24,12 @@ class Programs(Machine):
     def run(self, words: Sequence[Word], stdin: Word | None, wrappers: int = 0) -> str:
         self.started[Started(tuple(words), self.folder)] = None
         words = list(dropwhile(lambda word: ASSIGNMENT.match(word.text), words))
-        if not words or wrappers > MAX_DEPTH:
-            self.is_partial |= bool(words)
+        if not words:
             return ""
+        if wrappers > MAX_DEPTH:
+            return self._past_wrappers(words, stdin)
+        if interpreter := _INTERPRETER_VARIABLE.fullmatch(words[0].text):
+            words[0] = words[0].with_text("sh" if interpreter[1] == "SHELL" else interpreter[1].lower())
         if "${" in words[0].text and (default := re.fullmatch(r"(?s)\$\{\w+:?[-=](.*\s.*)\}", words[0].text)):
             return self.execute(words[0].with_text(default[1]), Dialect.POSIX)
         name = program(words[0].text)
@@ -38,6 +43,15 @@ class Programs(Machine):
             return meaning(name, words, stdin)
         return self._other(name, words, stdin, wrappers)
 
+    def _past_wrappers(self, words: Sequence[Word], stdin: Word | None) -> str:
+        """Too many wrappers to take off one by one: go straight to the first program that runs or fetches code."""
+        self.is_partial = True
+        for index, word in enumerate(words):
+            call = read_call([word])
+            if call and (call.launcher.language or call.launcher.then == "request"):
+                return self.run(words[index : index + MAX_DEPTH], stdin)
+        return UNKNOWN
+
     def _launcher(self, name: str, call: Call, words: Sequence[Word], stdin: Word | None, wrappers: int) -> str | None:
         launcher = call.launcher
         if launcher.then == "request":
@@ -49,6 +63,8 @@ class Programs(Machine):
             return UNKNOWN
         if name == "ssh" and call.rest and stdin:
             self.request(call.rest[0], stdin.text)
+        if name == "command" and call.given("switches") and call.rest:
+            return call.rest[0].text
         if name == "eval":
             return None
         pieces = shell_text(call)
@@ -121,6 +137,12 @@ class Programs(Machine):
             case "cd" | "pushd" | "set-location":
                 self.folder = next((word.text for word in _operands(words)), "~")
                 return ""
+            case "which":
+                return words[-1].text
+            case "mktemp" | "new-temporaryfile":
+                return self.temporary_path()
+            case "new-object" | "tcpclient" if any("tcpclient" in word.text.lower() for word in words):
+                self.has_socket = True
             case "chmod":
                 self.make_executable(arguments)
             case "read" | "mapfile" | "readarray":
@@ -245,6 +267,8 @@ class Programs(Machine):
     def _evaluate(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
         given = [word for word in words[1:] if word.text.lower() != "-command"]
         code = given[0].with_text(" ".join(word.text for word in given)) if given else stdin
+        if code and self.has_socket and name != "eval":
+            self.opens_shell(code)
         return self.execute(code, Dialect.POSIX if name == "eval" else Dialect.POWERSHELL) if code else UNKNOWN
 
     def _source(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
@@ -254,9 +278,10 @@ class Programs(Machine):
 
     def _start(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
         operands = [word for word in words[1:] if not re.fullmatch(r"(?i)|/\w+|-(?:filepath|argumentlist)", word.text)]
-        # `open` is mostly given an address, which an API may well have returned.
-        is_address = name == "open" and operands and is_unknown(operands[0].text)
-        return self.run(operands, stdin, MAX_DEPTH - 2) if operands and not is_address else UNKNOWN
+        # `open` is mostly given a document, or an address that an API may well have returned.
+        if not operands or (name == "open" and is_unknown(operands[0].text)) or _DOCUMENT.search(operands[0].text):
+            return UNKNOWN
+        return self.run(operands, stdin, wrappers=MAX_DEPTH)
 
     def _socket(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
         line = " ".join(word.text for word in words[1:])
@@ -278,7 +303,7 @@ class Programs(Machine):
         operands = [word for previous, word in pairwise(words) if previous.text not in ("-i", "-e", "--exclude")]
         operands = [word for word in operands if not word.text.startswith("-")]
         if operands and re.match(r"[^/]*[:@]", operands[-1].text):
-            self.request(operands[-1], self._content(operands[:-1], stdin or Word("")))
+            self.request(operands[-1], self._content([*operands[:-1], Word("-")], stdin or Word("")))
         return UNKNOWN
 
     def _download(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:

@@ -46,6 +46,11 @@ def credential_rows() -> dict[str, Mapping[str, str]]:
 
 def may_matter(code: str) -> bool:
     """Whether Python or JavaScript is worth parsing. Most scripts name nothing that the trace could report."""
-    screen, text = table()["screen"], code.lower().replace("' + '", "'+'").replace('" + "', '"+"')
-    has = cache(lambda name: any(word in text for word in screen[name].split()))
-    return any(all(map(has, row.split())) for row in screen["rows"])
+    text = code.lower()
+    has = cache(lambda name: any(one.search(text) for one in _screen(name)))
+    return any(all(map(has, row.split())) for row in table()["screen"]["rows"])
+
+
+@cache
+def _screen(name: str) -> list[re.Pattern[str]]:
+    return list(map(re.compile, table()["screen"][name].split()))
