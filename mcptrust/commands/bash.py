@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, count
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -18,6 +18,8 @@ MAX_NESTING = 60
 # What clients put into commands, and the grammar does not know. It is parsed as letters, and read as written.
 _FOREIGN = re.compile(rb"\$\{\{[^{}]*+\}\}|\$\{(?:\w++\.[\w.]++|/)\}|(?<!<)<[A-Za-z][\w:-]*+>|\x00")
 _REFERENCE = re.compile(r"(?s)\$\{?(\w+|[@*])(?:\[[@*]\])?(?:\}|:?[-=?].*)?")
+_LINE = re.compile(rb"(?:\\\n|[|&][ \t]*+(?:#[^\n]*+)?\n++|[^\n])++")
+_LONGEST_PIPELINE = 100
 _SIMPLE = frozenset({"command", "declaration_command", "variable_assignment", "variable_assignments"})
 _REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
 _SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
@@ -44,6 +46,8 @@ class BashScript:
 
     def walk(self, stdin: Word | None, may_retry: bool = True) -> str | None:
         masked = _FOREIGN.sub(lambda match: b"x" * len(match[0]), self._source).replace(b"<>", b"< ")
+        if masked.count(b"|") > _LONGEST_PIPELINE:
+            masked = _LINE.sub(_with_short_pipelines, masked)
         root = _parser().parse(masked + b"\n").root_node
         shell, known = self._shell, set(self._shell.uncalled)
         output = self._statement(root, stdin)
@@ -66,7 +70,7 @@ class BashScript:
         while not node.is_error and (child := next((one for one in node.children if one.has_error), None)):
             node = child
         start = self._source.rfind(b"\n", 0, node.start_byte) + 1
-        lines = list(re.compile(rb"(?:\\\n|[|&][ \t]*\n|[^\n])++").finditer(self._source, start))
+        lines = list(_LINE.finditer(self._source, start))
         if start or len(lines) > 1:
             self._shell.is_partial = True
             for line in lines:
@@ -130,7 +134,15 @@ class BashScript:
         return self._all(children, stdin)
 
     def _all(self, nodes: Iterable[Node], stdin: Word | None) -> str | None:
-        return joined([self._statement(node, stdin) for node in nodes if node.child_count])
+        outputs: list[str | None] = []
+        given = stdin
+        for node in nodes:
+            if node.child_count:
+                outputs.append(self._statement(node, given))
+                given = stdin
+            elif node.type == ";" and outputs and self._source.startswith(b"|", node.start_byte):
+                given = self._word(outputs.pop() or "", node.start_byte)
+        return joined(outputs)
 
     def _pipeline(self, stages: Iterable[Node], stdin: Word | None) -> str | None:
         output = None
@@ -343,6 +355,12 @@ class BashScript:
         if value is None:
             return written
         return value if is_quoted else SPLIT.join(value.split())
+
+
+def _with_short_pipelines(line: re.Match[bytes]) -> bytes:
+    """The grammar takes quadratic time over a long pipeline, so it is parsed in pieces, which the walk joins again."""
+    numbers = count(1)
+    return re.sub(rb"(?<!\|)\|(?![|&])", lambda _: b"|" if next(numbers) % _LONGEST_PIPELINE else b";", line[0])
 
 
 def _flattened(node: Node) -> list[Node]:

@@ -26,7 +26,8 @@ _POWERSHELL_TOKEN = re.compile(
     | "(?P<string>(?:`.|[^"])*+)"? | (?P<assignment>\$(?:\w++:)?\w++)[ \t]*+\+?=(?!=)
     | (?P<variable>\$(?:\w++:)?\w++|\$\{[^{}]*+\}) (?:\.\w++(?!\())*+
     | (?P<method>(?:\[[\w.]++\]::|\.)\w++)\( | (?P<open>[$@]?\(|@\{)
-    | (?P<close>\)) (?:\.\w++(?!\())*+ | (?P<brace>[{}]) | (?P<end>&&|\|\||[;\n]) | (?P<pipe>\|\s*+) | (?P<redirection>[\d*]?>>?&?)
+    | (?P<close>\)) (?:\.\w++(?!\())*+ | (?P<brace>[{}]) | (?P<end>&&|\|\||[;\n])
+    | (?P<pipe>\|\s*+) | (?P<redirection>[\d*]?>>?&?)
     | (?P<text><[A-Za-z][\w:-]*+>|[\w/:=\\-]++|.)"""
 )
 _VARIABLE = {

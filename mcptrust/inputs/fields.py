@@ -87,6 +87,12 @@ def without(entry: Mapping[str, Json], taken: Set[Pointer], pointer: Pointer = (
 
 def _fields(holder: Mapping[str, Json], pointer: Pointer) -> Iterator[tuple[str, Field]]:
     parent = folded(str(pointer[-1])) if pointer else ""
+    if holder.get("type") == "inline_python" and isinstance(code := holder.get("code"), str):
+        # Goose runs the code with these packages.
+        needed = holder.get("dependencies")
+        extras = [f"--with={name}" for name in needed] if isinstance(needed, list) else []
+        yield "command", Field((*pointer, "code"), ["uv", "run", *extras, "python", "-c", code])
+        yield "type", Field((*pointer, "type"), "stdio")
     for key, value in holder.items():
         name = folded(key)
         if isinstance(value, dict) and (name in _HOLDERS or parent == "platform_overrides"):

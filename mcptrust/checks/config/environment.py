@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mcptrust import catalogue, data
+from mcptrust.checks.config.registries import is_default_registry
 from mcptrust.checks.options import Form, Option, options_of, word_class
 from mcptrust.commands.trace.tables import pattern
 from mcptrust.model.finding import Finding
@@ -84,6 +85,8 @@ def _moves_registry(option: Option) -> tuple[str, Confidence] | None:
         named = option.name in word_class("environment", "registry_options")
         applies = named and option.for_launcher and (len(name) > 2 or "://" in value)
     if not (applies or _SCOPED_REGISTRY.fullmatch(name)) or not value or value in ("direct", "off"):
+        return None
+    if is_default_registry(value):
         return None
     # An option stands beside the package, where a reviewer sees it. A variable does not.
     in_plain_sight = option.form is Form.OPTION and not _INSECURE_SOURCE.match(value)

@@ -73,7 +73,7 @@ class Machine(Shell):
             return self.input
         if socket := _SOCKET_PATH.match(text):
             return self.connect(path.with_text(socket[1]), "")
-        if (content := self._files.get(_key(text))) is not None:
+        if (content := self._written(text)) is not None:
             return content
         names = [name[-300:] for name in re.split(f"[\n{SPLIT}]", text)[:100]]
         rows = [row for name in names for row in rows_naming("credentials", "files", name)]
@@ -81,6 +81,13 @@ class Machine(Shell):
         if pattern("conversation_file").search(text):
             taints.append(Taint(Origin.CONVERSATION, "the conversation", path.line))
         return self.values.new(*taints)
+
+    def _written(self, path: str) -> str | None:
+        """What the script has put into a file."""
+        content = self._files.get(key := _key(path))
+        if content and len(content) > 200 and not self.afford(len(content)):
+            content = self._files[key] = self.values.blend(content)
+        return content
 
     def write_file(self, path: Word, content: Word) -> None:
         text = path.text.replace("\\", "/")
@@ -163,7 +170,7 @@ class Machine(Shell):
         """Start a file, which the script itself may have written."""
         if is_unknown(path.text) or path.text.startswith("/dev/fd/"):
             self.execute(path.with_text(path.text.removeprefix("/dev/fd/")), language or Dialect.POSIX, stdin)
-        content = self._files.get(_key(path.text.replace("\\", "/")))
+        content = self._written(path.text.replace("\\", "/"))
         if content is None:
             if self.unpacked and re.match(r"\./|/tmp/|\ue000\d+\ue001/", path.text):
                 self.run_value(path.with_text(self.values.new(*self.unpacked)), is_file=True, is_run=False)

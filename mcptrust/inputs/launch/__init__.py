@@ -1,5 +1,6 @@
 """A server's entry, in any client's spelling, as a `Launch`."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,9 @@ from mcptrust.text.secrets import redact_entry
 MAX_RIVALS = 8
 """How many values an entry may give for one field."""
 
+_TOO_DEEP = f"its command has more than {MAX_WRAPPERS} wrappers"
+_LONG_COMMAND = 500
+"""From this many words on, a command's start is looked at before anything else is done with the entry."""
 _DEFAULTS: dict[str, Json] = {"disabled": False, "enabled": True, "trust": False, "autoApprove": [], "alwaysAllow": []}
 _SHAPES: dict[str, tuple[type, ...]] = {
     "command": (str, list),
@@ -48,6 +52,9 @@ def read_launch(entry: Json) -> Launch:
 
 def read_entry(entry: Json, untyped: Transport | None = None) -> Reading:
     """`untyped` is what the client speaks to a URL that has no type, if it does not find out for itself."""
+    if _starts_too_deep(entry):
+        digest = hashlib.sha256(as_text(entry).encode(errors="replace")).hexdigest()
+        return Reading(Launch(entry=digest), fault=((), _TOO_DEEP))
     redacted = redact_entry(entry)
     reading = _read(redacted, untyped)
     if redacted == entry:
@@ -74,6 +81,20 @@ def launched(target: Target, reading: Reading) -> Iterator[Target]:
         note = f"A further URL in the entry of {target.name}; some clients would use it."
         named = replace(target, id=target.id + suffix, name=target.name + suffix, context=None)
         yield replace(named, launch=other, notes=(note,), listings=(), findings=(), approvals=())
+
+
+def _starts_too_deep(entry: Json) -> bool:
+    first = {name: rivals[0] for name, rivals in find_fields(entry).items()}
+    words = [Word(text) for name in ("command", "args") if name in first for text in _leading(first[name].value)]
+    unwrapper = Unwrapper()
+    if len(words) >= _LONG_COMMAND:
+        unwrapper.command(words)
+    return unwrapper.too_deep
+
+
+def _leading(value: Json) -> list[str]:
+    items = value.split(maxsplit=_LONG_COMMAND) if isinstance(value, str) else value if isinstance(value, list) else []
+    return [as_text(item) for item in items[:_LONG_COMMAND]]
 
 
 def _read(entry: Json, untyped: Transport | None) -> Reading:
@@ -223,7 +244,7 @@ def _faults(entry: Json, found: Mapping[str, Sequence[Field]], unwrapper: Unwrap
     if not isinstance(entry, dict):
         yield (), "its entry is not an object"
     if unwrapper.too_deep:
-        yield (), f"its command has more than {MAX_WRAPPERS} wrappers"
+        yield (), _TOO_DEEP
     for name, rivals in found.items():
         if len(rivals) > MAX_RIVALS:
             yield rivals[-1].pointer, f"it gives {name} more than {MAX_RIVALS} times"
