@@ -212,6 +212,11 @@ class Program:
                         (registration, registration.handler, registration.handler.fields.get("__doc__"))
                     )
                 for function in functions_in(registration.handler):
+                    # A server that is built once for each transport registers every tool as many times.
+                    key = registration.at, item.name or id(item), getattr(function, "function", function)
+                    if key in self._seen:
+                        continue
+                    self._seen.add(key)
                     self._run(Run(len(self._runs) + 1, item), partial(self._call_handler, function, registration))
         return bool(handlers or registrations)
 

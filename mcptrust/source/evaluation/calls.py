@@ -1,15 +1,13 @@
 """Calls: into the project's own functions and classes, and out to libraries."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from mcptrust.source.evaluation import library_calls, members
 from mcptrust.source.evaluation.effect import Action
 from mcptrust.source.evaluation.machine import Frame, Machine
-from mcptrust.source.evaluation.summaries import Summary, arguments_in, inputs_of, summary_key
-from mcptrust.source.evaluation.taint import Danger, Origin, Taint, Taints
-from mcptrust.source.evaluation.text import starts_with_argument
+from mcptrust.source.evaluation.summaries import Inputs, Summary, arguments_in
+from mcptrust.source.evaluation.taint import NO_CHECKS, Danger, Origin, Taint
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
@@ -41,7 +39,10 @@ from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
 _MAX_CALL_DEPTH = 100
-_COSTLY = 100
+_VARIANTS = 2
+"""How often a harmless function is followed with other constants; twice as often if it is given an argument."""
+_NEVER = -(2**31)
+_COSTLY = 60
 """Steps. A cheaper function is followed again rather than summarised."""
 _FRESH_RESULTS = 3
 """How often the same call is followed again because its result is a container, which callers must not share."""
@@ -132,12 +133,9 @@ def _cached(machine: Machine, closure: Closure, call: Invocation) -> Value:
     if len(machine.stack) > _MAX_CALL_DEPTH:
         machine.was_cut = True
         return _guess(call)
-    if machine.summarises and machine.steps < machine.limit:
-        summary = _summarised(machine, closure, call)
-    elif machine.has_budget():
-        summary = _followed(machine, closure, call)
-    else:
+    if machine.steps >= machine.limit:
         return _beyond_budget(machine, closure, call)
+    summary = _summarised(machine, closure, call) if machine.summarises else _followed(machine, closure, call)
     machine.repeated[key] = summary, count + 1
     return summary.result
 
@@ -150,17 +148,19 @@ def _beyond_budget(machine: Machine, closure: Closure, call: Invocation) -> Valu
     """Follow a function once for each kind of taint, so that padding cannot hide a download that is run."""
     key = closure.function, frozenset(taint.origin for taint in taints_of(*call.inputs))
     if key not in machine.summaries:
+        machine.summaries[key] = Summary((), UNKNOWN, NO_CHECKS, NO_CHECKS, NO_CHECKS, (), 0)  # Ends any recursion.
         machine.summaries[key] = _followed(machine, closure, call)
         return machine.summaries[key].result
+    machine.was_cut |= not machine.run or Origin.ARGUMENT in key[1]
     kept = (taint for taint in taints_of(machine.summaries[key].result) if taint.origin is not Origin.ARGUMENT)
     return _guess(call, Unknown(tuple(kept)))
 
 
-def _followed(machine: Machine, closure: Closure, call: Invocation, given: Sequence[Taints] = ()) -> Summary:
+def _followed(machine: Machine, closure: Closure, call: Invocation) -> Summary:
     start, checks, attempts, depth = len(machine.effects), machine.checks, machine.attempts, len(machine.stack) - 1
     result = enter(machine, closure, call)
     effects = machine.effects[start:] = list(dict.fromkeys(machine.effects[start:]))
-    return Summary(given, result, checks, machine.checks - checks, machine.attempts - attempts, effects, depth)
+    return Summary((), result, checks, machine.checks - checks, machine.attempts - attempts, effects, depth)
 
 
 def _applied(machine: Machine, summary: Summary) -> Value:
@@ -170,37 +170,39 @@ def _applied(machine: Machine, summary: Summary) -> Value:
 
 
 def _summarised(machine: Machine, closure: Closure, call: Invocation) -> Summary:
-    if closure.function not in machine.costly:
-        steps, summary = machine.steps, _followed(machine, closure, call)
-        if machine.steps > steps + _COSTLY:
-            machine.costly.add(closure.function)
-        return summary
-    inputs, checks, registrations = inputs_of(closure, call), machine.checks, machine.registrations
-    given = [arguments_in(one) for one in inputs]
-    if earlier := machine.summaries.get(summary_key(closure, call, inputs, checks, machine.deciding)):
-        return _replayed(machine, earlier.for_inputs(given), (closure.function.name, call.at))
-    summary = _followed(machine, closure, call, given)
-    if machine.registrations == registrations and machine.steps < machine.limit and _can_stand_in(summary):
-        if any(effect.action is not Action.REQUEST for effect in summary.effects):
-            machine.note_constants(*inputs)
-        machine.summaries[summary_key(closure, call, inputs, checks, machine.deciding)] = summary
-    return summary
-
-
-def _can_stand_in(summary: Summary) -> bool:
-    """A call that takes an argument to a dangerous place is followed every time, since a finding may rest on it."""
-    return not any(
-        arguments_in(effect.operand) and (effect.action is not Action.REQUEST or starts_with_argument(effect.operand))
-        for effect in summary.effects
+    function, checks, registrations, steps = closure.function, machine.checks, machine.registrations, machine.steps
+    inputs = Inputs(closure, call, checks) if function in machine.costly else None
+    earlier = inputs and (
+        machine.summaries.get(inputs.key(machine.deciding)) or machine.summaries.get(inputs.loose_key)
     )
+    if inputs and earlier:
+        return _replayed(machine, earlier.for_inputs(inputs.arguments), (function.name, call.at))
+    summary = _followed(machine, closure, call)
+    local = [effect for effect in summary.effects if effect.action is not Action.REQUEST]
+    # A call that takes an argument to a dangerous place is followed every time, since a finding may rest on it.
+    if machine.registrations > registrations or any(arguments_in(effect.operand) for effect in local):
+        machine.costly[function] = _NEVER
+    elif machine.steps > steps + _COSTLY:
+        inputs = inputs or Inputs(closure, call, checks)
+        summary.given = inputs.arguments
+        machine.costly[function] += 1
+        if local:
+            machine.note_constants(*call.inputs)
+        elif inputs.loose_key and machine.costly[function] >= _VARIANTS * (1 + any(inputs.arguments)):
+            machine.summaries[inputs.loose_key] = summary
+        machine.summaries[inputs.key(machine.deciding)] = summary
+    return summary
 
 
 def _replayed(machine: Machine, summary: Summary, caller: tuple[str, Place]) -> Summary:
     callers = (*machine.callers(), caller) if len(machine.stack) > 1 else ()
-    effects = [replace(one, run=machine.run, callers=callers + one.callers[summary.depth :]) for one in summary.effects]
+    _applied(machine, summary)
+    effects = [
+        replace(one, run=machine.run, attempts=machine.attempts, callers=callers + one.callers[summary.depth :])
+        for one in summary.effects
+    ]
     machine.effects += effects
     machine.steps += len(effects)
-    _applied(machine, summary)
     return replace(summary, effects=effects)
 
 

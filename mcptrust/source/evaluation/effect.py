@@ -33,7 +33,7 @@ class Action(StrEnum):
     """A handler's result holds the whole environment."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Effect:
     action: Action
     at: Place

@@ -4,6 +4,7 @@ The modules that give meaning to calls, members and operators depend on this cla
 """
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -94,10 +95,11 @@ class Machine(ABC):
         self.summaries: dict[object, Summary] = {}
         self.summarises = False
         """Off while the server is being set up, where every constant counts."""
-        self.costly: set[n.Function] = set()
+        self.costly: Counter[n.Function] = Counter()
+        """How many summaries were made of each function."""
         self.repeated: dict[object, tuple[Summary, int]] = {}
         """Calls of the current run with these very arguments, and how often each was followed."""
-        self.deciding: set[str] = set()
+        self.deciding = {"POST", "PUT", "PATCH", "DELETE"}
         """The texts that were compared, looked up or given to a sink, and so may change what a call does."""
         self.effects: list[Effect] = []
         self.registrations = 0

@@ -30,7 +30,7 @@ from mcptrust.source.evaluation.values import (
 _Kind = TypeVar("_Kind")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Summary:
     given: Sequence[Taints]
     """The arguments of the tool that each input of the call held."""
@@ -44,6 +44,8 @@ class Summary:
 
     def for_inputs(self, given: Sequence[Taints]) -> "Summary":
         """The same, said of other arguments."""
+        if not any(given) and not any(self.given):
+            return self
         renaming = _Renaming(self.given, given, self.before)
         effects = [
             replace(
@@ -63,9 +65,10 @@ class _Renaming:
         self._before = before
         self._now: dict[Path, Taints] = {}
         for were, are in zip(old, new, strict=True):
-            # Which of an input's several arguments went where is not recorded.
             for taint in were:
-                self._now.setdefault(taint.path, are if len(are) == 1 else tuple(one.guessed() for one in are))
+                # Which of an input's several arguments went where is not recorded, unless they are the same ones.
+                same = are if len(are) == 1 else tuple(one for one in are if one.path == taint.path)
+                self._now.setdefault(taint.path, same or tuple(one.guessed() for one in are))
 
     def _found(self, path: Path) -> list[tuple[Taint, Path]]:
         length = next((length for length in range(len(path), -1, -1) if path[:length] in self._now), None)
@@ -106,34 +109,46 @@ def arguments_in(value: Value) -> Taints:
     return tuple(taint for taint in taints_of(value) if taint.origin is Origin.ARGUMENT)
 
 
-def inputs_of(closure: Closure, call: Invocation) -> list[Value]:
-    """A method's object is an input only as far as it holds what the rules follow."""
-    receiver = closure.receiver
-    own = receiver.fields.values() if isinstance(receiver, Record) else ()
-    return [*call.inputs, derived(*(one for one in own if isinstance(one, Unknown | Text)))]
+class Inputs:
+    """What a call is given. A method's object counts only as far as it holds what the rules follow."""
+
+    def __init__(self, closure: Closure, call: Invocation, checks: Checks) -> None:
+        receiver = closure.receiver if isinstance(closure.receiver, Record) else Record()
+        own = derived(*(one for one in receiver.fields.values() if isinstance(one, Unknown | Text)))
+        callee = closure.function, closure.scope, receiver.type, *call.named
+        self._parts = [list(walk(value)) for value in (*call.inputs, own)]
+        taints = [[t for part in parts if isinstance(part, Unknown) for t in part.taints] for parts in self._parts]
+        self.arguments = [tuple(dict.fromkeys(t for t in held if t.origin is Origin.ARGUMENT)) for held in taints]
+        kinds = tuple(frozenset(_kind_of(taint, checks) for taint in held) for held in taints)
+        has_code = any(isinstance(part, Closure) for parts in self._parts for part in parts)
+        is_dispatch = any(not taint.path for held in self.arguments for taint in held)
+        starts = tuple(_starts_fixed(parts[0]) for parts in self._parts)
+        self._common = callee, kinds, starts
+        urls = (
+            one.value for parts in self._parts for one in parts if isinstance(one, Known) and "://" in str(one.value)
+        )
+        self.loose_key = None if has_code or is_dispatch else (self._common, frozenset(urls))
+        """Equal for calls that differ only in their constants, other than URLs."""
+
+    def key(self, deciding: Collection[str]) -> object:
+        """Equal for calls that one summary can serve. Of their texts, only those in `deciding` tell them apart."""
+        return self._common, *(_shape(parts, deciding) for parts in self._parts)
 
 
-def summary_key(
-    closure: Closure, call: Invocation, inputs: Sequence[Value], checks: Checks, deciding: Collection[str]
-) -> object:
-    """Equal for calls that one summary can serve. Of their texts, only those in `deciding` tell two calls apart."""
-    receiver = closure.receiver.type if isinstance(closure.receiver, Record) else None
-    return closure.function, closure.scope, receiver, *call.named, *(_shape(one, checks, deciding) for one in inputs)
-
-
-def _shape(value: Value, checks: Checks, deciding: Collection[str]) -> object:
+def _shape(parts: Sequence[Value], deciding: Collection[str]) -> object:
     features: set[object] = set()
-    for part in walk(value):
-        if isinstance(part, Known):
-            is_text = isinstance(part.value, str)
-            is_kept = not is_text or part.value in deciding or "://" in str(part.value)
-            features.add(part.value if is_kept and not isinstance(part.value, int | float) else part.value is True)
+    for part in parts:
+        if isinstance(part, Known) and isinstance(part.value, str):
+            features.add(part.value if part.value in deciding or "://" in part.value else "")
+        elif isinstance(part, Known):
+            features.add(bool(part.value))
         elif isinstance(part, Closure):
             features.add(part.function)
-        elif isinstance(part, Unknown):
-            features.update(_kind_of(taint, checks) for taint in part.taints)
-    starts_fixed = any(isinstance(one, Text) and isinstance(one.parts[0], Known) for one in options(value))
-    return type(value), starts_fixed, frozenset(features)
+    return type(parts[0]), frozenset(features)
+
+
+def _starts_fixed(value: Value) -> bool:
+    return any(isinstance(one, Text) and isinstance(one.parts[0], Known) for one in options(value))
 
 
 def _kind_of(taint: Taint, checks: Checks) -> object:

@@ -51,9 +51,9 @@ Attempts: TypeAlias = frozenset[tuple[Path, Danger | Doubt]]
 NO_CHECKS: Checks = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Taint:
-    """Says that a value holds something from a source that the rules care about."""
+    """Says that a value holds something from a source that the rules care about. It never changes."""
 
     origin: Origin
     at: Place = field(compare=False)
@@ -98,7 +98,17 @@ Taints: TypeAlias = tuple[Taint, ...]
 def checked_for(path: Path, checks: Checks) -> frozenset[Danger]:
     """A check covers what is inside its subject. A loop may get a mapping's keys or a list's values, so both count."""
     parts = (*path, KEY), (*path, VALUE)
-    return frozenset(danger for checked, danger in checks if checked == path[: len(checked)] or checked in parts)
+    found = _by_path(checks)
+    covering = (*parts, *(path[: length + 1] for length in range(len(path))))
+    return frozenset(danger for checked in covering for danger in found.get(checked, ()))
+
+
+@lru_cache(maxsize=256)
+def _by_path(checks: Checks) -> dict[Path, list[Danger]]:
+    found: dict[Path, list[Danger]] = {}
+    for path, danger in checks:
+        found.setdefault(path, []).append(danger)
+    return found
 
 
 def attempts_on(path: Path, attempts: Attempts) -> set[Danger | Doubt]:

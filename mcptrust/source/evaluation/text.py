@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from mcptrust.source.evaluation.taint import Origin
 from mcptrust.source.evaluation.values import (
     ABSENT,
     NOT_SEEN,
@@ -17,8 +16,6 @@ from mcptrust.source.evaluation.values import (
     join,
     options,
     size_of,
-    string,
-    taints_of,
 )
 
 _MAX_LENGTH = 1_000_000
@@ -97,15 +94,6 @@ def variants(value: Value) -> list[list[Value]]:
         ]
     ordered = sorted(options(value), key=lambda option: not isinstance(option, Known | Text))
     return [alternative for one in ordered for alternative in (variants(one) if isinstance(one, Text) else [[one]])]
-
-
-def starts_with_argument(value: Value) -> bool:
-    """Whether one of a tool's arguments can come first, or straight after a URL's scheme."""
-    for pieces in variants(value):
-        start = pieces[1:2] if (string(pieces[0]) or "").endswith("://") else pieces[:1]
-        if any(taint.origin is Origin.ARGUMENT for taint in taints_of(*start)):
-            return True
-    return False
 
 
 def render(pieces: Sequence[Value], hole: str = NOT_SEEN) -> str:

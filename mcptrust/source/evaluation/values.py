@@ -186,6 +186,7 @@ class Invocation:
         return next((self.named[name] for name in names if name in self.named), ABSENT)
 
 
+_TAINTED = (Unknown, Text)
 UNKNOWN = Unknown()
 ABSENT = Unknown()
 """An argument or a field that was not given."""
@@ -277,12 +278,13 @@ def signature(value: Value) -> object:
 
 
 def contents(value: Value) -> Sequence[Value]:
-    match value:
-        case Text(parts=inner) | Either(options=inner) | Items(values=inner) | Results(values=inner):
-            return inner
-        case Record():
-            return [*value.fields.values(), *filter(None, [value.rest, value.keys])]
-    return ()
+    if type(value) is Either:
+        return value.options
+    if type(value) is Items or type(value) is Results:
+        return value.values
+    if type(value) is Record:
+        return [*value.fields.values(), *filter(None, [value.rest, value.keys])]
+    return value.parts if type(value) is Text else ()
 
 
 def walk(*values: Value) -> Iterator[Value]:
@@ -295,12 +297,12 @@ def walk(*values: Value) -> Iterator[Value]:
 
 
 def taints_of(*values: Value) -> Taints:
+    if len(values) == 1 and isinstance(values[0], _TAINTED):
+        return values[0].taints
     found: dict[object, Taint] = {}
     pending = list(values)
     for value in pending:
-        if isinstance(value, Unknown | Text):
-            if len(pending) == 1:
-                return value.taints
+        if isinstance(value, _TAINTED):
             for taint in value.taints:
                 found.setdefault(taint, taint)
         elif type(value) is not Known and len(pending) < _MAX_VISITS:

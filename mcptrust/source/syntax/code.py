@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from mcptrust.model.location import Location, Span
 
@@ -19,8 +20,7 @@ class Code:
         return [0, *(match.end() for match in re.finditer(b"\n", self.data))]
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(NamedTuple):
     """A range of bytes."""
 
     code: Code

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
 
 import tree_sitter_python
 from tree_sitter import Node as Syntax
@@ -374,7 +373,7 @@ class _Python(Lowering):
         at = self.place(written)
         return n.Parameter(
             n.Name(self.name(written).lstrip("* ")),
-            replace(at, end=annotation.end_byte) if annotation else at,
+            at._replace(end=annotation.end_byte) if annotation else at,
             self.lower(annotation) if annotation else None,
             self.lower(default) if default else None,
             _GATHERS.get(written.type, ""),
