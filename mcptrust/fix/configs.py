@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mcptrust import catalogue
+from mcptrust.checks.config import LITERAL_SECRET
 from mcptrust.checks.config.environment import names_registry
-from mcptrust.checks.supply.advisories import advisory_findings
+from mcptrust.checks.supply import UNPINNED
+from mcptrust.checks.supply.advisories import MALWARE, VULNERABLE, advisory_findings
+from mcptrust.checks.supply.names import FAKE_SCOPE, HOMOGLYPH, UNSCOPED
 from mcptrust.collect.request import Request
 from mcptrust.collect.rules import load_rules
 from mcptrust.collect.targets import find_targets
@@ -25,10 +27,8 @@ from mcptrust.reports.common import needs_rotation
 from mcptrust.text.atomic import write_atomically
 from mcptrust.text.secrets import UNSURE, entry_secrets
 
-FIXABLE = LITERAL_SECRET, VULNERABLE, UNPINNED = tuple(
-    map(catalogue.rule, ("MTC-CFG-001", "MTC-NET-001", "MTC-SUP-013"))
-)
-_IMITATIONS = ("MTC-SUP-001", "MTC-SUP-002", "MTC-SUP-003", "MTC-SUP-004")
+FIXABLE = (LITERAL_SECRET, VULNERABLE, UNPINNED)
+_IMITATIONS = {rule.id for rule in (MALWARE, FAKE_SCOPE, UNSCOPED, HOMOGLYPH)}
 
 
 @dataclass(frozen=True, slots=True)

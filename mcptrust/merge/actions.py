@@ -103,7 +103,7 @@ def _actions(name: str, report: Report) -> Iterator[Action]:
     for entry in (*sections.get(Section.URGENT, ()), *sections.get(Section.ROTATE, ())):
         worst, is_secret = entry.worst, entry.rule.finds_secrets
         if common.is_missing_report(worst):
-            yield Action(Need.RESCAN, f"{worst.message} {entry.rule.fix} Its file is {worst.location.path}")
+            yield Action(Need.RESCAN, f"`{worst.location.path}`: {worst.message} {entry.rule.fix}")
             return
         if entry.blocks or is_secret:
             explained |= {(subject_of(one), one.fingerprint) for findings in entry.copies for one in findings}
@@ -125,8 +125,8 @@ def _actions(name: str, report: Report) -> Iterator[Action]:
     for need, title, owner in sorted(places, key=lambda key: list(Need).index(key[0])):
         own = (place.removeprefix(f"{name}/") for place in places[need, title, owner])
         yield Action(need, f"{title}: {few(own)}", owner)
-    yield from _waivers(report.expired_waivers, "expired, the first on")
-    yield from _waivers(report.expiring_waivers, "will expire, the first after")
+    yield from _waivers(report.expired_waivers, "expired on")
+    yield from _waivers(report.expiring_waivers, "will expire after")
 
 
 def _waivers(waivers: Iterable[Waiver], words: str) -> Iterator[Action]:
@@ -134,7 +134,7 @@ def _waivers(waivers: Iterable[Waiver], words: str) -> Iterator[Action]:
     for waiver in waivers:
         owned[waiver.owner].append(str(waiver.expires))
     for owner, days in owned.items():
-        yield Action(Need.WAIVER, f"{plural(len(days), 'waiver')} {words} {min(days)}", owner)
+        yield Action(Need.WAIVER, f"{plural(len(days), 'waiver')} {words} {few(sorted(days))}", owner)
 
 
 def few(texts: Iterable[str]) -> str:

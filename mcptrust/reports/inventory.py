@@ -23,7 +23,8 @@ def deployments(report: Report) -> list[Deployment]:
     groups: dict[tuple[str, str], list[ServerReport]] = defaultdict(list)
     for server in report.servers:
         groups[identify(server)].append(server)
-    return [Deployment(program, version, tuple(groups[program, version])) for program, version in sorted(groups)]
+    order = sorted(groups, key=lambda key: (key[1] == "local", key))
+    return [Deployment(program, version, tuple(groups[program, version])) for program, version in order]
 
 
 def identify(server: ServerReport) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from mcptrust import catalogue
+from mcptrust.checks.network import REMOTE
 from mcptrust.lock.drift import NO_SUCH_SERVER
 from mcptrust.model.finding import Finding, Rule, Step, is_serious, key_of, subject_of
 from mcptrust.model.levels import Axis, Gap, Status
@@ -14,7 +15,7 @@ from mcptrust.model.report import Report
 from mcptrust.model.target import Use
 from mcptrust.reports import common, tables
 
-_SHOWN_ELSEWHERE = ("MTC-NET-005", NO_SUCH_SERVER.id)
+_SHOWN_ELSEWHERE = (REMOTE.id, NO_SUCH_SERVER.id)
 """A remote endpoint is in the table of servers, and a lock entry with no server is among the lock's differences."""
 _ASKS_FOR_A_READER = "MTC-INJ-REVIEW"
 

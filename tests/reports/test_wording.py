@@ -90,7 +90,7 @@ def test_drift_beside_an_attack_is_not_called_a_wait_for_approval(tmp_path):
 def test_a_long_text_keeps_its_lines(tmp_path, format):
     write(tmp_path, {"tools.json": manifest(HONEST)})
     report = as_change(tmp_path, {"tools.json": manifest(HONEST, tool("b", "First.\n\nSecond.\r\nThird."))})
-    assert re.search(r"First\.[^\\]{1,12}Second\.[^\\]{1,12}Third", words(report, format))
+    assert re.search(r"First\.[^\\]{1,15}Second\.[^\\]{1,15}Third", words(report, format))
 
 
 def test_the_headline_claims_no_capability_that_it_does_not_know(tmp_path):

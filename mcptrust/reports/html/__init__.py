@@ -34,6 +34,8 @@ class View:
         self._entries = {key_of(one): entry for entry in entries for findings in entry.copies for one in findings}
         self._anchors = {id(entry): f"{name}finding-{number}" for number, entry in enumerate(entries, 1)}
         self._graphs = {one.context: f"{name}flow-{number}" for number, one in enumerate(self.graphs, 1)}
+        changes = report.drift + (report.comparison.changes if report.comparison else ())
+        self._changed = {change.server for change in changes}
         self._flows = {(flow.rule, flow.context): flow for flow in report.flows}
         self._contexts = {one.id: one.context for one in report.servers if one.context and not one.disabled}
 
@@ -46,6 +48,9 @@ class View:
     def causes(self, violation: Violation) -> list[Entry]:
         found = (self._entries.get((violation.subject or "", cause)) for cause in violation.causes)
         return list({id(entry): entry for entry in found if entry}.values())
+
+    def has_changed(self, subject: str | None) -> bool:
+        return subject in self._changed
 
     def snippets(self, entry: Entry) -> list[Snippet]:
         return snippets(entry, self.report)
