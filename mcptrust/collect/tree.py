@@ -12,6 +12,7 @@ from mcptrust.collect.request import Request
 from mcptrust.collect.rules import Rules
 from mcptrust.collect.targets import Found, Scope, find_targets, scope_of
 from mcptrust.inputs.files import FileSource, WorkTree
+from mcptrust.lock.approved import with_approved_text
 from mcptrust.lock.drift import hold
 from mcptrust.lock.entry import Lock, is_lockable, with_current_redaction
 from mcptrust.lock.store import LOCK_FILE, read_lock
@@ -95,11 +96,13 @@ class Collector:
         inventory, held = found.inventory, hold(targets, lock, found.gone, volatile, loaded_only)
         lockable = (one for one in targets if one.in_repository and is_lockable(one))
         to_lock = {one.id for one in lockable if one.use is Use.LOADED or not loaded_only}
+        approving = self._base_lock if self._request.base else lock
+        to_check = [with_approved_text(target, approving) for target in held.targets]
         return Collected(
             files=files,
             lock=lock,
             to_check=ToCheck(
-                tuple(with_central_listings(held.targets, self._request.organisation)),
+                tuple(with_central_listings(to_check, self._request.organisation)),
                 rules.check_settings(),
                 inventory.findings + held.findings,
                 frozenset(to_lock - held.locked.keys()),

@@ -108,7 +108,9 @@ class WaiverMatcher:
         return replace(finding, waiver=matching[0]) if matching else finding
 
     def _covers(self, waiver: Waiver, finding: Finding, target: Target | None) -> bool:
-        named = ((waiver.rule, finding.rule), (waiver.tool, finding.tool), (waiver.field, finding.field))
+        # A former fingerprint can be that of another rule, under which the same text was reported.
+        rule = None if (waiver.fingerprint or "").lower() in finding.former_fingerprints else waiver.rule
+        named = ((rule, finding.rule), (waiver.tool, finding.tool), (waiver.field, finding.field))
         if any(pattern and (value is None or not name_matches(pattern, value)) for pattern, value in named):
             return False
         if waiver.path and not self._path_matcher(waiver.path)(finding.location.path):
