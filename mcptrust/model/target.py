@@ -357,6 +357,8 @@ class Target:
     files: tuple[TargetFile, ...] = ()
     own_packages: tuple[str, ...] = ()
     """For a published manifest, the keys of its packages that are built from this repository."""
+    known_tools: tuple[Item, ...] = ()
+    """Where no listing was seen, the names and roles (`behaviour`) that the shipped table has for this server."""
     approved_text: Mapping[str, str] = field(default_factory=dict)
     """For each tool that differs from the lock's, the text that was approved. A change is held to its base's lock."""
 
