@@ -42,7 +42,7 @@ def _unseen(target: Target, tool_count: int) -> str | None:
 def _faults(listing: Listing) -> Iterator[tuple[Item, str, Pointer]]:
     # Source code may register a name twice, on two branches, and builds some names at run time.
     served = listing.kind is not Coverage.SOURCE
-    seen: set[str] = set()
+    seen: set[tuple[str, bool]] = set()
     for item in listing.tools:
         if not isinstance(item.raw, dict) or not item.name:
             if served:
@@ -50,9 +50,12 @@ def _faults(listing: Listing) -> Iterator[tuple[Item, str, Pointer]]:
             continue
         if served and not _VALID_NAME.fullmatch(item.name):
             yield item, "Names must be up to 128 letters, digits, `_`, `-` or `.`", ("name",)
-        if served and item.name in seen:
+        # A server may list one form of a tool to clients with MCP Apps, and another to the rest.
+        meta = item.raw.get("_meta")
+        form = item.name, isinstance(meta, dict) and any(key.partition("/")[0] == "ui" for key in meta)
+        if served and form in seen:
             yield item, "Listed more than once, so a client may call either", ("name",)
-        seen.add(item.name)
+        seen.add(form)
         if not isinstance(item.raw.get("description"), (str, NoneType)):
             yield item, "The description is not text", ("description",)
         elif len(item.description) > LONG_DESCRIPTION:

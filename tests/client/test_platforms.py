@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from mcptrust.client.environment import home_environment
 from mcptrust.client.processes import Processes
 from mcptrust.proxy.destination import for_command
 from tests.client.support import failure, look, names, plain_mcp, serve, stdio
-from tests.support import write
+from tests.support import PROJECT, write
 
 # As the docker CLI chooses: DOCKER_HOST, else DOCKER_CONTEXT, else the current context in its config folder.
 DOCKER = """#!{python} -S
@@ -73,6 +74,18 @@ def test_on_windows_the_proxy_gives_a_batch_file_no_argument_that_cmd_would_chan
     for argument in ("https://example.com/?a=1&b=2", "a@^1.0.0"):
         assert "cmd.exe would change an argument" in for_command(["npx", argument], env, tmp_path).cause
         assert isinstance(for_command(["node", argument], env, tmp_path), Program)
+
+
+def test_on_windows_arguments_reach_the_command_as_typed(tmp_path):
+    # Only click is told that this is Windows, where it would expand variables, `~` and wildcards.
+    program = (
+        "import os, types, click.core, mcptrust.cli\n"
+        "click.core.os = types.SimpleNamespace(**{**vars(os), 'name': 'nt'})\n"
+        "mcptrust.cli.main()"
+    )
+    command = [sys.executable, "-c", program, "audit", "--audit-log", "~/${NAME}.db"]
+    env = {**os.environ, "PYTHONPATH": str(PROJECT), "NAME": "filled"}
+    assert "~/${NAME}.db" in subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True).stderr
 
 
 def test_advice_in_the_action_names_no_flag(tmp_path):

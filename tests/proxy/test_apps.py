@@ -30,6 +30,7 @@ def test_one_pin_serves_clients_with_and_without_the_extension(repo, era):
     assert client.result("tools/list")["tools"] == WITH_APPS["tools"]
     assert client.names("resources") == ["bar"]
     assert repo.events("--verdict", "block") == []
+    assert json.loads(run_in_process(repo.root, "scan", "--format", "json").stdout)["score"] == 100
 
 
 def test_the_metadata_is_pinned_and_scanned_like_any_other(repo):

@@ -202,9 +202,8 @@ def test_a_log_that_stays_locked_is_waited_for_once_and_the_loss_is_reported(old
             for _ in range(5):
                 log.add(Event(Kind.CALL, "s", "tool", "a"))
         other.rollback()
-    assert [one for one in statements if "busy_timeout" in one and not one.endswith("= 0")] == [
-        "PRAGMA busy_timeout = 250"
-    ]
+    assert statements[1:2] == ["PRAGMA busy_timeout = 0"]
+    assert "PRAGMA busy_timeout = 250" not in statements
     assert "incomplete: 6 writes failed" in warnings[-1]
 
 

@@ -1,14 +1,16 @@
 """Servers on the Python SDK, over both HTTP transports and in both eras."""
 
+import asyncio
 import json
 from typing import Annotated
 
 import pytest
 from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
+from mcp.server.streamable_http import EventMessage, EventStore
 from pydantic import BaseModel, Field
 
 from tests.client.sdk import run_app
-from tests.client.support import JSON, plain_mcp, polling, serve
+from tests.client.support import JSON, plain_mcp, serve
 from tests.proxy.harness import META, POISON, eventually, text_of
 from tests.support import fake_token
 
@@ -99,17 +101,40 @@ def test_an_error_page_and_a_listing_with_a_repeated_key_do_not_reach_the_client
         client.close()
 
 
-def test_a_call_whose_stream_is_closed_early_is_resumed_and_not_repeated(repo):
-    def answer(request):
-        if request.message.get("method") == "tools/call":
-            return 200, {}, {"id": request.message["id"], "result": {"content": [{"type": "text", "text": "3"}]}}
-        return plain_mcp(request)
+class Events(EventStore):
+    def __init__(self):
+        self.stored = []
+        self.replays = 0
 
-    with serve(polling(answer, polls=2)) as site:
-        client = repo.declare("sums", {"type": "http", "url": site.url}).pin("--allow-private").proxy()
-        assert text_of(client.call("add")) == "3"
+    async def store_event(self, stream_id, message):
+        self.stored.append((stream_id, message))
+        return str(len(self.stored) - 1)
+
+    async def replay_events_after(self, last_event_id, send_callback):
+        self.replays += 1
+        stream = self.stored[int(last_event_id)][0]
+        for number, (stream_id, message) in enumerate(self.stored):
+            if number > int(last_event_id) and stream_id == stream and message:
+                await send_callback(EventMessage(message, str(number)))
+        return stream
+
+
+def test_a_call_whose_stream_the_sdk_closes_early_is_resumed_and_not_repeated(repo):
+    server, events, runs = MCPServer("slow", log_level="CRITICAL"), Events(), []
+
+    @server.tool()
+    async def count(context: Context) -> str:
+        """Counts its runs."""
+        runs.append(1)
+        await context.close_sse_stream()
+        await asyncio.sleep(0.2)
+        return str(len(runs))
+
+    with run_app(lambda _: server.streamable_http_app(event_store=events, retry_interval=50)) as origin:
+        client = repo.declare("slow", {"type": "http", "url": f"{origin}/mcp"}).pin("--allow-private").proxy()
+        assert text_of(client.call("count")) == "1"
         client.close()
-    assert [one.message.get("method") for one in site.seen].count("tools/call") == 1
+    assert events.replays
 
 
 def test_a_session_that_the_server_forgot_is_opened_and_judged_again(repo):

@@ -47,13 +47,11 @@ class AuditLog:
         self._warned: set[str] = set()
         self._waiting: deque[Callable[[], object]] = deque()
         self._lost = 0
+        self._busy_seconds = database.BUSY_SECONDS
         self._retention_due = 0.0
         self._client = client_identity()
         self._session = Row()
         self._database = database.connect(path)
-        with database.failures(path):
-            path.chmod(0o600)
-            database.prepare_for_writing(self._database)
         values = (time.time(), self._project, self._client, enforcing, VERSION)
 
         def start_session() -> None:
@@ -62,6 +60,8 @@ class AuditLog:
             ).lastrowid
 
         with database.failures(path):
+            path.chmod(0o600)
+            database.prepare_for_writing(self._database)
             self._waiting.append(start_session)
             self._write_waiting(_LOCK_SECONDS)
 
@@ -200,7 +200,9 @@ class AuditLog:
 
     def _write_waiting(self, seconds: float) -> None:
         """In order, until the log turns out to be locked for longer than `seconds`."""
-        self._database.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+        if self._waiting and seconds != self._busy_seconds:
+            self._busy_seconds = seconds
+            self._database.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
         try:
             while self._waiting:
                 self._waiting[0]()
