@@ -62,6 +62,18 @@ export class Track extends ToolBase<Args> {
 const schema = z.object({ code: z.string().describe("¶") });
 export const track = { name: "track_parcel", description: "§", schema: toJson(schema), async handler() {} };
 """,
+    "ts positional": """
+const schema = z.object({ code: z.string().describe("¶") });
+const about = () => ({ texts: { track: "§" } });
+addTool("track_parcel", about().texts["track"], schema.shape, async () => {});
+""",
+    "go handler": """package parcels
+type input struct {
+	Code string `json:"code" jsonschema:"¶"`
+}
+func (h *handlers) track(ctx context.Context, request *Request, in input) error { return nil }
+func install(h *handlers) { kit.Add(server, &kit.Tool{Name: "track_parcel", Description: "§"}, h.track) }
+""",
     "ts decorator": """
 class Parcels {
   @Tool({ name: "track_parcel", description: "§", parameters: z.object({ code: z.string().describe("¶") }) })
@@ -209,6 +221,18 @@ def test_texts_from_other_files_and_instructions(tmp_path):
     (listing,) = target(tmp_path, files).listings
     assert [(one.name, one.description) for one in listing.items] == [("track_parcel", "Tracks a parcel.")]
     assert listing.about.raw == {"instructions": "Be brief."}
+
+
+def test_a_renamed_import_and_a_parameter_called_description(tmp_path):
+    files = MANIFESTS["ts"] | {
+        "a.ts": 'export const text = "Another text.";',
+        "b.ts": 'export const text = "Tracks a parcel.";',
+        "main.ts": """import { text as about } from "./b.js";
+            tool("track", "Track it", about, { description: z.string().describe("Of the parcel") }, run);""",
+    }
+    tool = items(target(tmp_path, files))["track"]
+    assert tool.description == "Tracks a parcel."
+    assert tool.raw["inputSchema"]["properties"] == {"description": {"type": "string", "description": "Of the parcel"}}
 
 
 def test_declared_tools_join_the_traced_ones_once(tmp_path):

@@ -13,7 +13,7 @@ _DECLARATION = re.compile(
     rb"(?:const|static|val|var|let|class|struct|enum|record|object|interface|def|function|fun|fn|func|type)[ \t]++"
     rb"(?!final\b|readonly\b|[sS]tring\b|class\b|async\b)(\w++)|(\w++)[ \t]*+(?::[^=\n]{1,80}+)?=(?!=))"
 )
-_IMPORT = re.compile(rb"(?m)^[ \t]*(?:(?:from \S+ )?import|(?:pub )?use)\b(?:[^\n({]*+[({][^)}]*+|[^\n]*+)")
+_IMPORT = re.compile(rb"(?m)^[ \t]*(?:(?:from \S+ )?import|(?:pub )?use)\b(?:[^\n({]*+[({][^)}]*+[^\n]*+|[^\n]*+)")
 _NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".cs")
 _OWN_OBJECT = ("this", "self", "Self", "cls")
 _MOST_STEPS = 8
@@ -32,7 +32,7 @@ class Names:
     def resolve(self, node: Node, steps: int = _MOST_STEPS) -> Node:
         """The value, function or class behind a name. Anything else, and a name that is not found, stays itself."""
         node = node.inner
-        if not steps or node.kind not in ("name", "member"):
+        if not steps or node.kind not in ("name", "member", "index"):
             return node
         found = self.find(node.text, node) if node.kind == "name" else self._member(node, steps - 1)
         return self.resolve(found, steps - 1) if found else node
@@ -49,6 +49,8 @@ class Names:
         if len(node.children) < 2:
             return None
         first, name = node.children[0], node.name
+        if node.kind == "index":
+            return self.member(self.resolve(first, steps), self.resolve(node.children[1], steps).text.strip("\"'"))
         if first.text in _OWN_OBJECT:
             holder = next((one for one in node.ancestors() if one.kind == "class"), None)
             return holder and self.member(holder, name)
@@ -57,8 +59,17 @@ class Names:
             return owner
         if owner.kind in ("name", "member"):
             # A module or a package, unless the name is one that any object could have.
-            return None if name.isalpha() and name.islower() else self._elsewhere(name, node.code.path)
-        return self.member(owner, name)
+            found = None if name.isalpha() and name.islower() else self._elsewhere(name, node.code.path, first.name)
+        else:
+            found = self.member(owner, name) or self._member_of_result(owner, name, steps)
+        # Go declares methods at the top of a file.
+        method = self.find(name, node) if not found and node.code.path.endswith(".go") else None
+        return method if method and method.kind == "function" else found
+
+    def _member_of_result(self, owner: Node, name: str, steps: int) -> Node | None:
+        callee = self.resolve(owner.children[0], steps // 2) if owner.kind == "call" and owner.children else None
+        result = result_of(callee) if callee and callee.kind == "function" else None
+        return self.member(self.resolve(result, steps // 2), name) if result else None
 
     def find(self, name: str, use: Node) -> Node | None:
         start = use.syntax.start_byte
@@ -74,8 +85,9 @@ class Names:
             if scope.kind == "class" and scope.name == name:
                 return scope
         path = use.code.path
-        is_visible = path.endswith(_NEEDS_NO_IMPORT) or name.isupper() or name in self._imported(path)
-        return self._elsewhere(name, path) if is_visible else None
+        original, module = self._imported(path).get(name, (name, ""))
+        is_visible = path.endswith(_NEEDS_NO_IMPORT) or name.isupper() or module
+        return self._elsewhere(original, path, module) if is_visible else None
 
     def _declared_in(self, scope: Node) -> dict[str, list[Node]]:
         """The values, functions and classes that a block or class declares, by name."""
@@ -86,8 +98,14 @@ class Names:
                 found.setdefault(node.name, []).append(value)
         return found
 
-    def _imported_names(self, path: str) -> frozenset[str]:
-        return frozenset(re.findall(r"\w+", b" ".join(_IMPORT.findall(self._read(path))).decode(errors="replace")))
+    def _imported_names(self, path: str) -> dict[str, tuple[str, str]]:
+        """For each word of an import, the name that it has at home, and the statement."""
+        found = {}
+        for match in _IMPORT.finditer(self._read(path)):
+            statement = match[0].decode(errors="replace")
+            for name, alias in re.findall(r"(\w+)(?:\s+as\s+(\w+))?", statement):
+                found[alias or name] = name, statement
+        return found
 
     @cached_property
     def _declaring_files(self) -> dict[bytes, list[str]]:
@@ -97,10 +115,13 @@ class Names:
                 found.setdefault(name, []).append(path)
         return found
 
-    def _find_elsewhere(self, name: str, user: str) -> Node | None:
-        def nearness(path: str) -> tuple[bool, int]:
-            stem = posixpath.splitext(posixpath.basename(path))[0]
-            return stem in self._imported(user), len(posixpath.commonpath([path, user]))
+    def _find_elsewhere(self, name: str, user: str, hint: str) -> Node | None:
+        """`hint` is the import or the qualifier, which may hold the name of the file or of its folder."""
+        hinted = set(re.findall(r"[\w-]+", hint))
+
+        def nearness(path: str) -> tuple[bool, bool, int]:
+            *_, folder, stem = ["", *posixpath.splitext(path)[0].split("/")]
+            return stem in hinted, folder in hinted, len(posixpath.commonpath([path, user]))
 
         paths = sorted(self._declaring_files.get(name.encode(), ()), key=nearness, reverse=True)
         for root in filter(None, map(self._parse, [path for path in paths if path != user][:_MOST_FILES_TRIED])):

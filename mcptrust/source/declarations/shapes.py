@@ -126,9 +126,13 @@ class Shapes:
         if start is None:
             if not first_field(fields, "description") or not _looks_like_tool(call, fields):
                 return None
-        elif prose := self._prose(given[:4]):
-            fields.setdefault("description", prose)
-        handlers = [self._names.resolve(one) for one in (*filter(None, [first_field(fields, "handler")]), *given)]
+        elif not self._texts.of(first_field(fields, "description")) and (prose := self._prose(given[:4])):
+            # After the description, a literal lists the parameters, and one of them may be called `name`.
+            listed = [value for one in given if one.kind == "record" for _, value in call_of(one).named]
+            fields = {key: value for key, value in fields.items() if value not in listed or "hint" in key}
+            fields["description"] = prose
+        candidates = (*filter(None, [first_field(fields, "handler")]), *given, *_handlers_beside(call.node))
+        handlers = [self._names.resolve(one) for one in candidates]
         function = next((one for one in handlers if one.kind == "function"), None)
         name = self._given_name(fields) or self._name(
             *(one for one in given[:2] if _is_plain(self._names.resolve(one)))
@@ -154,9 +158,12 @@ class Shapes:
         node = self._names.resolve(given)
         if node.kind in ("string", "concatenation"):
             return (self._texts.of(node) or "").lstrip().startswith("{")
+        if node.kind == "member" and node.name == "shape":
+            return True
         if node.kind not in ("record", "call", "class") or node.code.path.endswith(".go"):
             return False
-        return not any(value in fields.values() for _, value in call_of(node).named)
+        options = [first_field(fields, role) for role in ("name", "description")]
+        return not any(value in options and self._texts.of(value) for _, value in call_of(node).named)
 
     def _class(self, node: Node) -> Declaration | None:
         """A class with a name and a description among its members, or in what it hands to its base."""
@@ -204,6 +211,18 @@ def _default_name(function: Node) -> str:
     if function.code.path.endswith(".cs"):
         return "_".join(words_of(function.name.removesuffix("Async")))
     return function.name
+
+
+def _handlers_beside(node: Node) -> list[Node]:
+    """In Go the handler follows the tool, in `AddTool(server, tool, handler)` or in what a function returns."""
+    while node.parent and node.parent.type == "unary_expression":
+        node = node.parent
+    is_listed = node.parent and node.parent.type in ("argument_list", "expression_list")
+    return (
+        node.parent.children[node.position + 1 :][:1]
+        if node.parent and is_listed and node.code.path.endswith(".go")
+        else []
+    )
 
 
 def _is_plain(node: Node) -> bool:
