@@ -5,15 +5,17 @@ from collections.abc import Mapping, Sequence
 
 from mcptrust.catalogue import finding
 from mcptrust.model.location import Location, Span
-from mcptrust.model.target import Observation
+from mcptrust.model.target import Observation, Target
 from mcptrust.source.entries import declared, python_module
 from mcptrust.source.layout import language_of, search
+from mcptrust.source.packages import find_packages
 from mcptrust.source.tree import Tree, in_memory
 
 
 def analyse_archive(files: Mapping[str, bytes], more_entries: Sequence[str] = ()) -> Observation:
     """The locations are inside the archive. The package's manifest is the registry client's to judge."""
     from mcptrust.source.analysis import analyse, deep_stack, united
+    from mcptrust.source.declarations.servers import Declarations, Server
     from mcptrust.source.imports import Sources
     from mcptrust.source.limits import PACKAGE_SEEN_IN_PART
     from mcptrust.source.servers import Grouping, Unit
@@ -37,9 +39,12 @@ def analyse_archive(files: Mapping[str, bytes], more_entries: Sequence[str] = ()
         together = [Unit(programs[0], tuple(programs), (), (), tuple(programs))] if programs else []
         units = [*servers, *together] if servers else [*together, *grouping.units()]
         analyses = [analyse(sources, unit, is_own=False) for unit in units]
-    if not analyses:
-        return Observation()
-    whole = united(analyses)
+        if not analyses:
+            return Observation()
+        whole = united(analyses)
+        traced = Target("", "", listings=tuple(filter(None, [whole.listing])))
+        server = Server(traced, [path for unit in units for path in (unit.entry, *unit.roots)])
+        completed = Declarations(sources, find_packages(files, files.__getitem__), list(files)).complete([server])[0]
     # Its publisher, not the user, chose to minify it, so this is stated and does not fail the gate.
     skipped = [
         finding(
@@ -50,7 +55,7 @@ def analyse_archive(files: Mapping[str, bytes], more_entries: Sequence[str] = ()
         )
         for e in whole.failures
     ]
-    return Observation(tuple(filter(None, [whole.listing])), (*whole.findings, *skipped), notes=whole.notes)
+    return Observation(completed.listings, (*whole.findings, *skipped), notes=whole.notes)
 
 
 def _console_scripts(tree: Tree, files: Mapping[str, bytes]) -> list[str]:

@@ -58,12 +58,9 @@ def find_packages(paths: Iterable[str], read: Callable[[str], bytes]) -> list[Pa
     for path in sorted(paths):
         folder, _, name = path.rpartition("/")
         suffix = name[name.rfind(".") :]
-        if (language := manifests.get(name) or manifests.get(suffix)) and is_own_code(path):
-            package = packages.setdefault((folder, language), Package(folder, language))
-            package.manifests.append(path)
-            if not package.sdk_manifest and mentions_mcp(content := read(path)) and shows("depends", language, content):
-                package.sdk_manifest = path
-        elif (language := suffixes.get(suffix)) and is_own_code(path):
+        if language := manifests.get(name) or manifests.get(suffix):
+            packages.setdefault((folder, language), Package(folder, language)).manifests.append(path)
+        elif language := suffixes.get(suffix):
             code.append((path, language))
 
     @cache
@@ -73,11 +70,23 @@ def find_packages(paths: Iterable[str], read: Callable[[str], bytes]) -> list[Pa
 
     for path, language in code:
         package = package_of(posixpath.dirname(path), language)
+        if not (is_own_code(path) or _is_built(path, package)):
+            continue
         package.code.append(path)
         if mentions_mcp(content := read(path)):
             package.serving += [path] if shows("serves", language, content) else []
             package.is_client = package.is_client or shows("calls", language, content)
-    return [package for package in packages.values() if package.code]
+    found = [package for package in packages.values() if package.code]
+    for package in found:
+        depending = (path for path in package.manifests if shows("depends", package.language, read(path)))
+        package.sdk_manifest = next(depending, None)
+    return found
+
+
+def _is_built(path: str, package: Package) -> bool:
+    built = sdks()[package.language].get("built")
+    inside = path.removeprefix(f"{package.folder}/")
+    return bool(built and package.manifests and is_own_code(package.manifests[0]) and re.match(built, inside))
 
 
 def package_holding(path: str, packages: Sequence[Package]) -> Package | None:

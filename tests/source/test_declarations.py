@@ -1,8 +1,11 @@
 """Tools that are found by their shape, with nothing traced."""
 
+import json
+
 import pytest
 
 from mcptrust.model.levels import Coverage, Gap
+from mcptrust.source.archive import analyse_archive
 from mcptrust.source.packages import sdks, shows
 from tests.repositories import HONEST, config, failing, found, line_of, lock_tools, scan
 from tests.source.support import inventory, items, python, target
@@ -270,6 +273,20 @@ def test_clients_tests_and_packages_without_an_sdk_are_no_servers(tmp_path, file
     assert inventory(tmp_path, files).targets == ()
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        MANIFESTS["cs"] | {"Mocks/ParcelTests.cs": FORMS["cs attribute"]},
+        MANIFESTS["java"] | {"src/main/java/test/ParcelTest.java": FORMS["java annotation"]},
+        python("pass", "import mocks.parcels") | {"mocks/parcels.py": FORMS["py class"]},
+        {f"test-plans/{path}": content for path, content in package("rs struct").items()},
+    ],
+    ids=["csharp", "java", "python", "rust"],
+)
+def test_code_that_is_part_of_the_server_is_read_whatever_its_name(tmp_path, files):
+    assert "track_parcel" in items(target(tmp_path, files))
+
+
 def test_what_only_resembles_a_tool_is_none(tmp_path):
     others = """
         client.callTool({ name: "other", description: "Not a definition" });
@@ -311,6 +328,13 @@ def test_a_bundle_without_a_command_is_joined_to_its_entry_point(tmp_path):
     manifest = {"manifest_version": "0.4", "name": "a", "server": {"type": "uv", "entry_point": "server.py"}}
     server = target(tmp_path, {"manifest.json": manifest} | python("pass"))
     assert (server.path, list(items(server))) == ("manifest.json", ["lookup"])
+
+
+def test_a_published_package_has_its_declared_tools():
+    manifest = MANIFESTS["ts"]["package.json"] | {"bin": "dist/index.js"}
+    files = {"package.json": json.dumps(manifest), "dist/index.js": package("ts wrapper")["src/parcels.ts"]}
+    (listing,) = analyse_archive({path: text.encode() for path, text in files.items()}).listings
+    assert [tool.name for tool in listing.tools] == ["track_parcel"]
 
 
 def test_constants_that_double_without_end_are_a_gap(tmp_path):

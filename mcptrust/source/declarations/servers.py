@@ -15,7 +15,7 @@ from mcptrust.source.declarations.nodes import settings
 from mcptrust.source.declarations.reader import Reader
 from mcptrust.source.evaluation.values import NOT_SEEN
 from mcptrust.source.imports import Sources
-from mcptrust.source.layout import in_folder, language_of, mentions_mcp, plain_bytes
+from mcptrust.source.layout import in_folder, is_own_code, language_of, mentions_mcp, plain_bytes
 from mcptrust.source.packages import Package, package_holding, pattern_of, sdks, shows
 from mcptrust.text.identifiers import words_of
 from mcptrust.text.secrets import redact
@@ -133,6 +133,9 @@ class Declarations:
     def _read(self, package: Package, servers: Sequence[Server], own: Sequence[Server]) -> None:
         code = list(filter(_has_grammar, package.code))
         code = [path for path in code if not in_folder("compiled", path) and ".min." not in path] or code
+        # What a server imports is its code, even in a folder for tests.
+        imported = (self._reach(one) for one in own if language_of(one.roots[0]))
+        code += sorted(path for path in frozenset[str]().union(*imported) if not is_own_code(path))
         related = [path for one in self._needs(package) for path in one.code]
         reader = Reader(self._sources.tree, [*code, *related], self._paths)
         traced = [item for server in servers for item in server.traced]
