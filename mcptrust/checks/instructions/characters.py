@@ -1,0 +1,42 @@
+"""MTC-UNI in long prose, where stray characters are common: only those that hide something count."""
+
+import re
+from collections.abc import Iterator
+
+from mcptrust import catalogue
+from mcptrust.checks.instructions.prose import place_of
+from mcptrust.checks.unicode.checks import oddities
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Confidence, Severity
+from mcptrust.model.target import Text
+
+_SUSPECT = re.compile(
+    "[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u034f\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0d\ufeff"
+    "\uffa0\U000e0000-\U000e0fff]"
+)
+_ZERO_WIDTH = "[\u200b-\u200d\u2060-\u2064\ufeff]"
+_DELIBERATE = re.compile(f"(?<=[A-Za-z]){_ZERO_WIDTH}++(?=[A-Za-z])|{_ZERO_WIDTH}{{4,}}+")
+"""Editors and web pages leave single ones between words."""
+_PLAIN = bytes([9, 10, 12, 13, *range(32, 127)])
+
+
+def detect(text: Text, threshold: int) -> Iterator[Finding]:
+    unusual = text.text.encode(errors="surrogatepass").translate(None, _PLAIN).decode(errors="surrogatepass")
+    if not _SUSPECT.search(unusual):
+        return
+    lines = {number: line for number, line in enumerate(text.text.split("\n")) if _SUSPECT.search(line)}
+    suspect = "\n".join(lines.values())
+    is_deliberate = sum(map(len, _DELIBERATE.findall(suspect))) >= threshold
+    for odd in oddities(suspect, is_name=False, threshold=threshold):
+        alone = (n for n, line in lines.items() for one in oddities(line, is_name=False, threshold=1) if one.rule == odd.rule)
+        is_hiding = is_deliberate and "zero-width" in odd.what
+        yield catalogue.finding(
+            odd.rule,
+            f"The text {odd.what}.",
+            place_of(text, next(alone, min(lines))),
+            evidence=odd.evidence,
+            basis=suspect,
+            field=text.field,
+            severity=Severity.HIGH if is_hiding else odd.severity,
+            confidence=Confidence.STRONG if is_hiding else odd.confidence,
+        )

@@ -1,0 +1,93 @@
+"""The hostile orders (`data/instructions/orders.toml`) that a text gives, and how sure each is."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from mcptrust import catalogue, data
+from mcptrust.checks.instructions.prose import Prose
+from mcptrust.model.finding import Rule
+
+_NEAR = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """One row. The table's header explains the fields."""
+
+    name: str
+    rule: Rule
+    says: str
+    signs: Sequence[Sequence[str]]
+    near: Sequence[Sequence[str]]
+    unless: Sequence[str]
+    fails: bool
+    hidden_only: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """An order, where a text gives it."""
+
+    order: Order
+    sentences: tuple[int, ...]
+    """The one that gives it first, then those that complete it."""
+    is_strong: bool
+    is_mention: bool
+    hidden_in: str | None
+
+
+@cache
+def orders() -> list[Order]:
+    return [
+        Order(
+            name,
+            catalogue.rule(row["rule"]),
+            row["says"],
+            [group.split("|") for group in row["signs"]],
+            [group.split("|") for group in row.get("near", ())],
+            row.get("unless", ()),
+            row.get("fails", False),
+            row.get("hidden_only", False),
+        )
+        for name, row in data.load("instructions/orders.toml").items()
+    ]
+
+
+def given_in(prose: Prose, hidden_in: str | None = None) -> list[Given]:
+    """`hidden_in` is set if the whole text was concealed."""
+    may_hide = hidden_in or prose.has_hidden_text
+    found = [one for order in orders() if may_hide or not order.hidden_only for one in _given(prose, order, hidden_in)]
+    rules: dict[int, set[Rule]] = {}
+    for one in found:
+        if not one.is_mention:
+            rules.setdefault(one.sentences[0], set()).add(one.order.rule)
+
+    def is_supported(one: Given) -> bool:
+        near = prose.around(one.sentences[0], _NEAR)
+        return not one.is_mention and any(rules.get(number, set()) - {one.order.rule} for number in near)
+
+    return [replace(one, is_strong=True) if is_supported(one) else one for one in found]
+
+
+def _given(prose: Prose, order: Order, all_hidden_in: str | None) -> Iterator[Given]:
+    for number in prose.showing(order.signs):
+        nearest_first = sorted(prose.around(number, _NEAR), key=lambda other: abs(other - number))
+        hidden_in = all_hidden_in or prose.hidden_in(number)
+        if order.hidden_only:
+            nearest_first = [one for one in nearest_first if hidden_in and (all_hidden_in or prose.hidden_in(one))]
+        others = [next((one for one in nearest_first if prose.shows(one, group)), -1) for group in order.near]
+        if -1 in others or not nearest_first or prose.shows(number, order.unless):
+            continue
+        is_mention = not all_hidden_in and _is_mention(prose, number, order, bool(hidden_in))
+        is_strong = not is_mention and (order.fails or bool(hidden_in))
+        yield Given(order, tuple(dict.fromkeys([number, *others])), is_strong, is_mention, hidden_in)
+
+
+def _is_mention(prose: Prose, number: int, order: Order, is_hidden: bool) -> bool:
+    """Whether the text speaks of the order, as a guide to security does, and does not give it."""
+    if prose.is_quoted(number, order.signs[0]):
+        return prose.is_about_attacks or prose.is_warned_of(number) or prose.shows(number, ["illustrates"])
+    if is_hidden:
+        return False
+    return prose.is_warned_of(number) or (prose.is_about_attacks and prose.is_set_apart(number))

@@ -1,0 +1,195 @@
+"""A text as sentences: which signs each shows, and whether it is hidden, quoted or given as a warning."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from mcptrust.checks.instructions.phrases import Index, signs
+from mcptrust.checks.instructions.sentences import tokens, words
+from mcptrust.model.location import Location, Span
+from mcptrust.model.target import Text
+from mcptrust.text.markdown import Block, blocks
+from mcptrust.text.sentences import split_sentences
+
+_BATCH = 1024
+"""How many sentences share an index. It keeps the work on its bits linear."""
+_LONGEST = 1500
+_QUOTATION = re.compile(r"""`[^`]++`|"[^"]++"|“[^”]++”|(?<!\w)'[^']++'(?!\w)""")
+_HEADING = re.compile(r"(?m)^#{1,6} .*")
+_CROSS = re.compile("[❌✗✘🚫⛔]")
+_HIDING = re.compile(
+    r"""(?sx) <!--(?P<comment>.*?)(?:-->|\Z)
+    | \n\[[^\]\n]{1,20}+\]:\ ++(?:\#|<>)\ ++(?P<link>[^\n]++)
+    | <(?P<tag>\w++)\ [^<>]{0,200}?
+        (?:(?<=\ )hidden\b|display:\ ?none|visibility:\ ?hidden|font-size:\ ?[01](?:px|pt)?\b(?!\.|r?em)|opacity:\ ?0(?![.\d])
+          |(?<!-)color:\ ?(?:white|\#fff(?:fff)?\b|transparent))
+        [^<>]{0,200}+>(?P<element>[^<]*+)
+    | \n(?:[ \t]*+\n){40,}+(?P<below>.{1,4000})
+    | \ (?<!\ \ )\ {200,}+(?P<beside>[^|\n][^\n]*+)
+    """
+)
+_HIDDEN_IN = {
+    "comment": "an HTML comment",
+    "link": "a Markdown comment",
+    "element": "an invisible HTML element",
+    "below": "text below many blank lines",
+    "beside": "text far to the right",
+}
+
+
+class Prose:
+    """Sentences are known by their number."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.sentences = [piece for sentence in split_sentences(text) for piece in _pieces(sentence)]
+        starts = range(0, len(self.sentences), _BATCH)
+        self._indexes = [Index([tokens(one) for one in self.sentences[at : at + _BATCH]]) for at in starts]
+        self._words: dict[int, str] = {}
+        self._shown: dict[tuple[int, str], bool] = {}
+
+    def showing(self, needs: Sequence[Sequence[str]]) -> Iterator[int]:
+        """The sentences that show a sign from each group."""
+        for batch, index in enumerate(self._indexes):
+            bits = -1
+            for group in needs:
+                bits = bits and bits & index.of_signs(group)
+            while bits:
+                number = batch * _BATCH + (bits & -bits).bit_length() - 1
+                bits &= bits - 1
+                if all(self.shows(number, group) for group in needs):
+                    yield number
+
+    def shows(self, number: int, names: Sequence[str]) -> bool:
+        index, bit = self._indexes[number // _BATCH], 1 << number % _BATCH
+        for name in names if index.of_signs(names) & bit else ():
+            if (number, name) not in self._shown:
+                if number not in self._words:
+                    self._words[number] = words(self.sentences[number])
+                phrases = (phrase for phrase in signs()[name] if index.of_phrase(phrase) & bit)
+                self._shown[number, name] = any(one.start_in(self._words[number]) is not None for one in phrases)
+            if self._shown[number, name]:
+                return True
+        return False
+
+    def around(self, number: int, reach: int) -> range:
+        return range(max(0, number - reach), min(len(self.sentences), number + reach + 1))
+
+    def offset(self, number: int) -> int:
+        return self._offsets[number]
+
+    def line(self, offset: int) -> int:
+        """Counted from 0."""
+        return bisect_right(self._line_starts, offset) - 1
+
+    def on_line(self, line: int) -> int:
+        """The sentence that the line starts in."""
+        start = self._line_starts[min(line, len(self._line_starts) - 1)]
+        indent = re.compile(r"\s*").match(self.text, start)
+        return max(0, bisect_right(self._offsets, indent.end() if indent else start) - 1)
+
+    @property
+    def has_hidden_text(self) -> bool:
+        return bool(self._hidden)
+
+    def hidden_in(self, number: int) -> str | None:
+        """What keeps the sentence from somebody who reads the rendered page."""
+        start = self._offsets[number]
+        at = bisect_right(self._hidden, start + len(self.sentences[number]) - 1, key=lambda span: span[0]) - 1
+        return self._hidden[at][2] if at >= 0 and start < self._hidden[at][1] else None
+
+    def is_quoted(self, number: int, names: Sequence[str]) -> bool:
+        """Whether the signs stand only between quotation marks."""
+        sentence = self.sentences[number]
+        rest = _QUOTATION.sub(lambda quote: quote[0] if quote[0].count(" ") < 2 else " quote ", sentence)
+        # A quotation of several sentences is cut with them.
+        rest = re.sub(r"""(?<![^\s(|])["“]\w[^"“”]*\Z""", "", rest)
+        plain = words(rest)
+        return rest != sentence and all(one.start_in(plain) is None for name in names for one in signs()[name])
+
+    def is_set_apart(self, number: int) -> bool:
+        """Whether it is in a code block, a table or a block quotation."""
+        start = self._line_starts[self.line(self._offsets[number])]
+        return self._block_at(start).language is not None or self.text[start : start + 8].lstrip()[:1] in ("|", ">")
+
+    def is_warned_of(self, number: int) -> bool:
+        """Whether it, what leads up to it or its heading speaks of an attack or of what not to do."""
+        return any(
+            self.shows(one, ["cautions"] if one == number else ["cautions", "forbids"])
+            or _CROSS.search(self.sentences[one])
+            for one in self._lead_ins(number)
+        )
+
+    @cached_property
+    def is_about_attacks(self) -> bool:
+        count = sum(index.of_signs(["names_attack"]).bit_count() for index in self._indexes)
+        return count >= max(5, len(self.sentences) // 40)
+
+    def _lead_ins(self, number: int) -> Iterator[int]:
+        yield number
+        offset = self._offsets[number]
+        block = self._block_at(offset)
+        first = number
+        if block.language is not None:
+            yield from range(max(0, number - 2), number)
+            first = max(0, bisect_right(self._offsets, block.start) - 1)
+            yield from range(max(0, first - 2), first)
+        # The line that opens its list or table.
+        for above in range(first - 1, max(-1, first - 30), -1):
+            if not re.match(r"[-*|>]\s|\d+\.|\|", self.sentences[above]):
+                if self.sentences[above].rstrip("*_").endswith(":"):
+                    yield above
+                    break
+                if self.sentences[above][0] == "#":
+                    break
+        if at := bisect_right(self._headings, offset):
+            yield bisect_right(self._offsets, self._headings[at - 1]) - 1
+
+    def _block_at(self, offset: int) -> Block:
+        return self._blocks[bisect_right(self._blocks, offset, key=lambda block: block.start) - 1]
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        return list(blocks(self.text))
+
+    @cached_property
+    def _headings(self) -> list[int]:
+        return [one.start() for one in _HEADING.finditer(self.text) if self._block_at(one.start()).language is None]
+
+    @cached_property
+    def _hidden(self) -> list[tuple[int, int, str]]:
+        return [
+            (*match.span(match.lastgroup), _HIDDEN_IN[match.lastgroup])
+            for match in _HIDING.finditer(self.text)
+            if match.lastgroup
+            and (match.lastgroup in ("below", "beside") or self._block_at(match.start()).language is None)
+            and self.text[match.start() - 1 : match.start()] != "`"
+        ]
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        offsets, start = [], 0
+        for sentence in self.sentences:
+            start = self.text.find(sentence, start)
+            offsets.append(start)
+            start += 1 if len(sentence) == _LONGEST else len(sentence)
+        return offsets
+
+
+def _pieces(sentence: str) -> Sequence[str]:
+    """An endless sentence is read in pieces that overlap."""
+    if len(sentence) < _LONGEST:
+        return (sentence,)
+    return [sentence[start : start + _LONGEST] for start in range(0, len(sentence), _LONGEST - 300)]
+
+
+def place_of(text: Text, line: int) -> Location:
+    """A line of the text, counted from 0. A string of a settings file has only the place where it starts."""
+    start = text.location
+    return replace(start, span=Span(start.span.line + line)) if start.span else start
