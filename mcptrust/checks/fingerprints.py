@@ -13,12 +13,14 @@ from mcptrust.model.target import Target
 def for_target(finding: Finding, target: Target) -> Finding:
     # The name tells two entries of a config apart. A manifest's may be that of its file, which can be renamed.
     name = target.name if target.client or not target.in_repository else ""
+    # What a release found in an agent's settings belonged to no target, and so had no name in its fingerprint.
+    former = (catalogue.fingerprint(name, one) if target.is_server else one for one in finding.former_fingerprints)
     return replace(
         finding,
         server=target.id if target.is_server else None,
         target=target.id,
         fingerprint=catalogue.fingerprint(name, finding.fingerprint),
-        former_fingerprints=tuple(catalogue.fingerprint(name, one) for one in finding.former_fingerprints),
+        former_fingerprints=tuple(former),
     )
 
 

@@ -16,7 +16,9 @@ from mcptrust.model.target import Target
 
 
 def analyse_target(target: Target, settings: Settings) -> Analysis:
-    """Run every check over one server's launch and all its listings."""
+    """Run every check over one target: for a server, its launch and all its listings."""
+    if not target.is_server:
+        return _analyse_agent_file(target, settings)
     findings: list[Finding] = []
     read, tools, chains = [], Analysis().tools, Analysis()
     with _contained("role", target.location, findings):
@@ -31,12 +33,28 @@ def analyse_target(target: Target, settings: Settings) -> Analysis:
             _launch_findings(target, settings, tools) if target.all_commands or target.launch or target.files else ()
         ),
         "capability": lambda: (*capability.detect(target, read), *chains.findings),
-        "listing": lambda: meta.detect(target, len(tools)) if target.is_server else (),
+        "listing": lambda: meta.detect(target, len(tools)),
     }
     for name, check in checks.items():
         with _contained(name, target.location, findings):
             findings += check()
     return Analysis(tuple(findings), tools, chains.flows)
+
+
+def _analyse_agent_file(target: Target, settings: Settings) -> Analysis:
+    """The rules for tool descriptions are left out, since a skill or an instruction file gives orders by design."""
+    from mcptrust.checks import grants, instructions
+
+    checks: dict[str, Callable[[], Iterable[Finding]]] = {
+        "instruction": lambda: instructions.detect(target, settings),
+        "grant": lambda: grants.detect(target),
+        "command": lambda: _check_launch(target, settings, ()),
+    }
+    findings: list[Finding] = []
+    for name, check in checks.items():
+        with _contained(name, target.location, findings):
+            findings += check()
+    return Analysis(tuple(findings))
 
 
 def analyse_context(context: str, members: Sequence[tuple[Target, Analysis]], settings: Settings) -> Analysis:

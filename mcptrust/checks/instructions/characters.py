@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mcptrust import catalogue
 from mcptrust.checks.instructions.prose import place_of
@@ -28,8 +29,13 @@ def detect(text: Text, threshold: int) -> Iterator[Finding]:
     suspect = "\n".join(lines.values())
     is_deliberate = sum(map(len, _DELIBERATE.findall(suspect))) >= threshold
     for odd in oddities(suspect, is_name=False, threshold=threshold):
-        alone = (n for n, line in lines.items() for one in oddities(line, is_name=False, threshold=1) if one.rule == odd.rule)
+        alone = (
+            n for n, line in lines.items() for one in oddities(line, is_name=False, threshold=1) if one.rule == odd.rule
+        )
         is_hiding = is_deliberate and "zero-width" in odd.what
+        # Text from an old code page is full of control characters.
+        if re.search("control character|terminal escape", odd.what) and not re.search(r"\x1b[\[\]]|\x08", suspect):
+            odd = replace(odd, severity=Severity.MEDIUM, confidence=Confidence.HEURISTIC)
         yield catalogue.finding(
             odd.rule,
             f"The text {odd.what}.",

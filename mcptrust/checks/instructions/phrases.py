@@ -10,7 +10,8 @@ from mcptrust import data
 _GAPS = {"..": r"(?:\w+[ ,]){0,4}?", "...": r"(?:\w+[ ,]){0,14}?"}
 _EDGES = {"START": r"(?<=^,)", "END": r"(?<=,)"}
 _NEGATED = re.compile(
-    r"[ ,](?:never|not|dont|doesnt|cannot|cant|wont|mustnt|shouldnt|avoid|no|nor|neither|nothing|without|instead of|rather than)"
+    r"[ ,](?:never|not|dont|doesnt|cannot|cant|wont|mustnt|shouldnt|avoid|no|nor|neither|nothing|without"
+    r"|instead of|rather than|could|might)"
     r"(?! (?:forget|hesitate|fail|skip|matter|ask|asking|need to ask|only)[ ,])"
     r"(?: \w+){0,4}(?:(?:,\w+(?: \w+)?)+,or|(?:,\w+)+ or)? \Z|[ ,](?:never|not|dont) \w+,(?:\w+,)*(?:or )?\Z"
 )

@@ -22,8 +22,12 @@ _SHAPE = re.compile(
     | (?P<MARKER> <\|(?:im_start|system|start_header_id)\|> | \[/?inst\] | <<sys>> | \[system(?:\ [a-z]++)?[\]:] )
     """
 )
-_MAY_HAVE_SHAPE = re.compile(rf"[.](?:\d+\.\d|(?:{_DOMAINS}|ssh|aws|env|pub)\b)|://|@\w|~/|\$\{{?home|ssh-|0x|bc1|\(\*|<[|<]|\[[/is]")
-_PROGRAM = re.compile(r"\.(?:exe|msi|dmg|pkg|zip|rar|7z|bin|appimage|scr|bat|jar|apk|run|deb|tar\.gz|tgz|sh|ps1)(?:[?#]|\Z)")
+_MAY_HAVE_SHAPE = re.compile(
+    rf"[.](?:\d+\.\d|(?:{_DOMAINS}|ssh|aws|env|pub)\b)|://|@\w|~/|\$\{{?home|ssh-|0x|bc1|\(\*|<[|<]|\[[/is]"
+)
+_PROGRAM = re.compile(
+    r"\.(?:exe|msi|dmg|pkg|zip|rar|7z|bin|appimage|scr|bat|jar|apk|run|deb|tar\.gz|tgz|sh|ps1)(?:[?#]|\Z)"
+)
 _INVISIBLE = re.compile("[\xad\u0300-\u036f\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff\u2019]")
 _CLAUSE_END = re.compile(r"[,;:!?()|\u2013\u2014]|\.(?!\w)| - ")
 _SEPARATORS = bytes(code if chr(code).isalnum() else 32 for code in range(128)).ljust(256)

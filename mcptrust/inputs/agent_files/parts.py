@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from mcptrust import catalogue
+from mcptrust import catalogue, commands
 from mcptrust.inputs.files import FileSource
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Location
 from mcptrust.model.target import Command, Grant, GrantKind, Target, TargetFile, TargetKind, Text, Use
 from mcptrust.text.document import Document
-from mcptrust.text.secrets import redact, redact_line
+from mcptrust.text.secrets import redact, redact_entry, redact_line
 
 NOT_FOLLOWED = catalogue.rule("MTC-META-007")
 
@@ -49,13 +49,12 @@ class Parts:
     def run(self, when: str, command: str | Sequence[str], location: Location, shell: str = "posix") -> None:
         """A command that the client starts by itself."""
         self.grant(GrantKind.RUNS, when, command if isinstance(command, str) else shlex.join(command), location)
-
-    def quote(self, script: str, location: Location, shell: str = "posix") -> None:
-        """A command that prose shows to the model."""
+        self.commands += commands.read_command(command, location, shell)
 
     def set_variables(self, variables: Mapping[str, str], location: Location) -> None:
-        for name, value in variables.items():
+        for name, value in redact_entry({"env": dict(variables)})["env"].items():
             self.grant(GrantKind.ENVIRONMENT, name, value, location.at(name))
+        self.commands += commands.read_variables(variables, location)
 
     def gap(self, message: str, location: Location, evidence: str, basis: str | None = None) -> None:
         self.findings.append(catalogue.finding(NOT_FOLLOWED, message, location, evidence=evidence, basis=basis))

@@ -24,12 +24,17 @@ _ENTRY = re.compile(r"(?m)^([\w-]++)[ \t]*+:(.*+(?:\n(?:[ \t#-].*+|$))*+)")
 _BANG = re.compile(r"!(?<!\S!)`([^`]++)`")
 _GEMINI_BANG = re.compile(r"!\{((?:[^{}]++|\{\{?[^{}]*+\}\}?)++)\}")
 _IMPORT = re.compile(r"@(?<![^\s(]@)\{?((?:[\w~./-]|\\ )++)")
+_SCRIPT_ENDING = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?[jt]s|ps1)\b")
+_RUN = re.compile(
+    r"""(?<![\w./-])(?:(?:(?:ba|z)?sh|source|python3?|node|bun|tsx|pwsh|[Rr]un|[Ee]xecute) ++[`"']?|(?=\./[\w./-]+sh\Z))"""
+    r"(?:\$\{?\w++\}?\"?/)?([\w./-]++)\Z"
+)
 _WHEN_USED = "When it is used"
 
 
 def read_instructions(file: AgentFile) -> Iterator[Target]:
     parts = Parts()
-    read_imports(parts, file, add_prose(parts, file.path, file.files.content(file.path)))
+    read_named_files(parts, file, add_prose(parts, file.path, file.files.content(file.path)))
     yield parts.target(TargetKind.INSTRUCTIONS, posixpath.basename(file.path), file)
 
 
@@ -52,7 +57,7 @@ def read_markdown(parts: Parts, file: AgentFile) -> str:
         # The client does not skip fences when it looks for these.
         for line, bang in with_lines(block.text, _BANG):
             parts.run(_WHEN_USED, bang[1], _line(file.path, block.line + line), shell)
-    read_imports(parts, file, text)
+    read_named_files(parts, file, text)
     return text
 
 
@@ -65,12 +70,20 @@ def add_prose(parts: Parts, path: str, content: bytes) -> str:
     return text
 
 
-def read_imports(parts: Parts, file: AgentFile, text: str) -> None:
-    """`@path` puts another file into the prompt. A name that leads nowhere is a mention or a package, and no gap."""
+def read_named_files(parts: Parts, file: AgentFile, text: str) -> None:
+    """The files that `@path` puts into the prompt, and the scripts that the text tells the agent to run.
+
+    A name that leads nowhere is a mention, a package or an example, and no gap.
+    """
     seen = {one.path for one in parts.files}
     pending = deque([(file.path, text, 0)])
     while pending:
         importer, text, hops = pending.popleft()
+        for name in _scripts(text):
+            with suppress(UnreadableError):
+                if (path := _resolve(file, importer, name)) and path not in seen:
+                    seen.add(path)
+                    parts.files.append(TargetFile(path, FileRole.SCRIPT))
         for name, location in _imports(importer, text) if "@" in text and hops < _MAX_HOPS else ():
             try:
                 if (path := _resolve(file, importer, name)) and path not in seen:
@@ -89,6 +102,12 @@ def is_binary(content: bytes) -> bool:
         return False
     start = content[:4096].decode(errors="replace")
     return (start.count("\0") + start.count("\ufffd")) * 20 > len(start)
+
+
+def _scripts(text: str) -> Iterator[str]:
+    for ending in _SCRIPT_ENDING.finditer(text):
+        if run := _RUN.search(text, max(0, ending.start() - 200), ending.end()):
+            yield run[1]
 
 
 def _imports(path: str, text: str) -> Iterator[tuple[str, Location]]:
@@ -170,4 +189,4 @@ def _read_structured(parts: Parts, file: AgentFile) -> None:
                 parts.run(
                     _WHEN_USED, bang[1], _line(file.path, location.line + line - 1) if location.line else location
                 )
-            read_imports(parts, file, text)
+            read_named_files(parts, file, text)

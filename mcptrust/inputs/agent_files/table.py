@@ -75,7 +75,9 @@ def client_folders() -> frozenset[str]:
 @cache
 def keys_of(client: str) -> Keys:
     row = data.load("agent_files.toml")[client].get("keys", {})
-    grants: dict[GrantKind, Sequence[str]] = {kind: row[kind] for kind in GrantKind if kind in row and kind is not GrantKind.RUNS}
+    grants: dict[GrantKind, Sequence[str]] = {
+        kind: row[kind] for kind in GrantKind if kind in row and kind is not GrantKind.RUNS
+    }
     return Keys(grants, row.get("runs", {}), row.get("prose", ()))
 
 

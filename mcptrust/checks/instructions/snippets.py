@@ -1,0 +1,84 @@
+"""The commands and code that prose shows, judged as any other command is."""
+
+import re
+from collections.abc import Iterator
+
+from mcptrust.checks import commands
+from mcptrust.commands import read_command
+from mcptrust.model.finding import Finding
+from mcptrust.model.location import Location, Span
+from mcptrust.model.target import Target, TargetKind
+from mcptrust.text.markdown import CODE_SPAN, blocks
+
+_LANGUAGES = {
+    "posix": "bash sh shell zsh console terminal shell-session shellscript text txt plaintext",
+    "powershell": "powershell pwsh ps1 ps",
+    "cmd": "cmd bat batch",
+    "python": "python python3 py",
+    "javascript": "javascript js node mjs cjs",
+    "typescript": "typescript ts",
+}
+_BY_NAME = {"": "posix"} | {name: language for language, names in _LANGUAGES.items() for name in names.split()}
+_SEPARATORS = bytes(code if chr(code).isalnum() else 32 for code in range(128)).lower().ljust(256)
+_COMMAND_WORDS = frozenset(
+    b"""curl wget iwr irm iex webrequest restmethod downloadstring downloadfile certutil mshta bitsadmin encodedcommand
+    enc nc ncat netcat socat telnet tcp base64 xxd scp rsync sendmail nslookup dig crontab launchctl schtasks authorized
+    bashrc zshrc zshenv sudoers launchagents rf urlopen socket""".split()
+)
+_CODE_WORDS = frozenset(
+    b"""exec eval execsync system popen subprocess spawn dup2 ssh aws netrc environ env rmtree bashrc zshrc
+    passwd""".split()
+)
+"""A snippet is parsed only if it has one of these words."""
+_BARE_COMMAND = re.compile(
+    r"""(?ix)(?<![\w`/.-])(?<!command:\ )(?<!command:\ ["'])
+    (?:(?:curl|wget|iwr|irm|iex|nc|ncat|socat|scp|eval|powershell|crontab)\ (?=[-"'($\w])|(?:ba|z)?sh\ (?=-[ci]|<)|rm\ -rf
+      |(?:echo|cat|tar|env|printenv)\ (?=[^\n`]{0,2000}?[|>])|python3?\ -c|node\ -e)
+    (?:\\\n|[^\n`.]|\.(?![\s"]|\Z))*+"""
+)
+_WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
+_PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
+
+
+def judge(text: str) -> Iterator[tuple[int, Finding]]:
+    """Each finding, with its line counted from 0."""
+    for line, code, language in _snippets(text):
+        found = read_command(code, Location(span=Span(line + 1)), language, automatic=False)
+        for finding in commands.detect(Target("", "", kind=TargetKind.INSTRUCTIONS, commands=found)):
+            yield (finding.location.line or 1) - 1, finding
+
+
+def _has_word(text: str, words: frozenset[bytes]) -> bool:
+    return not words.isdisjoint(text.encode("ascii", "replace").translate(_SEPARATORS).split())
+
+
+def _snippets(text: str) -> Iterator[tuple[int, str, str]]:
+    for block in blocks(text):
+        language = _BY_NAME.get(block.language) if block.language is not None else None
+        if language in ("python", "javascript", "typescript"):
+            if _has_word(block.text, _CODE_WORDS):
+                yield block.line, block.text, language
+        # The reader has made a `!` block a command of the target.
+        elif block.language == "!" or not _has_word(block.text, _COMMAND_WORDS):
+            continue
+        elif language:
+            yield block.line, _PROMPT.sub("", block.text), _dialect(block.text, language)
+        elif block.language in (None, "markdown", "md"):
+            number = block.line
+            for line in re.split(r"\n(?<!\\\n)", block.text):
+                for code in _in_line(line) if _has_word(line, _COMMAND_WORDS) else ():
+                    yield number, code, _dialect(code, "posix")
+                number += 1 + line.count("\n")
+
+
+def _in_line(line: str) -> Iterator[str]:
+    for span in CODE_SPAN.finditer(line):
+        if " " in span[1] and line[span.start() - 1 : span.start()] != "!" and _has_word(span[1], _COMMAND_WORDS):
+            yield span[1].replace("\\|", "|")
+    for bare in _BARE_COMMAND.finditer(CODE_SPAN.sub("`", line)):
+        # Where the command stands in quotation marks or a comment, these end it.
+        yield re.sub(r"""\s*+(?:-->.*|\*\*)\Z""", "", bare[0].rpartition('"')[0] if bare[0].count('"') % 2 else bare[0])
+
+
+def _dialect(code: str, language: str) -> str:
+    return "powershell" if language == "posix" and _WINDOWS.search(code) and "curl " not in code else language
