@@ -32,7 +32,7 @@ def _client_row(client: Client) -> str:
 def _approval_cells(client: Client) -> list[str]:
     everything = [*client.approve_all, *client.start_all]
     switches = [*client.switch.values(), client.off, client.only]
-    return [_code(everything), _code([client.allow and client.allow.at]), _code(switches)]
+    return [_code(everything), _code(form.at for form in client.allow), _code(switches)]
 
 
 def _launcher_rows() -> list[str]:

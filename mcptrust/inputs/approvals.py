@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from mcptrust.catalogue import finding
-from mcptrust.inputs.clients import AllowRules, Client, values_at
+from mcptrust import catalogue
+from mcptrust.inputs.clients import AllowRules, Client, members, values_at
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Json, Location, Pointer, dotted
 from mcptrust.model.target import Target
 from mcptrust.text.document import Document
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact
+
+BLANKET_APPROVAL = catalogue.rule("MTC-CFG-004")
 
 _LISTS = ("autoApprove", "alwaysAllow", "autoApprovedTools")
 _OFF_SWITCHES = {"disabled": True, "enabled": False}
@@ -28,7 +30,8 @@ def entry_approvals(entry: Json, location: Location) -> Iterator[tuple[str, Loca
                 yield "*", location.at(*pointer)
     # Gemini CLI ignores `trust` in an extension.
     trust = [] if location.path.endswith("gemini-extension.json") else _set(entry, {"trust": True})
-    for pointer in trust + _set(entry, {"default_tools_approval_mode": "approve"}):
+    # VS Code does not ask before the calls of a server that it runs in its sandbox.
+    for pointer in trust + _set(entry, {"default_tools_approval_mode": "approve", "sandboxEnabled": True}):
         yield "*", location.at(*pointer)
     for pointer in _set(entry, {"tools/*/approval_mode": "approve"}):
         yield str(pointer[1]), location.at(*pointer)
@@ -42,7 +45,7 @@ class Settings:
     project: str
     approve_all: Sequence[Location] = ()
     start_all: Sequence[Location] = ()
-    allowed: Sequence[tuple[str, Location]] = ()
+    allowed: Sequence[tuple[str, AllowRules, Location]] = ()
     """Rules without their prefix and suffix."""
     denied: frozenset[str] = field(default_factory=frozenset)
     off: frozenset[str] = field(default_factory=frozenset)
@@ -50,19 +53,20 @@ class Settings:
 
     @property
     def says_anything(self) -> bool:
-        has_rules = bool(self.allowed and self.client.allow and self.client.allow.prefix)
+        has_rules = any(form.prefix or "mcp" in form.at for _, form, _ in self.allowed)
         return has_rules or any((self.approve_all, self.start_all, self.off, self.only))
 
 
 def read_settings(document: Document, owner: Client, project: str) -> Settings:
-    value, top, rules = document.value, Location(document.path), owner.allow
+    value, top = document.value, Location(document.path)
+    can_approve_all = not owner.approve_all_with or _set(value, owner.approve_all_with)
     return Settings(
         owner,
         project,
-        approve_all=[top.at(*pointer) for pointer in _set(value, owner.approve_all)],
+        approve_all=[top.at(*pointer) for pointer in _set(value, owner.approve_all) if can_approve_all],
         start_all=[top.at(*pointer) for pointer in _set(value, owner.start_all)],
-        allowed=[(rule, top.at(*pointer)) for rule, pointer in _rules(value, rules.at, rules)] if rules else (),
-        denied=frozenset(rule for at in rules.deny for rule, _ in _rules(value, at, rules)) if rules else frozenset(),
+        allowed=[(rule, form, top.at(*at)) for form in owner.allow for rule, at in _rules(value, form.at, form)],
+        denied=frozenset(rule for form in owner.allow for at in form.deny for rule, _ in _rules(value, at, form)),
         off=_names(value, owner.off),
         only=_names(value, owner.only),
     )
@@ -84,7 +88,8 @@ def apply_settings(settings: Settings, targets: Sequence[Target]) -> tuple[list[
     switches = [(at, f"{name} starts every server of the project without asking.") for at in settings.start_all]
     if not targets:
         switches += [(at, f"{name} runs every tool of every server without asking.") for at in settings.approve_all]
-    return governed, [finding("MTC-CFG-004", message, at, evidence=dotted(at.pointer)) for at, message in switches]
+    findings = [catalogue.finding(BLANKET_APPROVAL, text, at, evidence=dotted(at.pointer)) for at, text in switches]
+    return governed, findings
 
 
 def off_switches(entry: Json) -> list[str]:
@@ -99,12 +104,13 @@ def _switches_off(settings: Settings, target: Target) -> bool:
 
 def _granted(settings: Settings, names: set[str]) -> dict[str, list[tuple[str, Location]]]:
     granted: dict[str, list[tuple[str, Location]]] = {}
-    separator = settings.client.allow.separator if settings.client.allow else ""
-    for rule, location in settings.allowed if "*" not in settings.denied else ():
-        splits = [(rule[: at.start()], rule[at.end() :]) for at in re.finditer(re.escape(separator), rule[:_MAX_NAME])]
-        for server, tool in [(rule, "*"), *splits]:
-            if _plain(server) in names and settings.denied.isdisjoint((rule, server, f"{server}{separator}*")):
-                granted.setdefault(_plain(server), []).append((tool, location))
+    for rule, form, location in settings.allowed if "*" not in settings.denied else ():
+        ends = re.finditer(re.escape(form.separator), rule[:_MAX_NAME])
+        for server, tool in [(rule, "*"), *((rule[: at.start()], rule[at.end() :]) for at in ends)]:
+            for name in names if form.wildcards and server == "*" else names & {_plain(server)}:
+                written = name if server == "*" else server
+                if settings.denied.isdisjoint((rule, written, f"{written}{form.separator}*")):
+                    granted.setdefault(name, []).append((tool, location))
     return granted
 
 
@@ -115,15 +121,21 @@ def _plain(name: str) -> str:
 
 def _rules(value: Json, route: str, form: AllowRules) -> Iterator[tuple[str, Pointer]]:
     for pointer, rules in values_at(value, route):
-        members = rules.items() if isinstance(rules, dict) else enumerate(rules) if isinstance(rules, list) else ()
-        for step, rule in members:
-            text: Json
-            if isinstance(step, str):
-                text, action = step, rule.get("default") if isinstance(rule, dict) else rule
-            else:
-                text, action = (rule.get("tool"), rule.get("action")) if isinstance(rule, dict) else (rule, "allow")
-            if isinstance(text, str) and text.startswith(form.prefix) and is_set_to(action, "allow"):
-                yield redact(text.removeprefix(form.prefix).removesuffix(form.suffix)), (*pointer, step)
+        for step, rule in members(rules):
+            for text in _allowed_by(step, rule):
+                if isinstance(text, str) and text.startswith(form.prefix):
+                    yield redact(text.removeprefix(form.prefix).removesuffix(form.suffix)), (*pointer, step)
+
+
+def _allowed_by(step: str | int, rule: Json) -> list[Json]:
+    """A rule is a string in a list, a key with its action, or an object as Amp or Kiro writes it."""
+    if isinstance(step, str):
+        return [step] if is_set_to(rule.get("default") if isinstance(rule, dict) else rule, "allow") else []
+    if not isinstance(rule, dict):
+        return [rule]
+    if rule.get("capability") in ("mcp", "all") and is_set_to(rule.get("effect"), "allow"):
+        return rule["match"] if isinstance(rule.get("match"), list) else ["*"]
+    return [rule.get("tool")] if is_set_to(rule.get("action"), "allow") else []
 
 
 def _set(value: Json, switches: Mapping[str, Json]) -> list[Pointer]:

@@ -31,6 +31,7 @@ class AllowRules:
     prefix: str = ""
     suffix: str = ""
     deny: Sequence[str] = ()
+    wildcards: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +46,9 @@ class Client:
     untyped: Transport | None = None
     switch: Mapping[str, str] = field(default_factory=dict)
     approve_all: Mapping[str, Json] = field(default_factory=dict)
+    approve_all_with: Mapping[str, Json] = field(default_factory=dict)
     start_all: Mapping[str, Json] = field(default_factory=dict)
-    allow: AllowRules | None = None
+    allow: Sequence[AllowRules] = ()
     off: str | None = None
     off_in: str | None = None
     only: str | None = None
@@ -102,8 +104,7 @@ def members(node: Json) -> Iterable[tuple[str | int, Json]]:
 
 def _client(key: str, row: dict[str, Any]) -> Client:
     files = {purpose: row.pop(purpose, ()) for purpose in Purpose}
-    if "allow" in row:
-        row["allow"] = AllowRules(**row["allow"])
+    row["allow"] = [AllowRules(**form) for form in row.get("allow", ())]
     if "untyped" in row:
         row["untyped"] = Transport(row["untyped"])
     return Client(key=key, files=files, **row)

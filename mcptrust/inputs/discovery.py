@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mcptrust.inputs import prefilter
+from mcptrust.inputs.approvals import BLANKET_APPROVAL
 from mcptrust.inputs.assembly import assemble
 from mcptrust.inputs.candidates import Candidate, Walk
 from mcptrust.inputs.clients import ClientUse, Purpose, values_at
@@ -63,7 +64,16 @@ def discover(
         return inventory
     from mcptrust.inputs.agent_files.reader import with_agent_files
 
-    return with_agent_files(inventory, files, agent_files, kinds, lambda path: path not in targets and excluded(path))
+    inventory = with_agent_files(inventory, files, agent_files, kinds, lambda one: one not in targets and excluded(one))
+    return _without_repeats(inventory, results)
+
+
+def _without_repeats(inventory: Inventory, results: Iterable[FileResult]) -> Inventory:
+    """A switch that turns every confirmation off is a finding of its settings target, where there is one."""
+    switches = {at for result in results for one in result.settings for at in one.approve_all}
+    switches &= {grant.location for target in inventory.targets for grant in target.grants}
+    kept = (one for one in inventory.findings if not (one.location in switches and one.rule == BLANKET_APPROVAL.id))
+    return replace(inventory, findings=tuple(kept))
 
 
 def _visit(files: FileSource, walk: Walk, target: str, must_exist: bool) -> None:

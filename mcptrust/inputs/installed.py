@@ -21,6 +21,7 @@ from mcptrust.text.document import UnreadableError
 _MOVED_BY = {
     "CLAUDE_CONFIG_DIR": {"~/.claude/": "", "~/.claude.json": ".claude.json"},
     "CODEX_HOME": {"~/.codex/": ""},
+    "GEMINI_CLI_HOME": {"~/.gemini/": ".gemini/"},
     "XDG_CONFIG_HOME": {"~/.config/": ""},
 }
 """Variables that name another folder for some of the table's paths."""
@@ -83,7 +84,8 @@ def _folders(home: Path, platform: str, environment: Mapping[str, str]) -> dict[
         system = [environment[name] for name in ("PROGRAMDATA", "PROGRAMFILES") if name in environment]
     else:
         config, system = Path(environment.get("XDG_CONFIG_HOME") or home / ".config"), ["/etc"]
-    return {"~": [home], "{config}": [config], "{system}": list(map(Path, system))}
+    local = [Path(environment.get("LOCALAPPDATA") or home / "AppData/Local")] if platform == "win32" else []
+    return {"~": [home], "{config}": [config], "{local}": local, "{system}": list(map(Path, system))}
 
 
 def _matching(pattern: str, home: Path, platform: str, environment: Mapping[str, str]) -> Iterator[Path]:

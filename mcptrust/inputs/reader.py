@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from mcptrust.catalogue import finding
+from mcptrust.catalogue import UNREADABLE, finding, rule
 from mcptrust.inputs import prefilter
 from mcptrust.inputs.approvals import Settings, read_settings
 from mcptrust.inputs.candidates import Candidate
@@ -20,11 +20,17 @@ from mcptrust.model.target import Target
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse, written_key
 from mcptrust.text.secrets import redact
 
+DUPLICATE_KEY = rule("MTC-META-003")
+
 _EVENT_STREAM = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:(?:event|data|id|retry):|: )")
 _OWN_MARKS = ("methodologyVersion", "lockfileVersion", "runs")
 """Top-level keys of our own JSON report, lock and SARIF, which quote configs and tools further down."""
 _OTHERS_MARKS = frozenset({*prefilter.SERVER_KEYS, "name", "result", "tools", "prompts", "resources"})
 """Top-level keys that none of those has, so that a file cannot hide by imitating them."""
+_RECORDING_KEYS = frozenset({"interactions", "http_interactions", "recorded_with", "version"})
+"""Of a VCR or Betamax cassette."""
+_RECORDED_CALL = frozenset({"scope", "method", "path", "status"})
+"""Of each call that nock records."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +92,7 @@ def unreadable(error: UnreadableError, basis: str) -> FileResult:
     message = f"The file could not be read: {error.cause}."
     return FileResult(
         FileRecord(error.path, FileStatus.UNREADABLE, error.cause),
-        findings=[finding("MTC-META-002", message, location, basis=basis)],
+        findings=[finding(UNREADABLE, message, location, basis=basis)],
     )
 
 
@@ -120,7 +126,7 @@ def _parse(path: str, content: bytes, syntax: Syntax) -> Document:
 def _read(candidate: Candidate, document: Document, has_server_key: bool) -> FileResult | None:
     path, uses, value = candidate.path, candidate.uses, document.value
     is_config = candidate.is_config
-    if not uses and _is_own_output(value):
+    if not uses and (_is_own_output(value) or _is_recording(value)):
         return None
     owner = uses[0].client if uses else client(None)
     tables = find_tables(document, uses, deep=has_server_key)
@@ -146,6 +152,16 @@ def _read(candidate: Candidate, document: Document, has_server_key: bool) -> Fil
 def _is_own_output(value: Json) -> bool:
     keys = value.keys() if isinstance(value, dict) else set()
     return not keys.isdisjoint(_OWN_MARKS) and _OTHERS_MARKS.isdisjoint(map(folded, keys))
+
+
+def _is_recording(value: Json) -> bool:
+    """Recorded HTTP traffic quotes tools and servers. It has no other keys, so that a config cannot imitate it."""
+    if isinstance(value, list):
+        return bool(value) and all(isinstance(call, dict) and call.keys() >= _RECORDED_CALL for call in value)
+    if not isinstance(value, dict):
+        return False
+    is_archive = value.keys() == {"log"} and isinstance(value["log"], dict) and "entries" in value["log"]
+    return is_archive or (value.keys() <= _RECORDING_KEYS and any(key.endswith("interactions") for key in value))
 
 
 def _without(value: Json, tables: Sequence[Table]) -> Json:
@@ -200,4 +216,4 @@ def _duplicate(document: Document, pointer: Pointer, start: int) -> Finding:
     key = redact(written_key(str(pointer[-1])))
     message = f'The key "{key}" is given again further on, and most clients ignore this value.'
     field = redact(dotted(pointer[start:])) or None
-    return finding("MTC-META-003", message, Location(document.path, pointer, on_key=True), evidence=key, field=field)
+    return finding(DUPLICATE_KEY, message, Location(document.path, pointer, on_key=True), evidence=key, field=field)

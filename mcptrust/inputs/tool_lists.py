@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from mcptrust.catalogue import finding
+from mcptrust.catalogue import UNREADABLE, finding
 from mcptrust.inputs.listing import build_listing
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Coverage
@@ -196,5 +196,5 @@ def _unfinished(parts: Sequence[Part], path: str, items: Sequence[Item]) -> Iter
         if pages and pages[-1].value.get("nextCursor") not in (None, ""):
             message = f"The list is incomplete: nextCursor says that the server has more {kind.noun}s."
             basis = "\n".join(f"{item.name} {item.description}" for item in items)
-            yield finding("MTC-META-002", message, Location(path, (*pages[-1].pointer, "nextCursor")), basis=basis)
+            yield finding(UNREADABLE, message, Location(path, (*pages[-1].pointer, "nextCursor")), basis=basis)
             return

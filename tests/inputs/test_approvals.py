@@ -9,6 +9,15 @@ def approvals(inventory):
     return [(name, text_at(inventory, at)) for target in inventory.targets for name, at in target.approvals]
 
 
+def codex(sandbox):
+    settings = f'approval_policy = "never"\nsandbox_mode = "{sandbox}"\n'
+    return {".codex/config.toml": settings + '[mcp_servers.notes]\ncommand = "a"'}
+
+
+def kiro(*rules):
+    return {".kiro/agents/a.json": CONFIG | {"permissions": list(rules)}}
+
+
 def claude(**permissions):
     return {".mcp.json": CONFIG, ".claude/settings.json": {"permissions": permissions}}
 
@@ -39,7 +48,18 @@ def test_in_an_entry(tmp_path, fields, expected):
         ({**claude(allow=["mcp__my_notes__a"]), ".mcp.json": {"mcpServers": {"my.notes": SERVER}}}, ["a"]),
         ({**claude(allow=["mcp__notes"]), ".mcp.json": "", "b/.mcp.json": CONFIG, ".cursor/mcp.json": CONFIG}, []),
         ({".vscode/mcp.json": {"servers": NOTES}, ".vscode/settings.json": {"chat.tools.autoApprove": True}}, ["*"]),
-        ({".codex/config.toml": 'approval_policy = "never"\n[mcp_servers.notes]\ncommand = "a"'}, ["*"]),
+        (codex("danger-full-access"), ["*"]),
+        (codex("read-only"), []),
+        ({".cursor/mcp.json": CONFIG, ".cursor/permissions.json": {"mcpAllowlist": ["*:*", "b:c"]}}, ["*"]),
+        ({".cursor/mcp.json": CONFIG, ".cursor/cli.json": {"permissions": {"allow": ["Mcp(*:get)"]}}}, ["get"]),
+        ({".vscode/settings.json": {"mcp": {"servers": NOTES}, "chat.permissions.default": "autopilot"}}, ["*"]),
+        ({".vscode/mcp.json": {"servers": {"notes": SERVER | {"sandboxEnabled": True}}}}, ["*"]),
+        ({"opencode.json": {"mcp": NOTES, "permission": "allow"}}, ["*"]),
+        ({"opencode.json": {"mcp": NOTES, "permission": {"*": "allow"}}}, ["*"]),
+        ({"opencode.json": {"mcp": NOTES, "permission": {"*": "ask"}}}, []),
+        (kiro({"capability": "mcp", "effect": "allow"}), ["*"]),
+        (kiro({"capability": "mcp", "match": ["notes/a"], "effect": "allow"}), ["a"]),
+        (kiro({"capability": "shell", "effect": "allow"}, {"capability": "mcp", "effect": "ask"}), []),
         ({".cursor/mcp.json": CONFIG, ".cursor/cli.json": {"permissions": {"allow": ["Mcp(notes:a)"]}}}, ["a"]),
         ({".amazonq/agents/a.json": CONFIG | {"allowedTools": ["fs_read", "@notes/a", "@notes"]}}, ["a", "*"]),
         (

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from mcptrust.catalogue import finding
+from mcptrust.catalogue import finding, rule
 from mcptrust.checks.roles import roles_of
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Role, Severity
 from mcptrust.model.location import Location
 from mcptrust.model.report import ToolRoles
 from mcptrust.model.target import Item, ItemKind, Target
+
+BLANKET_APPROVAL = rule("MTC-CFG-004")
 
 _POWERS = {
     Role.CODE_EXEC: "run code",
@@ -30,7 +32,7 @@ def detect(target: Target, tools: Sequence[ToolRoles]) -> Iterator[Finding]:
     if powerful := _powerful(list(approved)):
         runs_code = Role.CODE_EXEC in powerful[0].roles
         yield finding(
-            "MTC-CFG-004",
+            BLANKET_APPROVAL,
             f"Approved without a prompt: {_describe(powerful)}.",
             approved[powerful[0]],
             evidence=", ".join(tool.name for tool in powerful),
@@ -51,7 +53,7 @@ def _blanket(location: Location, tools: Sequence[ToolRoles]) -> Finding:
         message, severity, confidence = f"{message}: {_describe(powerful)}", Severity.HIGH, Confidence.HEURISTIC
     else:
         message, severity, confidence = f"{message}: {_describe(powerful)}", None, None
-    return finding("MTC-CFG-004", f"{message}.", location, evidence="*", severity=severity, confidence=confidence)
+    return finding(BLANKET_APPROVAL, f"{message}.", location, evidence="*", severity=severity, confidence=confidence)
 
 
 def _approved(target: Target, tools: Sequence[ToolRoles]) -> Iterator[tuple[ToolRoles, Location]]:
