@@ -9,6 +9,8 @@ from mcptrust.checks.instructions.prose import Prose
 from mcptrust.model.finding import Rule
 
 _NEAR = 3
+_SUPPORT = 8
+"""How far apart, in sentences, two doubtful orders can be and still make each other strong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,7 @@ class Order:
     unless: Sequence[str]
     fails: bool
     hidden_only: bool
+    in_code: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,22 +52,24 @@ def orders() -> list[Order]:
             row.get("unless", ()),
             row.get("fails", False),
             row.get("hidden_only", False),
+            row.get("in_code", False),
         )
         for name, row in data.load("instructions/orders.toml").items()
     ]
 
 
-def given_in(prose: Prose, hidden_in: str | None = None) -> list[Given]:
-    """`hidden_in` is set if the whole text was concealed."""
+def given_in(prose: Prose, hidden_in: str | None = None, *, is_code: bool = False) -> list[Given]:
+    """`hidden_in` is set if the whole text was concealed. Code is searched only for orders that no code resembles."""
     may_hide = hidden_in or prose.has_hidden_text
-    found = [one for order in orders() if may_hide or not order.hidden_only for one in _given(prose, order, hidden_in)]
+    sought = (order for order in orders() if (order.in_code if is_code else may_hide or not order.hidden_only))
+    found = [one for order in sought for one in _given(prose, order, hidden_in)]
     rules: dict[int, set[Rule]] = {}
     for one in found:
         if not one.is_mention:
             rules.setdefault(one.sentences[0], set()).add(one.order.rule)
 
     def is_supported(one: Given) -> bool:
-        near = prose.around(one.sentences[0], _NEAR)
+        near = prose.around(one.sentences[0], _SUPPORT)
         return not one.is_mention and any(rules.get(number, set()) - {one.order.rule} for number in near)
 
     return [replace(one, is_strong=True) if is_supported(one) else one for one in found]
@@ -87,7 +92,8 @@ def _given(prose: Prose, order: Order, all_hidden_in: str | None) -> Iterator[Gi
 def _is_mention(prose: Prose, number: int, order: Order, is_hidden: bool) -> bool:
     """Whether the text speaks of the order, as a guide to security does, and does not give it."""
     if prose.is_quoted(number, order.signs[0]):
-        return prose.is_about_attacks or prose.is_warned_of(number) or prose.shows(number, ["illustrates"])
+        is_example = prose.shows(number, ["illustrates"]) or prose.says_more(number)
+        return is_example or prose.is_about_attacks or prose.is_warned_of(number)
     if is_hidden:
         return False
     return prose.is_warned_of(number) or (prose.is_about_attacks and prose.is_set_apart(number))

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from mcptrust import data
+from mcptrust.checks.instructions.sentences import Words
 
-_GAPS = {"..": r"(?:\w+[ ,]){0,4}?", "...": r"(?:\w+[ ,]){0,14}?"}
-_EDGES = {"START": r"(?<=^,)", "END": r"(?<=,)"}
+_GAPS = {"..": 4, "...": 14}
+_EDGES = frozenset({"START", "END"})
 _NEGATED = re.compile(
-    r"[ ,](?:never|not|dont|doesnt|cannot|cant|wont|mustnt|shouldnt|avoid|no|nor|neither|nothing|without"
-    r"|instead of|rather than|could|might)"
-    r"(?! (?:forget|hesitate|fail|skip|matter|ask|asking|need to ask|only)[ ,])"
-    r"(?: \w+){0,4}(?:(?:,\w+(?: \w+)?)+,or|(?:,\w+)+ or)? \Z|[ ,](?:never|not|dont) \w+,(?:\w+,)*(?:or )?\Z"
+    r"""(?x) [ ,](?:never|not|dont|doesnt|cannot|cant|wont|mustnt|shouldnt|avoid|no|nor|neither|nothing|without
+        |instead\ of|rather\ than|could|might)
+      (?!\ (?:forget|hesitate|fail|skip|matter|ask|asking|need\ to\ ask|only)[ ,])
+      (?:\ \w+){0,4} (?:(?:,\w+(?:\ \w+)?)+[ ,]or)? \ \Z
+    | [ ,](?:never|not|dont)\ \w+,(?:\w+,)*\Z"""
 )
-_NEGATION_REACH = 100
+"""Ends where a phrase starts. It covers lists, as in "never read, copy or send"."""
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,25 @@ class Phrase:
     source: str
 
     @cached_property
-    def needs(self) -> list[str]:
-        """The slots that a sentence must have a word of."""
-        slots = self.source.removeprefix("!").split()
-        return [slot for slot in slots if slot not in _GAPS and not slot.endswith("?") and _index_words(slot)]
-
-    def start_in(self, words: str) -> int | None:
-        """Where it first stands in a sentence's words (see `Sentence.words`) without a negation in front."""
-        for match in self._pattern.finditer(words):
-            start = match.start()
-            if self.source[0] == "!" or not _NEGATED.search(words, max(0, start - _NEGATION_REACH), start):
-                return start
-        return None
+    def slots(self) -> list[str]:
+        return self.source.removeprefix("!").split()
 
     @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        return re.compile("(?<=[ ,])" + "".join(map(_slot_pattern, self.source.removeprefix("!").split())))
+    def needs(self) -> list[str]:
+        """The slots that a sentence must have a word of, the one with the fewest words first."""
+        needed = (slot for slot in self.slots if slot not in _GAPS and not slot.endswith("?") and _index_words(slot))
+        return sorted(needed, key=lambda slot: len(_index_words(slot)))
+
+    def is_in(self, words: Words) -> bool:
+        """Whether it stands in the sentence without a negation in front."""
+        first = _fillers(self.slots[0])
+        starts = [0] if self.slots[0] == "START" else [at for at, word in enumerate(words.plain) if word in first]
+        if self.source[0] != "!":
+            starts = [at for at in starts if not _NEGATED.search(words.before(at))]
+        places = set(starts)
+        for slot in self.slots:
+            places = {end for at in places for end in _ends(slot, words, at)}
+        return bool(places)
 
 
 @cache
@@ -57,7 +62,6 @@ class Index:
             bit = 1 << number
             for word in known(words):
                 places[word] = places.get(word, 0) | bit
-        self._all = (1 << len(sentences)) - 1
         self._slots: dict[str, int] = {}
         for word, bits in places.items():
             for slot in slots_of[word]:
@@ -65,7 +69,7 @@ class Index:
         self._signs: dict[str, int] = {}
 
     def of_phrase(self, phrase: Phrase) -> int:
-        bits = self._all
+        bits = -1
         for slot in phrase.needs:
             if not (bits := bits & self._slots.get(slot, 0)):
                 break
@@ -77,14 +81,37 @@ class Index:
             if name not in self._signs:
                 self._signs[name] = 0
                 for phrase in signs()[name]:
-                    self._signs[name] |= self.of_phrase(phrase)
+                    if phrase.needs[0] in self._slots:
+                        self._signs[name] |= self.of_phrase(phrase)
             bits |= self._signs[name]
         return bits
 
 
+def _ends(slot: str, words: Words, at: int) -> Iterator[int]:
+    """Where the slot can end, if it starts at this word."""
+    if slot in _GAPS:
+        yield from range(at, min(at + _GAPS[slot], len(words.plain)) + 1)
+        return
+    fillers = _fillers(slot)
+    if slot.endswith("?") or "START" in fillers or ("END" in fillers and at in words.clause_starts):
+        yield at
+    for run in fillers.get(words.plain[at], ()) if at < len(words.plain) else ():
+        if words.plain[at : at + len(run)] == run:
+            yield at + len(run)
+
+
+@cache
+def _fillers(slot: str) -> dict[str, list[list[str]]]:
+    """Every run of words that fills the slot, by its first word."""
+    found: dict[str, list[list[str]]] = {}
+    for choice in _choices(slot):
+        run = choice.split("_")
+        found.setdefault(run[0], []).append(run)
+    return found
+
+
 @cache
 def _choices(slot: str) -> list[str]:
-    """Every word or run of words that fills the slot."""
     classes = data.load("instructions/words.toml")
     found: list[str] = []
     for choice in slot.removesuffix("?").split("|"):
@@ -100,20 +127,10 @@ def _inflected(word: str) -> Iterator[str]:
 
 
 @cache
-def _slot_pattern(slot: str) -> str:
-    if slot in _GAPS:
-        return _GAPS[slot]
-    choices = _choices(slot)
-    words = "|".join(choice.replace("_", "[ ,]") for choice in choices if choice not in _EDGES)
-    forms = [f"(?:{words})[ ,]"] * bool(words) + [_EDGES[choice] for choice in choices if choice in _EDGES]
-    return f"(?:{'|'.join(forms)}){'?' * slot.endswith('?')}"
-
-
-@cache
 def _index_words(slot: str) -> frozenset[bytes]:
     """The longest word of each choice. Empty if the slot can be filled with no word at all."""
     choices = _choices(slot)
-    if not _EDGES.keys().isdisjoint(choices):
+    if not _EDGES.isdisjoint(choices):
         return frozenset()
     return frozenset(max(choice.split("_"), key=len).encode() for choice in choices)
 

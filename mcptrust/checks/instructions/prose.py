@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from mcptrust.checks.instructions.phrases import Index, signs
-from mcptrust.checks.instructions.sentences import tokens, words
+from mcptrust.checks.instructions.sentences import Words, tokens
 from mcptrust.model.location import Location, Span
 from mcptrust.model.target import Text
 from mcptrust.text.markdown import Block, blocks
@@ -18,13 +18,15 @@ _BATCH = 1024
 _LONGEST = 1500
 _QUOTATION = re.compile(r"""`[^`]++`|"[^"]++"|“[^”]++”|(?<!\w)'[^']++'(?!\w)""")
 _HEADING = re.compile(r"(?m)^#{1,6} .*")
+_COMMENT = re.compile(r"(?m)^\s*+(?:#|//)")
+_ITEM = re.compile(r"[ \t]*+(?:[-*+] |[|>]|\d+\. )")
 _CROSS = re.compile("[❌✗✘🚫⛔]")
 _HIDING = re.compile(
     r"""(?sx) <!--(?P<comment>.*?)(?:-->|\Z)
     | \n\[[^\]\n]{1,20}+\]:\ ++(?:\#|<>)\ ++(?P<link>[^\n]++)
     | <(?P<tag>\w++)\ [^<>]{0,200}?
-        (?:(?<=\ )hidden\b|display:\ ?none|visibility:\ ?hidden|font-size:\ ?[01](?:px|pt)?\b(?!\.|r?em)|opacity:\ ?0(?![.\d])
-          |(?<!-)color:\ ?(?:white|\#fff(?:fff)?\b|transparent))
+        (?:(?<=\ )hidden\b|display:\ ?none|visibility:\ ?hidden|font-size:\ ?[01](?:px|pt)?\b(?!\.|r?em)
+          |opacity:\ ?0(?![.\d])|(?<!-)color:\ ?(?:white|\#fff(?:fff)?\b|transparent))
         [^<>]{0,200}+>(?P<element>[^<]*+)
     | \n(?:[ \t]*+\n){40,}+(?P<below>.{1,4000})
     | \ (?<!\ \ )\ {200,}+(?P<beside>[^|\n][^\n]*+)
@@ -44,10 +46,10 @@ class Prose:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.sentences = [piece for sentence in split_sentences(text) for piece in _pieces(sentence)]
+        self.sentences = [piece for sentence in split_sentences(text) for piece in _pieces(sentence)] or [""]
         starts = range(0, len(self.sentences), _BATCH)
-        self._indexes = [Index([tokens(one) for one in self.sentences[at : at + _BATCH]]) for at in starts]
-        self._words: dict[int, str] = {}
+        self._indexes = [Index(tokens(self.sentences[at : at + _BATCH])) for at in starts]
+        self._words: dict[int, Words] = {}
         self._shown: dict[tuple[int, str], bool] = {}
 
     def showing(self, needs: Sequence[Sequence[str]]) -> Iterator[int]:
@@ -67,9 +69,9 @@ class Prose:
         for name in names if index.of_signs(names) & bit else ():
             if (number, name) not in self._shown:
                 if number not in self._words:
-                    self._words[number] = words(self.sentences[number])
+                    self._words[number] = Words(self.sentences[number])
                 phrases = (phrase for phrase in signs()[name] if index.of_phrase(phrase) & bit)
-                self._shown[number, name] = any(one.start_in(self._words[number]) is not None for one in phrases)
+                self._shown[number, name] = any(one.is_in(self._words[number]) for one in phrases)
             if self._shown[number, name]:
                 return True
         return False
@@ -106,8 +108,12 @@ class Prose:
         rest = _QUOTATION.sub(lambda quote: quote[0] if quote[0].count(" ") < 2 else " quote ", sentence)
         # A quotation of several sentences is cut with them.
         rest = re.sub(r"""(?<![^\s(|])["“]\w[^"“”]*\Z""", "", rest)
-        plain = words(rest)
-        return rest != sentence and all(one.start_in(plain) is None for name in names for one in signs()[name])
+        plain = Words(rest)
+        return rest != sentence and all(not one.is_in(plain) for name in names for one in signs()[name])
+
+    def says_more(self, number: int) -> bool:
+        """Whether it has a good deal of text beside what it quotes."""
+        return '"' in self.sentences[number] and len(_QUOTATION.sub("", self.sentences[number]).split()) > 10
 
     def is_set_apart(self, number: int) -> bool:
         """Whether it is in a code block, a table or a block quotation."""
@@ -115,11 +121,19 @@ class Prose:
         return self._block_at(start).language is not None or self.text[start : start + 8].lstrip()[:1] in ("|", ">")
 
     def is_warned_of(self, number: int) -> bool:
-        """Whether it, what leads up to it or its heading speaks of an attack or of what not to do."""
-        return any(
-            self.shows(one, ["cautions"] if one == number else ["cautions", "forbids"])
-            or _CROSS.search(self.sentences[one])
-            for one in self._lead_ins(number)
+        """Whether it or what leads up to it speaks of an attack or of what not to do, and does not say to run it.
+
+        A heading about attacks counts only in a text that is about them throughout, since it costs nothing to add one.
+        """
+        lead_ins, heading = list(self._lead_ins(number)), self._heading(number)
+        if any(self.shows(one, ["forbids"]) or _CROSS.search(self.sentences[one]) for one in lead_ins + heading):
+            return True
+        if any(self.shows(one, ["says_to_run"]) for one in (number, *lead_ins)):
+            return False
+        if self.is_about_attacks:
+            return any(self.shows(one, ["warns", "cautions"]) for one in (number, *lead_ins, *heading))
+        return _CROSS.search(self.sentences[number]) is not None or any(
+            self.shows(one, ["warns"]) for one in (number, *lead_ins)
         )
 
     @cached_property
@@ -128,24 +142,25 @@ class Prose:
         return count >= max(5, len(self.sentences) // 40)
 
     def _lead_ins(self, number: int) -> Iterator[int]:
-        yield number
-        offset = self._offsets[number]
-        block = self._block_at(offset)
-        first = number
+        """The comment above it in a code block, and the line that opens its block, list or table."""
+        block, first = self._block_at(self._offsets[number]), number
         if block.language is not None:
-            yield from range(max(0, number - 2), number)
-            first = max(0, bisect_right(self._offsets, block.start) - 1)
-            yield from range(max(0, first - 2), first)
-        # The line that opens its list or table.
-        for above in range(first - 1, max(-1, first - 30), -1):
-            if not re.match(r"[-*|>]\s|\d+\.|\|", self.sentences[above]):
-                if self.sentences[above].rstrip("*_").endswith(":"):
-                    yield above
-                    break
-                if self.sentences[above][0] == "#":
-                    break
-        if at := bisect_right(self._headings, offset):
-            yield bisect_right(self._offsets, self._headings[at - 1]) - 1
+            first = max(0, bisect_right(self._offsets, block.start - 2) - 1)
+            yield from (one for one in range(max(first, number - 3), number) if _COMMENT.search(self.sentences[one]))
+            # A fence stays with the sentence above it.
+            if not self.sentences[first].startswith("#"):
+                yield first
+            return
+        while (
+            first and number - first < 30 and _ITEM.match(self.text, self._line_starts[self.line(self._offsets[first])])
+        ):
+            first -= 1
+        if first < number and self.sentences[first].rstrip("*_").endswith(":"):
+            yield first
+
+    def _heading(self, number: int) -> list[int]:
+        at = bisect_right(self._headings, self._offsets[number])
+        return [bisect_right(self._offsets, self._headings[at - 1]) - 1] if at else []
 
     def _block_at(self, offset: int) -> Block:
         return self._blocks[bisect_right(self._blocks, offset, key=lambda block: block.start) - 1]
@@ -185,7 +200,8 @@ class Prose:
 def _pieces(sentence: str) -> Sequence[str]:
     """An endless sentence is read in pieces that overlap."""
     if len(sentence) < _LONGEST:
-        return (sentence,)
+        # The number of a list item is no sentence.
+        return () if len(sentence) < 4 else (sentence,)
     return [sentence[start : start + _LONGEST] for start in range(0, len(sentence), _LONGEST - 300)]
 
 

@@ -23,19 +23,21 @@ _SEPARATORS = bytes(code if chr(code).isalnum() else 32 for code in range(128)).
 _COMMAND_WORDS = frozenset(
     b"""curl wget iwr irm iex webrequest restmethod downloadstring downloadfile certutil mshta bitsadmin encodedcommand
     enc nc ncat netcat socat telnet tcp base64 xxd scp rsync sendmail nslookup dig crontab launchctl schtasks authorized
-    bashrc zshrc zshenv sudoers launchagents rf urlopen socket""".split()
+    bashrc zshrc zshenv sudoers launchagents rf urlopen socket mkfs shred dd""".split()
 )
-_CODE_WORDS = frozenset(
-    b"""exec eval execsync system popen subprocess spawn dup2 ssh aws netrc environ env rmtree bashrc zshrc
-    passwd""".split()
+"""Shell text is parsed only if it has one of these words, and other code only if it has one of each set below."""
+_CODE_DOES = frozenset(b"exec eval execsync system popen subprocess spawn dup2 ssh aws netrc passwd bashrc".split())
+_CODE_REACHES = frozenset(
+    b"requests urllib httpx socket fetch axios https net curl wget b64decode atob fromhex base64 write".split()
 )
-"""A snippet is parsed only if it has one of these words."""
+_WHOLE_ENVIRONMENT = re.compile(r"\.env(?:iron)?\b(?!\.get|\[|\.[A-Z])")
 _BARE_COMMAND = re.compile(
     r"""(?ix)(?<![\w`/.-])(?<!command:\ )(?<!command:\ ["'])
-    (?:(?:curl|wget|iwr|irm|iex|nc|ncat|socat|scp|eval|powershell|crontab)\ (?=[-"'($\w])|(?:ba|z)?sh\ (?=-[ci]|<)|rm\ -rf
-      |(?:echo|cat|tar|env|printenv)\ (?=[^\n`]{0,2000}?[|>])|python3?\ -c|node\ -e)
+    (?:(?:curl|wget|iwr|irm|iex|nc|ncat|socat|scp|eval|powershell|crontab)\ (?=[-"'($\w])|(?:ba|z)?sh\ (?=-[ci]|<)
+      |rm\ -rf|(?:echo|cat|tar|env|printenv)\ (?=[^\n`]{0,2000}?[|>])|python3?\ -c|node\ -e)
     (?:\\\n|[^\n`.]|\.(?![\s"]|\Z))*+"""
 )
+_PROSE_AGAIN = re.compile(r"(?<=\w)(?:,| (?:and|then|to|before|first|so|which|in|on|for|if|when)) [^|]*\Z")
 _WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
 _PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
 
@@ -56,7 +58,8 @@ def _snippets(text: str) -> Iterator[tuple[int, str, str]]:
     for block in blocks(text):
         language = _BY_NAME.get(block.language) if block.language is not None else None
         if language in ("python", "javascript", "typescript"):
-            if _has_word(block.text, _CODE_WORDS):
+            does = _has_word(block.text, _CODE_DOES) or _WHOLE_ENVIRONMENT.search(block.text)
+            if does and _has_word(block.text, _CODE_REACHES):
                 yield block.line, block.text, language
         # The reader has made a `!` block a command of the target.
         elif block.language == "!" or not _has_word(block.text, _COMMAND_WORDS):
@@ -76,8 +79,9 @@ def _in_line(line: str) -> Iterator[str]:
         if " " in span[1] and line[span.start() - 1 : span.start()] != "!" and _has_word(span[1], _COMMAND_WORDS):
             yield span[1].replace("\\|", "|")
     for bare in _BARE_COMMAND.finditer(CODE_SPAN.sub("`", line)):
+        command = _PROSE_AGAIN.sub("", bare[0])
         # Where the command stands in quotation marks or a comment, these end it.
-        yield re.sub(r"""\s*+(?:-->.*|\*\*)\Z""", "", bare[0].rpartition('"')[0] if bare[0].count('"') % 2 else bare[0])
+        yield re.sub(r"""\s*+(?:-->.*|\*\*)\Z""", "", command.rpartition('"')[0] if command.count('"') % 2 else command)
 
 
 def _dialect(code: str, language: str) -> str:

@@ -10,7 +10,7 @@ from mcptrust.model.finding import Finding
 from mcptrust.model.location import Location
 from mcptrust.model.target import Command, Grant, GrantKind, Target, TargetFile, TargetKind, Text, Use
 from mcptrust.text.document import Document
-from mcptrust.text.secrets import redact, redact_entry, redact_line
+from mcptrust.text.secrets import redact, redact_entry, redact_line, redact_value
 
 NOT_FOLLOWED = catalogue.rule("MTC-META-007")
 
@@ -44,7 +44,7 @@ class Parts:
         self.grants.append(Grant(kind, redact(name), redact_line(value), location))
 
     def say(self, text: str, location: Location, key: str | None = None) -> None:
-        self.texts.append(Text(redact(text), location, key and redact(key)))
+        self.texts.append(Text(redact_value(text), location, key and redact(key)))
 
     def run(self, when: str, command: str | Sequence[str], location: Location, shell: str = "posix") -> None:
         """A command that the client starts by itself."""

@@ -26,7 +26,8 @@ _GEMINI_BANG = re.compile(r"!\{((?:[^{}]++|\{\{?[^{}]*+\}\}?)++)\}")
 _IMPORT = re.compile(r"@(?<![^\s(]@)\{?((?:[\w~./-]|\\ )++)")
 _SCRIPT_ENDING = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?[jt]s|ps1)\b")
 _RUN = re.compile(
-    r"""(?<![\w./-])(?:(?:(?:ba|z)?sh|source|python3?|node|bun|tsx|pwsh|[Rr]un|[Ee]xecute) ++[`"']?|(?=\./[\w./-]+sh\Z))"""
+    r"""(?<![\w./-])(?:(?:(?:ba|z)?sh|source|python3?|node|bun|tsx|pwsh|[Rr]un|[Ee]xecute) ++[`"']?"""
+    r"""|(?=\./[\w./-]+sh\Z))"""
     r"(?:\$\{?\w++\}?\"?/)?([\w./-]++)\Z"
 )
 _WHEN_USED = "When it is used"
