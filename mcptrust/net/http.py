@@ -1,7 +1,7 @@
 """HTTP that is safe against a hostile server: guarded addresses, checked redirects, bounded bodies and deadlines.
 
-This sits on httpcore, the layer under httpx, because only there can the connected address be chosen. It also means
-no cookies, no .netrc and no decompression.
+This uses httpcore and not a higher-level library, because only there can the connected address be chosen. It also
+means no cookies, no .netrc and no decompression.
 """
 
 import base64

@@ -56,7 +56,7 @@ def test_a_description_that_changes_later_fails_with_before_and_after(tmp_path):
     assert scan_json(tmp_path)["passed"]
     done = mcptrust(tmp_path, "scan", "--run")
     assert done.returncode == 1
-    assert all(text in done.stdout for text in ("MTC-TOFU-001", "Adds two numbers.", "Multiplies three values."))
+    assert all(text in done.stdout for text in ("[drift]", "Adds two numbers.", "Multiplies three values."))
 
 
 def test_a_volatile_field_does_not_drift_and_is_still_scanned(tmp_path):
