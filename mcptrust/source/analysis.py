@@ -22,7 +22,7 @@ from mcptrust.source.notes import UNSEEN_ITEMS, UNSEEN_TEXT
 from mcptrust.source.program import Program, Trace
 from mcptrust.source.rules import findings_of, hidden_code_in_text, secrets_in
 from mcptrust.source.servers import Unit
-from mcptrust.source.syntax.nodes import Module
+from mcptrust.source.syntax.nodes import Module, only_defines
 from mcptrust.text.document import UnreadableError
 from mcptrust.text.escape import plural
 
@@ -62,6 +62,7 @@ def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
     """`is_own` is false for a package or a compiler's output, whose gaps the user cannot close."""
     core = sources.reachable([*unit.launched, *unit.creators])
     trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core)
+    sources.quiet.update(_quiet(sources, core, unit, trace))
     uses = attribute_effects(trace)
     # An entry point that merely can start the server is not the server's code, and nor is all else that it imports.
     own = dict.fromkeys([*core, *sources.reachable(sorted(trace.registered_in))])
@@ -97,6 +98,15 @@ def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
         files=tuple(dict.fromkeys([unit.entry, *unit.creators, *sorted(trace.registered_in)])),
         failures=tuple(failures),
     )
+
+
+def _quiet(sources: Sources, paths: Sequence[str], unit: Unit, trace: Trace) -> Iterator[str]:
+    """The files that the next server need not load until it uses them."""
+    places = [at for effect in trace.effects for at in (effect.at, *(at for _, at in effect.callers))]
+    active = {*unit.roots, *trace.registered_in, *(at.code.path for at in places), *sources.quiet}
+    for path in () if trace.was_cut else paths:
+        if path not in active and not path.endswith(".go") and (module := sources.module(path)):
+            yield from [path] if all(map(only_defines, module.body)) else []
 
 
 def _in_text(module: Module) -> list[Finding]:

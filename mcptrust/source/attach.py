@@ -43,7 +43,7 @@ def attach_sources(
         for target in inventory.targets
         if (path := launched(target, tree) or _entry_point(target, tree))
     }
-    if found.creators or entries or any(package.may_serve for package in packages):
+    if found.creators or found.registrars or entries or any(package.may_serve for package in packages):
         from mcptrust.source.targets import with_servers
 
         inventory = with_servers(inventory, tree, found, packages, entries)

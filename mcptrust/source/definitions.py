@@ -43,7 +43,7 @@ def fields_of(machine: Machine, definition: Value, is_inner: bool = False) -> di
 
 def _fields(machine: Machine, definition: Value, is_inner: bool) -> Mapping[str, Value]:
     if isinstance(definition, Record):
-        kinds = definition.type.lineage() if isinstance(definition.type, Class) else []
+        kinds = definition.type.lineage if isinstance(definition.type, Class) else []
         stores = [*(kind.fields for kind in reversed(kinds) if isinstance(kind, Class)), definition.fields]
         fields = {key: resolved(value) for store in stores for key, value in list(store.items())}
         inner = next((fields[key] for key in _WRAPPED if key in fields and not is_inner), None)

@@ -27,7 +27,7 @@ def launched(target: Target, tree: Tree) -> str | None:
     moves = [launch.cwd or "", *_option_values(words), *(argv[1] for argv in argvs if argv[:1] == ("cd",) and argv[1:])]
     folders = [within(home, *map(_relative, moves)) for home in homes]
     found = (path for argv in argvs for folder in [*folders, *homes] for path in _run_by(argv, folder, tree))
-    return next((path for path in found if language_of(path) and not in_folder("vendored", path)), None)
+    return next((path for path in found if language_of(path) and not in_folder("installed", path)), None)
 
 
 def _relative(word: str) -> str:

@@ -28,6 +28,8 @@ class Sources:
         self.failures: dict[str, UnreadableError] = {}
         self.unparsed: dict[str, UnreadableError] = {}
         """Files that are readable, but beyond our limits."""
+        self.quiet: set[str] = set()
+        """Files that only define things, and in which an earlier server's analysis found nothing."""
         self.module = cache(self._module)
         self.resolve = cache(self._resolve)
         self._imported_by = cache(self._imports_of)
@@ -104,7 +106,7 @@ class Sources:
         language = language_of(importer)
         resolver = self._python if language == "python" else self._go if language == "go" else self._javascript
         found = resolver(importer, name)
-        return None if found is None or in_folder("vendored", found) else found or "."
+        return None if found is None or in_folder("installed", found) else found or "."
 
     def _python_module(self, path: str) -> str | None:
         files = (within(path, "__init__.py"), f"{path}.py")

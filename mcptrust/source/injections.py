@@ -10,7 +10,7 @@ from mcptrust.model.levels import Confidence, Severity
 from mcptrust.source.arguments import DANGERS, Flow, is_declared, one_program, unchecked
 from mcptrust.source.behaviour import ItemEffect
 from mcptrust.source.evaluation.effect import Action
-from mcptrust.source.evaluation.taint import Danger, Doubt, attempts_on
+from mcptrust.source.evaluation.taint import Danger, Doubt, WeakPrefix, attempts_on
 from mcptrust.source.evidence import call_text, code_flow, listed
 from mcptrust.source.patterns import as_words, matches
 from mcptrust.source.syntax.code import Place
@@ -41,6 +41,8 @@ class _Judgement:
     message: str
     confidence: Confidence = Confidence.HEURISTIC
     severity: Severity = Severity.HIGH
+    at: Place | None = None
+    """Where to fix it, if not at the dangerous call."""
 
 
 _STRONG = _Judgement(_UNCHECKED, Confidence.STRONG)
@@ -55,7 +57,7 @@ _OPTION = _Judgement(
     "passes {argument} to {program}, which takes it for an option if it starts with a dash.", severity=Severity.MEDIUM
 )
 _PREFIX = _Judgement(
-    "puts {argument} into {destination}, after a prefix test with no separator: /srv/data also admits /srv/data-old.",
+    "confines {argument} with a prefix test that has no separator, so /srv/data would also admit /srv/data-old.",
     severity=Severity.MEDIUM,
 )
 _PARTLY_CHECKED = _Judgement("puts {argument} into {destination}. It is checked, but not fully or not on every branch.")
@@ -72,12 +74,16 @@ class _Injection:
     flow: Flow
     judgement: _Judgement
 
+    @property
+    def at(self) -> Place:
+        return self.judgement.at or self.use.effect.at
+
 
 def injections(uses: Sequence[ItemEffect]) -> Iterator[Finding]:
     """One finding for each dangerous call, however many tools and arguments reach it."""
     by_call: dict[Place, list[_Injection]] = {}
     for one in _judged(uses):
-        by_call.setdefault(one.use.effect.at, []).append(one)
+        by_call.setdefault(one.at, []).append(one)
     seen: set[object] = set()
     for found in by_call.values():
         gravest = max(found, key=lambda one: (one.judgement.confidence, one.judgement.severity))
@@ -116,14 +122,18 @@ def _judgement(use: ItemEffect, flow: Flow, is_any_path: bool) -> _Judgement | N
         if is_vague or flow.is_closed or danger in attempts or (danger is Danger.HOST and not flow.leads):
             return None
         return _ANY_HOST if danger is Danger.HOST else _OPTION
-    if danger is Danger.PATH and Doubt.PREFIX in attempts and not flow.is_closed:
-        return _PREFIX
+    prefixes = [one.at for one in attempts if isinstance(one, WeakPrefix)] if danger is Danger.PATH else []
+    if prefixes:
+        first = min(prefixes, key=lambda at: (at.code.path, at.start))
+        return None if danger in attempts or flow.is_closed else replace(_PREFIX, at=first)
+    # Safe code and safe paths have too many forms to list, so there any test in a validator counts.
+    is_tested = danger in attempts or (danger in (Danger.EVAL, Danger.PATH) and Doubt.TESTED in attempts)
     if is_any_path:
         return None if danger in attempts else _ANY_PATH
     is_name = danger is Danger.PATH or matches("identifier_parameter", as_words(" ".join(flow.taint.path)))
     doubts = (
         (flow.is_closed, _UNENFORCED),
-        (danger in attempts or Doubt.EXAMINED in attempts, _PARTLY_CHECKED),
+        (is_tested or Doubt.EXAMINED in attempts, _PARTLY_CHECKED),
         (Doubt.ACCEPTED in attempts and is_name, _ACCEPTED),
         (is_vague or effect.action is Action.STATEMENT, _POSSIBLE),
     )
@@ -149,8 +159,8 @@ def _finding(injection: _Injection) -> Finding:
     return finding(
         INJECTION,
         f"{use.subject} {what}",
-        use.effect.at.location,
-        evidence=call_text(use.effect.at),
+        injection.at.location,
+        evidence=call_text(injection.at),
         tool=use.tool,
         field=f"inputSchema.properties.{redact(flow.parameter)}" if flow.parameter else None,
         severity=judgement.severity,

@@ -89,6 +89,8 @@ class Search:
     """The code files outside vendored folders and those for tests."""
     creators: Sequence[str]
     """Those that seem to create a server, and are not named as tests."""
+    registrars: Sequence[str]
+    """Those that import a package named after MCP and seem to register with a server, which that may create."""
 
     @property
     def code(self) -> list[str]:
@@ -99,8 +101,14 @@ def search(paths: Iterable[str], read: Callable[[str], bytes]) -> Search:
     suffixes = tuple(_suffixes())
     files = [path for path in paths if path.endswith(suffixes)]
     files = [path for path in files if not (in_folder("tests", path) or in_folder("vendored", path))]
-    creators = (path for path in files if (content := read(path)) and creates_server(path, content))
-    return Search(files, sorted(path for path in creators if not _is_named_as_test(path)))
+    texts = {path: content for path in files if (content := read(path)) and not _is_named_as_test(path)}
+    creators = [path for path in sorted(texts) if creates_server(path, texts[path])]
+    registrars = [
+        path
+        for path in sorted(texts)
+        if all(shows(marker, language_of(path) or "", texts[path]) for marker in ("registers", "uses"))
+    ]
+    return Search(files, creators, registrars)
 
 
 def names_sdk(manifest: bytes) -> bool:

@@ -42,6 +42,9 @@ class Loader:
         # In a cycle of imports, the name is defined only once the other module has finished.
         return Lazy(member) if path in self._loading and member() is ABSENT else member()
 
+    def can_wait(self, node: n.Import, scope: Scope) -> bool:
+        return node.name != "*" and self._sources.resolve(scope.module.code.path, node.module) in self._sources.quiet
+
     def dynamic(self, importer: str, name: str) -> Value:
         path = self._sources.resolve(importer, name)
         return self._library(name) if path is None else self.load(path)

@@ -83,6 +83,7 @@ class Program:
     def __init__(self, sources: Sources, language: str) -> None:
         self._machine = machine = Interpreter(libraries_of(language))
         self._loader = Loader(machine, sources)
+        self._quiet = sources.quiet
         self._sdk = Sdk(machine)
         self._effects = Effects(machine, self._loader)
         machine.modules, machine.observer = self._loader, self
@@ -100,7 +101,7 @@ class Program:
 
     def trace(self, roots: Sequence[str], files: Sequence[str]) -> Trace:
         """`roots` are the files that start the server or register with it; `files` are all of its code."""
-        for path in (*roots, *files):
+        for path in (*roots, *(path for path in files if path not in self._quiet)):
             self._loader.load(path)
         while self._sweep(partial(self._may_set_up, roots)):
             pass

@@ -165,7 +165,7 @@ class Schemas:
 
     def _of_class(self, kind: Class) -> Record:
         base = outside_base(kind)
-        if any(isinstance(one, Symbol) and one.library == "enum" for one in kind.lineage()):
+        if any(isinstance(one, Symbol) and one.library == "enum" for one in kind.lineage):
             return Record({"enum": Items([one for one in values_of(kind) if isinstance(one, Known)])})
         if base and not kind.declared():
             return self.of(base)

@@ -39,7 +39,6 @@ class Unit:
 class Grouping:
     def __init__(self, sources: Sources, search: Search) -> None:
         self._tree = sources.tree
-        self._creators = frozenset(search.creators)
         self._reach = cache(lambda path: frozenset(sources.reachable([path])))
         self._project_in = cache(self._find_project)
         self._registrars = cache(self._find_registrars)
@@ -47,6 +46,10 @@ class Grouping:
         self._code: dict[Project, list[str]] = {}
         for path in search.code:
             self._code.setdefault(self._project(path), []).append(path)
+        creating = set(map(self._project, search.creators))
+        self._stand_ins = frozenset(path for path in search.registrars if self._project(path) not in creating)
+        """Where a dependency creates a project's server, the files that register with it stand for its creator."""
+        self._creators = self._stand_ins.union(search.creators)
 
     def units(self, taken: Collection[str] = ()) -> list[Unit]:
         """Every server but those whose creating file is already part of one."""
@@ -93,7 +96,7 @@ class Grouping:
         found = [path for path in self._code.get(project, ()) if path in self._creators and path not in taken]
         creators = self._preferred(project, found)
         entries = self._entry_points(project) if creators else []
-        groups: list[frozenset[str]] = []
+        groups = [group for group in [self._stand_ins.intersection(creators)] if group]
         for start in (*creators, *entries):
             if group := self._reach(start).intersection(creators):
                 joined = group.union(*(other for other in groups if other & group))

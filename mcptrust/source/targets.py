@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from mcptrust.catalogue import finding
+from mcptrust.catalogue import UNREADABLE, finding
 from mcptrust.inputs.inventory import Inventory
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Location, Span
@@ -106,4 +106,4 @@ class _Reader:
         content = self._tree.peek(error.path).replace(b"\r\n", b"\n")
         location = Location(error.path, span=Span(error.line or 1))
         message = f"{error.path} is part of the server's code and was not analysed: {error.cause}."
-        return finding("MTC-META-002", message, location, basis=hashlib.sha256(content).hexdigest())
+        return finding(UNREADABLE, message, location, basis=hashlib.sha256(content).hexdigest())

@@ -281,7 +281,7 @@ def construct(machine: Machine, kind: Class, call: Invocation) -> Value:
 def _initialise(machine: Machine, target: Record | Super, call: Invocation) -> None:
     instance = target.instance if isinstance(target, Super) else target
     if isinstance(target, Record) and isinstance(target.type, Class):
-        for ancestor in reversed(target.type.lineage()):
+        for ancestor in reversed(target.type.lineage):
             if isinstance(ancestor, Class) and isinstance(fields := ancestor.fields.get(n.FIELD_INITIALISER), Closure):
                 apply(machine, replace(fields, receiver=target), Invocation((), call.at))
     if constructor := members.defined(machine, target, n.CONSTRUCTOR):

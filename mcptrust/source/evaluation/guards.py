@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.members import entries_of
 from mcptrust.source.evaluation.regexes import allowed_by, groups_of, pattern_of, ruled_out
-from mcptrust.source.evaluation.taint import FIRST_WORD, NO_CHECKS, Checks, Danger, Doubt, Origin
+from mcptrust.source.evaluation.taint import FIRST_WORD, NO_CHECKS, Checks, Danger, Origin, WeakPrefix
 from mcptrust.source.evaluation.values import (
     UNKNOWN,
     Either,
@@ -33,6 +33,7 @@ from mcptrust.source.evaluation.values import (
     walk,
 )
 from mcptrust.source.patterns import matches
+from mcptrust.source.syntax.code import Place
 
 
 def _verdict(machine: Machine, if_true: Checks = NO_CHECKS, if_false: Checks = NO_CHECKS) -> Value:
@@ -90,7 +91,7 @@ def check(machine: Machine, meaning: str, call: Invocation) -> Value | None:
             sides = [one for one in options(membership(machine, second, first)) if isinstance(one, Known)]
             return Either([Known(0 if one.value else -1, None, one.checks) for one in sides]) if sides[1:] else UNKNOWN
         case "prefix":
-            return _prefix(machine, first, second)
+            return _prefix(machine, first, second, call.at)
         case "match" | "whole_match":
             return _match(machine, [*filter(None, [call.receiver]), *call.args], meaning == "whole_match")
         case "type":
@@ -134,7 +135,7 @@ def _listed(types: Value) -> Sequence[Value]:
     return types.values if isinstance(types, Items) else [types]
 
 
-def _prefix(machine: Machine, subject: Value, prefix: Value) -> Value:
+def _prefix(machine: Machine, subject: Value, prefix: Value, at: Place) -> Value:
     if isinstance(subject, Known) and isinstance(prefix, Known):
         machine.note_constants(subject)
         return Known(str(subject.value).startswith(str(prefix.value)), None, machine.checks)
@@ -143,7 +144,7 @@ def _prefix(machine: Machine, subject: Value, prefix: Value) -> Value:
         machine.attempt(subject, Danger.HOST)
         if _ends_in_separator(prefix):
             return _verdict(machine, if_true=_confinement(machine, subject))
-        machine.attempt(subject, Doubt.PREFIX)
+        machine.attempt(subject, WeakPrefix(at))
         return _verdict(machine)
     if text.startswith(".."):
         return _verdict(machine, if_false=_confinement(machine, subject))

@@ -10,6 +10,7 @@ from typing import Any
 from mcptrust.source.evaluation import calls, members, operators
 from mcptrust.source.evaluation.libraries import Libraries
 from mcptrust.source.evaluation.machine import Alternative, Machine
+from mcptrust.source.evaluation.taint import Doubt
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
@@ -64,10 +65,11 @@ class Interpreter(Machine):
         return values
 
     def bind(self, target: n.Node | None, value: Value, scope: Scope, declares: bool = True) -> None:
+        if type(target) is n.Name:
+            home = scope if declares else _home(scope, target.id) or scope
+            self.write(home.variables, target.id, value)
+            return
         match target:
-            case n.Name(id=name):
-                home = scope if declares else _home(scope, name) or scope
-                self.write(home.variables, name, value)
             case n.Member():
                 members.write(self, self.evaluate(target.owner, scope), self.evaluate(target.key, scope), value)
             case n.Assign():
@@ -94,10 +96,12 @@ class Interpreter(Machine):
         return Known(node.value, node.at, self.checks)
 
     def _name(self, node: n.Name, scope: Scope) -> Value:
-        home = _home(scope, node.id)
+        home = scope if node.id in scope.variables else _home(scope, node.id)
         if home is None:
             return Symbol(library=node.id, is_global=True)
-        value = resolved(home.variables[node.id])
+        value = home.variables[node.id]
+        if type(value) is Lazy:
+            value = resolved(value)
         return value if home.function is scope.function else self.changeable(node.id, value)
 
     def _member(self, node: n.Member, scope: Scope) -> Value:
@@ -159,8 +163,12 @@ class Interpreter(Machine):
         return defined
 
     def _assign(self, node: n.Assign, scope: Scope) -> Value:
-        value = self.evaluate(node.value, scope)
-        self.bind(node.target, value, scope, node.declares)
+        source, target = node.value, node.target
+        if type(source) is n.Import and type(target) is n.Name and self.modules.can_wait(source, scope):
+            self.bind(target, Lazy(partial(self.modules.imported, source, scope)), scope, node.declares)
+            return UNKNOWN
+        value = self.evaluate(source, scope)
+        self.bind(target, value, scope, node.declares)
         return value
 
     def _import(self, node: n.Import, scope: Scope) -> Value:
@@ -181,7 +189,8 @@ class Interpreter(Machine):
             if self.leaving:
                 self.postpone(statement, inner)
             else:
-                value = self.follow(statement, inner)
+                self.followed.add(statement)
+                value = self.evaluate(statement, inner)
         return value
 
     def _branch(self, node: n.Branch, scope: Scope) -> Value:
@@ -193,7 +202,8 @@ class Interpreter(Machine):
                 self.postpone(body, scope)
             else:
                 alternatives.append((self.checks | if_true, partial(self.follow, body, scope)))
-            self.postpone(test, scope)
+            if is_decided:
+                self.postpone(test, scope)
             is_decided = if_false is None
             if if_false:
                 self.checks |= if_false
@@ -204,9 +214,18 @@ class Interpreter(Machine):
         return self.fork(alternatives)
 
     def _attempt(self, node: n.Attempt, scope: Scope) -> Value:
-        return self.fork(
-            [(self.checks, partial(self.follow, alternative, scope)) for alternative in (node.body, *node.handlers)]
-        )
+        before = self.attempts
+
+        def recover(handler: n.Node) -> Value:
+            """What the body sent to a service may be just what that refused."""
+            later = self.attempts
+            self.attempts = before | {one for one in later if one[1] is not Doubt.ACCEPTED}
+            value = self.follow(handler, scope)
+            self.attempts |= later
+            return value
+
+        handlers = [(self.checks, partial(recover, one)) for one in node.handlers]
+        return self.fork([(self.checks, partial(self.follow, node.body, scope)), *handlers])
 
     def _loop(self, node: n.Loop, scope: Scope) -> Value:
         source = self.scanned(self.evaluate(node.source, scope))

@@ -1,6 +1,5 @@
 """What calls into libraries give back. One that has no model gives a placeholder, and its callbacks are followed."""
 
-from dataclasses import replace
 from functools import partial
 
 from mcptrust.source.evaluation import guards
@@ -30,9 +29,10 @@ _ON_ANY_OBJECT = frozenset(
 
 
 def call(machine: Machine, given: Invocation) -> Value:
-    given.args = [machine.scanned(one) for one in given.args]
-    given.receiver = given.receiver and machine.scanned(given.receiver)
     entry = machine.libraries.entry(given)
+    if entry.model or entry.guard:
+        given.args = [machine.scanned(one) for one in given.args]
+        given.receiver = given.receiver and machine.scanned(given.receiver)
     if entry.may_be_sdk and (registered := machine.observer.registration(given)):
         machine.registrations += 1
         return registered
@@ -59,7 +59,7 @@ def _modelled(machine: Machine, entry: Entry, given: Invocation) -> Value | None
     if entry.safe_for:
         return made_safe(derived(*given.inputs), entry.safe_for)
     on_symbol = isinstance(given.receiver, Symbol)
-    call = replace(given, args=[given.receiver or UNKNOWN, *given.args]) if entry.is_method else given
+    call = given.with_receiver_first() if entry.is_method else given
     # With nothing to check, it may be a link in a chain that builds a schema.
     if entry.guard and (not on_symbol or taints_of(*call.args)):
         return guards.check(machine, entry.guard, call)

@@ -13,7 +13,7 @@ from typing import Protocol, TypeAlias
 from mcptrust.source.evaluation.effect import Callers, Effect
 from mcptrust.source.evaluation.libraries import Libraries, Sink
 from mcptrust.source.evaluation.summaries import Summary
-from mcptrust.source.evaluation.taint import NO_CHECKS, Attempts, Checks, Danger, Doubt
+from mcptrust.source.evaluation.taint import NO_CHECKS, Attempt, Attempts, Checks, Danger, Doubt
 from mcptrust.source.evaluation.values import (
     UNKNOWN,
     Class,
@@ -65,6 +65,9 @@ class _Outcome:
 
 class Modules(Protocol):
     def imported(self, node: n.Import, scope: Scope) -> Value: ...
+
+    def can_wait(self, node: n.Import, scope: Scope) -> bool:
+        """Whether the module need not be loaded until it is used."""
 
     def submodule(self, package: Record, name: str) -> Value: ...
 
@@ -167,15 +170,13 @@ class Machine(ABC):
         """The same for one that is only gone through."""
         return self.created(value, _READ_PER_STEP)
 
-    def attempt(self, value: Value, kind: Danger | Doubt) -> None:
+    def attempt(self, value: Value, kind: Attempt) -> None:
         if found := {(path, kind) for path, _ in checks_of(value, [Danger.PATH])} - self.attempts:
             self.attempts |= found
 
     def note_test(self, value: Value) -> None:
-        """Safe code and safe paths have too many forms to list, so any test in a validator counts as an attempt."""
         if self.stack[-1].validates:
-            self.attempt(value, Danger.EVAL)
-            self.attempt(value, Danger.PATH)
+            self.attempt(value, Doubt.TESTED)
 
     def note_constants(self, *values: Value) -> None:
         self.deciding.update(

@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import replace
 
 from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.taint import Danger, Origin, Taint
@@ -87,7 +86,8 @@ def defined(machine: Machine, owner: Value, name: str) -> Value | None:
         if isinstance(holder, Record | Class | Closure) and name in holder.fields:
             found = resolved(holder.fields[name])
             if isinstance(found, Closure) and found.function.receiver and found.receiver is None:
-                return replace(found, receiver=instance, owner=holder if isinstance(holder, Class) else found.owner)
+                kind = holder if isinstance(holder, Class) else found.owner
+                return Closure(found.function, found.scope, found.fields, instance, kind)
             return found
     if isinstance(owner, Closure | Class) and name in ("__name__", "__doc__", "name"):
         node = owner.function if isinstance(owner, Closure) else owner.node
@@ -99,10 +99,10 @@ def defined(machine: Machine, owner: Value, name: str) -> Value | None:
 
 def _holders(owner: Value) -> Sequence[Value]:
     if isinstance(owner, Super):
-        return owner.owner.lineage()[1:]
+        return owner.owner.lineage[1:]
     if isinstance(owner, Record) and isinstance(owner.type, Class):
-        return [owner, *owner.type.lineage()]
-    return owner.lineage() if isinstance(owner, Class) else [owner]
+        return [owner, *owner.type.lineage]
+    return owner.lineage if isinstance(owner, Class) else [owner]
 
 
 def outside_base(owner: Value) -> Symbol | None:

@@ -100,7 +100,13 @@ def _logical(machine: Machine, node: n.Operation, scope: Scope) -> Value:
 
 
 def _with_checks(known: Known, checks: Checks) -> Known:
-    return known if checks <= known.checks else replace(known, checks=known.checks | checks)
+    if checks <= known.checks:
+        return known
+    return (
+        Known(known.value, known.at, known.checks | checks)
+        if type(known) is Known
+        else replace(known, checks=known.checks | checks)
+    )
 
 
 def _equality(machine: Machine, left: Value, right: Value) -> Value:

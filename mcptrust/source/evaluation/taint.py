@@ -1,6 +1,6 @@
 """Where a value's content came from, and the checks that it has passed."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 from functools import lru_cache
 from typing import TypeAlias
@@ -34,19 +34,27 @@ class Danger(StrEnum):
 class Doubt(StrEnum):
     """Something that happened to an argument and is no check, but makes a finding less certain."""
 
-    PREFIX = "prefix"
-    """It was compared with a folder's name that does not end in a separator."""
+    TESTED = "tested"
+    """One of the project's validators tested it for something."""
     EXAMINED = "examined"
     """One of the project's validators gave it to a library that has no model."""
     ACCEPTED = "accepted"
     """It was sent to another service, which may have refused a malformed one."""
 
 
+@dataclass(frozen=True, slots=True)
+class WeakPrefix:
+    """A comparison with a folder's name that does not end in a separator."""
+
+    at: Place
+
+
 ALL_DANGERS = frozenset(Danger)
 Path: TypeAlias = tuple[str, ...]
 Checks: TypeAlias = frozenset[tuple[Path, Danger]]
 """The arguments, by their paths, that have passed a check, each with the use that the check covers."""
-Attempts: TypeAlias = frozenset[tuple[Path, Danger | Doubt]]
+Attempt: TypeAlias = Danger | Doubt | WeakPrefix
+Attempts: TypeAlias = frozenset[tuple[Path, Attempt]]
 
 NO_CHECKS: Checks = frozenset()
 
@@ -64,6 +72,12 @@ class Taint:
     safe: frozenset[Danger] = frozenset()
     is_guessed: bool = False
     """It went through a call that was not followed exactly, so the value may not hold it at all."""
+
+    source: tuple[object, ...] = field(init=False, compare=False, repr=False)
+    """Equal for taints that differ only in their checks."""
+
+    def __post_init__(self) -> None:
+        self.source = self.origin, self.path, self.run, self.is_guessed
 
     @property
     def is_whole_environment(self) -> bool:
@@ -83,12 +97,13 @@ class Taint:
         return self.made_safe(checked_for(self.path, checks)) if self.origin is Origin.ARGUMENT else self
 
     def made_safe(self, dangers: frozenset[Danger]) -> "Taint":
-        if dangers <= self.safe:
-            return self
-        return Taint(self.origin, self.at, self.path, self.run, self.safe | dangers, self.is_guessed)
+        return self if dangers <= self.safe else self.with_safe(self.safe | dangers)
+
+    def with_safe(self, dangers: frozenset[Danger]) -> "Taint":
+        return Taint(self.origin, self.at, self.path, self.run, dangers, self.is_guessed)
 
     def guessed(self) -> "Taint":
-        return replace(self, is_guessed=True) if self.origin is Origin.ARGUMENT else self
+        return Taint(self.origin, self.at, self.path, self.run, self.safe, self.origin is Origin.ARGUMENT)
 
 
 Taints: TypeAlias = tuple[Taint, ...]
@@ -111,5 +126,5 @@ def _by_path(checks: Checks) -> dict[Path, list[Danger]]:
     return found
 
 
-def attempts_on(path: Path, attempts: Attempts) -> set[Danger | Doubt]:
+def attempts_on(path: Path, attempts: Attempts) -> set[Attempt]:
     return {kind for tested, kind in attempts if tested == path[: len(tested)] or path == tested[: len(path)]}

@@ -1,7 +1,7 @@
 """What an expression can stand for."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 
 from mcptrust.source.evaluation.taint import ALL_DANGERS, NO_CHECKS, Checks, Danger, Origin, Taint, Taints
@@ -11,7 +11,7 @@ from mcptrust.source.syntax.code import Place
 NOT_SEEN = "[not seen]"
 MAX_OPTIONS = 200
 _MAX_VISITS = 150
-_MAX_TAINTS = 12
+_MAX_TAINTS = 24
 
 
 class Value:
@@ -128,17 +128,17 @@ class Class(Value):
     fields: dict[str, Value]
     sample: Record | None = None
     """The latest instance, for following methods that nothing was seen to call."""
+    lineage: list[Value] = field(init=False)
+    """Itself and its ancestors, nearest first."""
 
-    def lineage(self) -> list[Value]:
-        """Itself and its ancestors, nearest first."""
-        found: list[Value] = [self]
-        for one in found:
-            if isinstance(one, Class) and len(found) < _MAX_VISITS:
-                found += [base for base in one.bases if base not in found]
-        return found
+    def __post_init__(self) -> None:
+        self.lineage = [self]
+        for one in self.lineage:
+            if isinstance(one, Class) and len(self.lineage) < _MAX_VISITS:
+                self.lineage += [base for base in one.bases if base not in self.lineage]
 
     def declared(self) -> list[tuple[n.Parameter, Scope]]:
-        classes = (one for one in reversed(self.lineage()) if isinstance(one, Class))
+        classes = (one for one in reversed(self.lineage) if isinstance(one, Class))
         return list({field.name: (field, one.scope) for one in classes for field in one.node.fields}.values())
 
 
@@ -180,6 +180,10 @@ class Invocation:
     def of(self, receiver: Value, library: str, name: str) -> "Invocation":
         return Invocation(self.args, self.at, self.named, self.decorates, receiver, library, name)
 
+    def with_receiver_first(self) -> "Invocation":
+        args = [self.receiver or UNKNOWN, *self.args]
+        return Invocation(args, self.at, self.named, self.decorates, self.receiver, self.library, self.name)
+
     def argument(self, index: int, *names: str) -> Value:
         if index < len(self.args):
             return self.args[index]
@@ -187,6 +191,7 @@ class Invocation:
 
 
 _TAINTED = (Unknown, Text)
+_COPIED = (Unknown, Text, Either, Results)
 UNKNOWN = Unknown()
 ABSENT = Unknown()
 """An argument or a field that was not given."""
@@ -214,28 +219,43 @@ def string(value: Value | None) -> str | None:
 def join(values: Iterable[Value]) -> Value:
     """A value that can be any of these."""
     given = list(values)
-    if len(given) == 1:
-        return resolved(given[0])
+    if all(one is given[0] for one in given):
+        return resolved(given[0]) if given else UNKNOWN
     distinct: dict[object, Value] = {}
-    for one in [option for value in given for option in options(resolved(value))]:
-        key = signature(one)
-        earlier = distinct.setdefault(key, one)
-        if earlier is not one and type(one) is Known and isinstance(earlier, Known) and one.checks != earlier.checks:
-            distinct[key] = Known(one.value, earlier.at, one.checks & earlier.checks)
+    for value in given:
+        for one in value.options if type(value) is Either else options(resolved(value)):
+            key = _sources(one) if type(one) is Unknown and one.taints else signature(one)
+            earlier = distinct.setdefault(key, one)
+            if earlier is not one:
+                distinct[key] = _common(earlier, one)
     found = list(distinct.values())
     if len(found) > 2:
         found = _narrowed(found)
-    return Either(found) if len(found) > 1 else found[0] if found else UNKNOWN
+    return Either(found) if len(found) > 1 else found[0]
+
+
+def _sources(value: Unknown) -> object:
+    return value.is_argument, *[taint.source for taint in value.taints]
+
+
+def _common(one: Value, other: Value) -> Value:
+    """Of two values that differ at most in the checks that they have passed, what holds of both."""
+    if type(one) is Known and type(other) is Known and one.checks != other.checks:
+        return Known(one.value, one.at, one.checks & other.checks)
+    if type(one) is Unknown and type(other) is Unknown and one.taints != other.taints:
+        return Unknown(taints_of(one, other), is_argument=one.is_argument, is_text=one.is_text)
+    return one
 
 
 def _narrowed(choices: list[Value]) -> list[Value]:
     """Fewer choices that hold the same constants and taints, so that loops and branches cannot multiply them."""
+    kinds = [type(one) for one in choices]
     for kind, limit in ((Unknown, 2), (Symbol, 6), (Text, 4), (Items, 4)):
-        alike = [one for one in choices if type(one) is kind and one is not ABSENT]
-        if len(alike) > limit:
-            extra = alike[limit - 1 :]
+        if kinds.count(kind) > limit:
+            extra = [one for one in choices if type(one) is kind and one is not ABSENT][limit - 1 :]
             merged = flattened(extra) if kind is Text else derived(*extra) if kind is not Items else _pooled(extra)
-            choices = [*(one for one in choices if one not in extra), merged]
+            dropped = set(extra)
+            choices = [*(one for one in choices if one not in dropped), merged]
     if len(choices) > MAX_OPTIONS:
         choices[MAX_OPTIONS - 1 :] = [flattened(choices[MAX_OPTIONS - 1 :])]
     return choices
@@ -297,6 +317,7 @@ def walk(*values: Value) -> Iterator[Value]:
 
 
 def taints_of(*values: Value) -> Taints:
+    """Each source once, safe only for the uses that every copy of it is safe for."""
     if len(values) == 1 and isinstance(values[0], _TAINTED):
         return values[0].taints
     found: dict[object, Taint] = {}
@@ -304,14 +325,17 @@ def taints_of(*values: Value) -> Taints:
     for value in pending:
         if isinstance(value, _TAINTED):
             for taint in value.taints:
-                found.setdefault(taint, taint)
+                earlier = found.setdefault(taint.source, taint)
+                if earlier is not taint and not earlier.safe <= taint.safe:
+                    found[taint.source] = taint.with_safe(earlier.safe & taint.safe)
         elif type(value) is not Known and len(pending) < _MAX_VISITS:
             pending += contents(value)[:_MAX_VISITS]
     if len(found) <= _MAX_TAINTS:
         return tuple(found.values())
-    # Too many: keep each argument once, without saying which part of it.
-    coarse = (replace(taint, path=taint.path[:1]) for taint in found.values())
-    return tuple(dict.fromkeys(coarse))[: 4 * _MAX_TAINTS]
+    # Too many: the parts of arguments go first, as the whole is usually among them.
+    return tuple(
+        sorted(found.values(), key=lambda taint: (taint.origin is Origin.ARGUMENT, len(taint.path)))[:_MAX_TAINTS]
+    )
 
 
 def checks_of(value: Value, dangers: Iterable[Danger] = ALL_DANGERS) -> Checks:
@@ -353,8 +377,10 @@ def made_safe(value: Value, dangers: Iterable[Danger]) -> Value:
 
 def under(value: Value, checks: Checks) -> Value:
     """The value as it leaves a stretch of code in which these checks had passed."""
-    if checks and not isinstance(value, Record | Items) and any(m.after(checks) is not m for m in taints_of(value)):
-        return map_taints(value, lambda taint: taint.after(checks))
+    if checks and isinstance(value, _COPIED):
+        for taint in taints_of(value):
+            if taint.after(checks) is not taint:
+                return map_taints(value, lambda taint: taint.after(checks))
     return value
 
 
@@ -364,6 +390,10 @@ def verdict(if_true: Checks, if_false: Checks) -> Value:
 
 def truth(value: Value) -> tuple[Checks | None, Checks | None]:
     """What is proved if the value counts as true, and if it counts as false; None where it cannot."""
+    if type(value) is Known:
+        return (value.checks, None) if value.value else (None, value.checks)
+    if isinstance(value, Unknown) and not value.is_argument:
+        return NO_CHECKS, NO_CHECKS
     sides: dict[bool, Checks] = {}
     is_open = False
     for one in options(value):

@@ -210,3 +210,15 @@ class Module:
 SUBJECT = Name("<subject>")
 """Holds the value that a `switch` or `match` tests."""
 NOTHING = Operation("other", ())
+
+
+def only_defines(node: Node) -> bool:
+    """Whether a module's statement leaves everything outside that module as it was."""
+    match node:
+        case Block():
+            return all(map(only_defines, node.body))
+        case Assign(target=Name() | Member(owner=Name(id="exports"))):
+            return only_defines(node.value)
+        case Call():
+            return all(isinstance(one, Const) or getattr(one, "id", "") == "__name__" for one in node.args)
+    return not isinstance(node, Assign | Branch | Attempt | Loop)
