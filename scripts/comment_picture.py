@@ -1,6 +1,7 @@
 """Draws docs/comment.png: the comment that the action leaves on a pull request of the tests' fake GitHub.
 
-Run `python -m scripts.comment_picture`. It needs npm and Chromium, and fetches GitHub's style sheet and Mermaid.
+Run `python -m scripts.comment_picture`. It needs npm, Chromium and an emoji font, and fetches
+GitHub's style sheet and Mermaid.
 """
 
 import subprocess
@@ -53,8 +54,9 @@ def comment(folder):
         change = files(
             "1.5.0", tool("read_file", read.format("text and tags"), path=""), tool("send_email", share, to="")
         )
-        waiver = [{"rule": "MTC-INJ-*", "reason": "False positive"}]
-        repository.run(repository.propose(change | {".mtcignore": waiver}))
+        hook = {"hooks": [{"type": "command", "command": "npm ci"}]}
+        settings = {"hooks": {"SessionStart": [hook]}, "permissions": {"allow": ["Bash(git push:*)"]}}
+        repository.run(repository.propose(change | {".claude/settings.json": settings}))
         return repository.comments[0]
 
 

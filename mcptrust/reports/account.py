@@ -182,6 +182,9 @@ def _statements(changes: list[Change], places: dict[str, Location], runs: Sequen
     launches = {(one.server, as_text(one.after)) for one in changes if one.part == "launch"}
     repeats: dict[str, list[Change]] = {}
     for change in sorted(changes, key=lambda one: (one.part == "roles", one.part == "file")):
+        if change.part == "target" and change.target_kind in _NAMED_BY_FILE and len(changes) > 1:
+            # Its grants say all that there is to say.
+            continue
         is_version = (change.part, change.field) == ("package", "version")
         # A version that the launch spells out shows there.
         if not (is_version and any(one == change.server and str(change.after) in launch for one, launch in launches)):

@@ -10,7 +10,6 @@ from mcptrust.model.report import Report
 from mcptrust.reports.triage import Entry
 
 _CONTEXT = 45
-_MAX_LINE = 100_000
 _BLANKS = r"(?:\s|\\[nrt])*+"
 
 
@@ -31,7 +30,7 @@ def snippets(entry: Entry, report: Report) -> list[Snippet]:
     # A locked tool is reported at its server's entry, and written in the lock.
     for place in (entry.worst.location, *(step.location for step in entry.worst.related[:1])):
         line = report.source_line(place.path, place.line) if report.source_line and place.line and quotes else None
-        if line and len(line) <= _MAX_LINE:
+        if line:
             start = place.span.column - 1 if place.span else 0
             marks = {quote: span for quote in quotes if (span := _find(quote, line, start))}
             if not marks and place is entry.worst.location:

@@ -11,23 +11,27 @@ from mcptrust.text.secrets.schemas import find_in_schemas
 from mcptrust.text.secrets.shapes import find_shapes
 
 _SHORTEST_REPEAT = 4
+_LONGEST_QUOTED = 100_000
 _WORD_START = re.compile(r"(?<![\w-])")
 _WORD_END = re.compile(r"(?![\w-])")
 
 
 class SourceLines:
-    """Gives a line of any file of a tree. Each file is read on first use."""
+    """Gives a line of any file of a tree. Each file is read on first use. A very long line is None."""
 
     def __init__(self, read: Callable[[str], bytes | None], documents: Mapping[str, Document]) -> None:
         self._read = read
         self._documents = documents
         self._files: dict[str, RedactedLines] = {}
+        self._lines: dict[tuple[str, int], str | None] = {}
 
     def __call__(self, path: str, line: int) -> str | None:
         if path not in self._files:
             document = self._documents.get(path)
             self._files[path] = RedactedLines(document.text if document else self._text(path), document)
-        return self._files[path].line(line)
+        if (path, line) not in self._lines:
+            self._lines[path, line] = self._files[path].line(line, _LONGEST_QUOTED)
+        return self._lines[path, line]
 
     def _text(self, path: str) -> str:
         with suppress(UnreadableError):
@@ -51,9 +55,11 @@ class RedactedLines:
         self._kinds |= earlier._kinds if earlier else {}
         self._lengths = sorted(set(map(len, self._kinds)), reverse=True)
 
-    def line(self, number: int) -> str | None:
-        """From 1."""
-        return redact_line(self._without_repeats(self._lines[number - 1])) if 0 < number <= len(self._lines) else None
+    def line(self, number: int, limit: int | None = None) -> str | None:
+        """From 1. None if there is no such line, or it is longer than the limit."""
+        if not 0 < number <= len(self._lines) or (limit and len(self._lines[number - 1]) > limit):
+            return None
+        return redact_line(self._without_repeats(self._lines[number - 1]))
 
     def _without_repeats(self, line: str) -> str:
         """A secret can be repeated where nothing marks it, as in a comment."""
