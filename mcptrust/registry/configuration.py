@@ -51,8 +51,8 @@ def nuget_sources(user: Mapping[str, str], home: Path) -> list[str]:
     """The enabled version 3 feeds in the user's NuGet.Config, which dotnet writes when it first runs."""
     folder = config_folder(user, home) if sys.platform == "win32" else home / ".nuget"
     try:
-        config = ElementTree.fromstring(read_text(folder / "NuGet" / "NuGet.Config"))
-    except ElementTree.ParseError:
+        config = ElementTree.parse(folder / "NuGet" / "NuGet.Config")
+    except (OSError, ValueError, ElementTree.ParseError):
         return []
     disabled = {one.get("key") for one in config.iterfind("disabledPackageSources/add")}
     urls = (one.get("value", "") for one in config.iterfind("packageSources/add") if one.get("key") not in disabled)

@@ -70,7 +70,7 @@ def choose(browser, **fields):
 
 def test_every_blocked_call_can_be_reached_whatever_came_later(browser, busy):
     show(browser, busy, "--limit", 10)
-    assert "Left out: the oldest 20 warnings of 30" in browser.texts(".notice")[0]
+    assert "Left out: the oldest 20 of 30 warnings" in browser.texts(".notice")[0]
     assert len(choose(browser, decision="block", kind="call")) == 100
     assert browser.texts("#status") == ["Showing 100 of 150 matching events (163 on this page)."]
     browser.click("#more")

@@ -313,10 +313,8 @@ def test_a_nuget_package_is_looked_up_under_its_published_spelling(services, mon
     )
 
     source = f'<add key="feed" value="{services.url}/index.json"/>'
-    write(
-        tmp_path,
-        {".nuget/NuGet/NuGet.Config": f"<configuration><packageSources>{source}</packageSources></configuration>"},
-    )
+    settings = f"<configuration><packageSources>{source}</packageSources></configuration>"
+    write(tmp_path, {".nuget/NuGet/NuGet.Config": settings.encode("utf-16")})
     services.routes["/index.json"] = {
         "resources": [{"@type": "PackageBaseAddress/3.0.0", "@id": f"{services.url}/flat/"}]
     }

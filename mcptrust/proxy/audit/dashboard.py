@@ -86,10 +86,10 @@ def render(log: LogReader, limit: int) -> Iterator[str]:
 def _notices(log: LogReader, limit: int) -> Iterator[str]:
     yield from formats.notices(log)
     counts = log.counts()
-    for verdict, noun in ((Verdict.WARN, "warning"), (Verdict.ALLOW, "allowed event")):
+    for verdict, noun in ((Verdict.WARN, "warnings"), (Verdict.ALLOW, "allowed events")):
         if 0 < limit < counts[verdict]:
             yield (
-                f"Left out: the oldest {plural(counts[verdict] - limit, noun)} of {counts[verdict]:,}. "
+                f"Left out: the oldest {counts[verdict] - limit:,} of {counts[verdict]:,} {noun}. "
                 "No blocked event is left out. To list everything, export with --limit 0."
             )
     if damage := formats.damage(log):
