@@ -12,7 +12,7 @@ from mcptrust.commands.trace import Act, Behaviour, Level, Trace, trace_script, 
 from mcptrust.commands.trace.tables import pattern
 from mcptrust.commands.trace.values import Origin
 from mcptrust.commands.words import Dialect, Word, program
-from mcptrust.model.finding import Finding, Rule, Step
+from mcptrust.model.finding import Finding, Rule, Step, is_blocking
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Location, Span, dotted, strings
 from mcptrust.model.target import Command, Launch, Target, TargetFile
@@ -129,10 +129,14 @@ def _filled_in(target: Target, launch: Launch) -> Iterator[Finding]:
 def _of_file(file: TargetFile, target: Target) -> Iterator[Finding]:
     if not file.language or not file.text:
         return
-    behaviours = list(_relevant(trace_script(file.text, file.language), target, file.automatic))[:_MAX_PER_FILE]
-    lines = file.text.split("\n") if behaviours else []
-    # The analysis of a server's own code has its own rules for some of this.
-    known = {one.location.line for one in target.findings if one.location.path == file.path and _fails(one)}
+    trace = trace_script(file.text, file.language)
+    behaviours = list(_relevant(trace, target, file.automatic))[:_MAX_PER_FILE]
+    if not behaviours:
+        return
+    lines = file.text.split("\n")
+    # The analysis of a server's source has its own rules for what code does. What a command does is judged here.
+    known = {one.location.line for one in target.findings if one.location.path == file.path and is_blocking(one)}
+    known -= {started.words[0].line + 1 for started in trace.started}
     for one in behaviours:
         found = _finding(one, "script", Location(file.path, span=Span()), lines, file.automatic)
         if found.location.line not in known:
@@ -143,10 +147,6 @@ def _relevant(trace: Trace, target: Target, automatic: bool) -> Iterator[Behavio
     """Only a hook's input is the conversation."""
     is_hook = automatic and not target.is_server
     return (one for one in trace.behaviours if is_hook or one.act is not Act.SENDS_INPUT)
-
-
-def _fails(finding: Finding) -> bool:
-    return finding.is_threat and finding.severity >= Severity.HIGH and finding.confidence >= Confidence.STRONG
 
 
 def _levels(behaviour: Behaviour, rule: Rule, automatic: bool) -> tuple[Severity, Confidence]:

@@ -47,7 +47,7 @@ def package_settings(repository: Repository, ecosystem: Ecosystem, folders: Sequ
 
 
 def settings_file(repository: Repository, path: str) -> Iterator[Reference]:
-    text = repository.text(path)
+    text = "" if repository.is_personal(path) else repository.text(path)
     if isinstance(text, Missing):
         yield text
         return

@@ -68,7 +68,8 @@ class References:
 
     def env_file(self, written: str, place: Place) -> Iterator[Reference]:
         """One that is missing is no gap: most are each developer's own."""
-        yield from (Named(path, FileRole.ENV) for path in self._find(written, place))
+        shared = (path for path in self._find(written, place) if not self._repository.is_personal(path))
+        yield from (Named(path, FileRole.ENV) for path in shared)
 
     def script(self, path: str, language: str | None, place: Place) -> Named:
         is_source = place.is_launch and (language or language_of(path)) in (*PARSED, None) and "." in path[-5:]
@@ -99,13 +100,21 @@ class References:
             yield from self._of_launcher(call, place)
         elif words[0].text in ("source", ".") and words[1:]:
             is_env = re.search(r"(?:^|[/.])env(?:\.(?!sh$)\w+)?$", words[1].text)
-            found = self._run(words[1], None, place, is_required=not is_env and "activate" not in words[1].text)
-            yield from found
+            is_required = "activate" not in words[1].text
+            yield from (
+                self._sourced(words[1], place)
+                if is_env
+                else self._run(words[1], language_of(words[1].text) or "posix", place, is_required)
+            )
         elif len(words) > 2 and words[1].text in ("run", "dev") and language_of(words[2].text.partition(":")[0]):
             yield from self._run(words[2].with_text(words[2].text.partition(":")[0]), None, place)
         if re.search(r"[/\\]", words[0].text) or language_of(words[0].text):
             is_required = not is_launcher(words[0].text) and not re.match(r"/(?:usr|s?bin|opt)/|@", words[0].text)
             yield from self._run(words[0], None, place, is_required=is_required)
+
+    def _sourced(self, env_file: Word, place: Place) -> Iterator[Reference]:
+        """An env file that a shell reads is a script."""
+        yield from (Named(one.path, FileRole.SCRIPT, "posix") for one in self.env_file(env_file.text, place))
 
     def _of_launcher(self, call: Call, place: Place) -> Iterator[Reference]:
         launcher = call.launcher

@@ -72,12 +72,12 @@ class Repository:
         return ()
 
     def _has_file(self, path: str) -> bool:
-        """What a developer has installed, built or keeps for themselves is not the repository's."""
-        if not self.tree.is_file(path):
-            return False
-        if not _INSTALLED.isdisjoint(path.split("/")):
-            return self.files.is_committed(path)
-        return self.is_home or not is_personal(self.files, path)
+        """What a developer has installed is not the repository's, unless it is committed."""
+        return self.tree.is_file(path) and (_INSTALLED.isdisjoint(path.split("/")) or self.files.is_committed(path))
+
+    def is_personal(self, path: str) -> bool:
+        """Whether it is a developer's own. Such env files and settings hold their secrets, and are left alone."""
+        return self.is_home or is_personal(self.files, path)
 
     def _text(self, path: str) -> str | Missing:
         try:

@@ -165,7 +165,7 @@ def _service(repository: Repository, document: Document, name: str, service: dic
     yield Excerpt(path, FileRole.SCRIPT, "\n".join(lines), tuple(commands))
     for file in _items(service.get("env_file")):
         found = repository.find(as_text(file), [posixpath.dirname(path)], path)
-        yield from (Named(one, FileRole.ENV) for one in found)
+        yield from (Named(one, FileRole.ENV) for one in found if not repository.is_personal(one))
 
 
 def _items(value: Json) -> list[Json]:
