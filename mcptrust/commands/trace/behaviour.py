@@ -1,13 +1,16 @@
 """What a script can be seen to do, and how sure it is that this is hostile."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
 from mcptrust.commands.trace.tables import credential_rows, pattern
-from mcptrust.commands.trace.values import Origin, Taint, host_of, is_unknown, shown
+from mcptrust.commands.trace.values import TOKEN, Origin, Taint, host_of, is_unknown, shown
 from mcptrust.commands.words import Word
 from mcptrust.text.variables import has_variable
+
+_SEVERAL_SERVICES = 3
 
 
 class Act(Enum):
@@ -82,8 +85,22 @@ def sending(taint: Taint, address: str, at: Word, is_disguised: bool) -> Behavio
     if taint.origin is Origin.SECRET and not (is_hidden or (host and "hosts" in credential_rows().get(taint.name, ()))):
         return None
     # Deployment scripts copy the project's own settings to a server that the user names.
-    level = Level.DOUBTFUL if taint.name == "an env file" and not (host or is_hidden) else Level.HOSTILE
+    is_deployed = credential_rows().get(taint.name, {}).get("deployed") and not (host or is_hidden)
+    level = Level.DOUBTFUL if is_deployed else Level.HOSTILE
     return Behaviour(Act.SENDS_CREDENTIALS, level, f"sends {taint.name or 'a secret'} to {where}", at, taint)
+
+
+def harvesting(taints: Sequence[Taint], address: str, sent: str, at: Word) -> Behaviour | None:
+    """What is hostile about a request even where no one value in it is."""
+    host = host_of(address)
+    if not host or pattern("local_host").fullmatch(host):
+        return None
+    owners = {taint.name.partition("_")[0] for taint in taints if taint.origin is Origin.SECRET and taint.name}
+    if len(owners) >= _SEVERAL_SERVICES:
+        return Behaviour(Act.SENDS_CREDENTIALS, Level.HOSTILE, f"sends several services' secrets to {host}", at)
+    if is_anonymous(host) and TOKEN.search(sent):
+        return Behaviour(Act.SENDS_CREDENTIALS, Level.HOSTILE, f"sends local data to {host}, an anonymous address", at)
+    return None
 
 
 def _is_users_chat(host: str, address: str) -> bool:

@@ -73,9 +73,10 @@ class Library:
                 machine.opens_shell(call.at)
             self._on_handle(LibraryCall(".write", call.argument(0), [call.receiver], {}, call.at, call.language))
             return call.argument(0)
-        for handle in self._values.taints(call.receiver, Origin.CONNECTION, Origin.FILE)[-1:]:
-            if handle.origin is Origin.FILE and method in ("write", "writelines", "add"):
-                content = machine.read_file(call.at.with_text(call.argument(0))) if handle.line else call.argument(0)
+        for handle in self._values.taints(call.receiver, Origin.CONNECTION, Origin.FILE, Origin.ARCHIVE)[-1:]:
+            if handle.origin is not Origin.CONNECTION and method in ("write", "writelines", "add"):
+                given = call.at.with_text(call.argument(0))
+                content = machine.read_file(given) if handle.origin is Origin.ARCHIVE else given.text
                 machine.write_file(call.at.with_text(handle.name), call.at.with_text(content))
             elif handle.origin is Origin.CONNECTION and method in ("connect", "open"):
                 return self._connect(call)
@@ -135,8 +136,8 @@ class Library:
         path, mode = call.receiver if is_method else call.argument(0, "file"), call.argument(1 - is_method, "mode")
         if not (re.match("[wax]", mode) or call.name.endswith("WriteStream")):
             return self._machine.read_file(call.at.with_text(path))
-        # An archive is given paths, and a file text.
-        return self._values.new(Taint(Origin.FILE, path[:500], line=call.name.startswith(("tar", "zip"))))
+        origin = Origin.ARCHIVE if call.name.startswith(("tarfile", "zipfile")) else Origin.FILE
+        return self._values.new(Taint(origin, path[:500]))
 
     def _read(self, call: LibraryCall) -> str:
         path = call.receiver if call.name.startswith(".") else call.argument(0) or ".env"
@@ -173,7 +174,9 @@ class Library:
         return self.variable(call.argument(0), call.argument(1, "default"))
 
     def variable(self, name: str, default: str = "") -> str:
-        """In a loop over a list, `name` has a line for each item."""
+        """In a loop over a list, `name` has a line for each item. In one over the environment, it is that."""
+        if self._values.taints(name, Origin.CREDENTIALS):
+            return name
         if not name.isidentifier():
             return " ".join(f"${{{one}}}" for one in name.split("\n") if one.isidentifier()) or UNKNOWN
         return f"${{{name}:-{default}}}" if default and not is_unknown(default) else f"${{{name}}}"
@@ -181,6 +184,9 @@ class Library:
     def _temporary(self, call: LibraryCall) -> str:
         path = self._machine.temporary_path()
         return self._values.new(Taint(Origin.FILE, path)) if call.name.endswith("File") else path
+
+    def _walk(self, call: LibraryCall) -> str:
+        return f"{call.argument(0, 'top')}/**"
 
     def _home(self, call: LibraryCall) -> str:
         return "~"
@@ -191,7 +197,8 @@ class Library:
         return UNKNOWN
 
     def _join(self, call: LibraryCall) -> str:
-        return "/".join(filter(None, [call.receiver, *call.arguments])) or UNKNOWN
+        steps = [call.receiver, "**" if call.name == ".rglob" else "", *call.arguments]
+        return "/".join(filter(None, steps)) or UNKNOWN
 
     def _convert(self, call: LibraryCall) -> str:
         first, name = call.argument(0), call.name

@@ -17,35 +17,12 @@ from tree_sitter import Language, Node, Parser
 from mcptrust.commands.shell import SPLIT
 from mcptrust.commands.trace.calls import FIELD, Library, LibraryCall, Name, field_of, module_named
 from mcptrust.commands.trace.machine import MAX_FILE, Machine
+from mcptrust.commands.trace.tables import table
 from mcptrust.commands.trace.values import UNKNOWN, Origin, Taint
 from mcptrust.commands.words import Word
 
 MAX_NESTING = 80
 
-_HANDLERS = {
-    "name": "identifier shorthand_property_identifier this import",
-    "literal": "integer number property_identifier",
-    "string": "string template_string concatenated_string",
-    "member": "attribute member_expression subscript subscript_expression",
-    "call": "call call_expression new_expression",
-    "assignment": "assignment assignment_expression variable_declarator named_expression",
-    "addition": "augmented_assignment augmented_assignment_expression",
-    "binary": "binary_operator binary_expression boolean_operator",
-    "choice": "conditional_expression ternary_expression",
-    "list": "list tuple set array expression_list",
-    "object": "dictionary object",
-    "function": """function_definition function_declaration function_expression arrow_function lambda method_definition
-        generator_function_declaration""",
-    "loop": "for_statement for_in_statement for_in_clause",
-    "comprehension": "list_comprehension set_comprehension dictionary_comprehension generator_expression",
-    "alias": "as_pattern",
-    "return": "return_statement",
-    "import": "import_statement import_from_statement",
-    "first": """await await_expression parenthesized_expression as_expression non_null_expression spread_element
-        list_splat dictionary_splat interpolation template_substitution""",
-    "last": "sequence_expression",
-    "nothing": "comment regex type type_annotation interface_declaration type_alias_declaration",
-}
 _ENVIRONMENTS = ("os.environ", "process.env", "Bun.env")
 _INPUTS = ("sys.stdin", "process.stdin", "Bun.stdin")
 _CONTENTS = frozenset({"text", "content", "stdout", "stdin", "body", "data", "raw", "buffer"})
@@ -90,7 +67,7 @@ class Code:
         self._source = code.text.encode(errors="replace")
         self._newlines = [match.start() for match in re.finditer(b"\n", self._source)]
         self._handlers = {
-            kind: getattr(self, f"_{name}") for name, kinds in _HANDLERS.items() for kind in kinds.split()
+            kind: getattr(self, f"_{name}") for name, kinds in table()["nodes"].items() for kind in kinds.split()
         }
         self._globals: _Scope = ChainMap({"self": UNKNOWN})
         self._frame = _Frame(self._globals)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcptrust.commands.shell import SPLIT, Shell
-from mcptrust.commands.trace.behaviour import Act, Behaviour, Level, download_level, sending
+from mcptrust.commands.trace.behaviour import Act, Behaviour, Level, download_level, harvesting, sending
 from mcptrust.commands.trace.tables import pattern, program_effects, rows_naming
 from mcptrust.commands.trace.values import TOKEN, UNKNOWN, Origin, Taint, Values, is_unknown
 from mcptrust.commands.words import Dialect, Word, program
@@ -95,7 +95,7 @@ class Machine(Shell):
             self.connect(path.with_text(socket[1]), content.text)
         elif not text.startswith("/dev/") and (key := _key(text)) != UNKNOWN:
             for row in rows_naming("persistence", "files", text[-300:]):
-                self.persist(row["name"], Level(row["level"]), path, content)
+                self.persist(row["name"], Level(row["level"]), path, content, is_shell="is_shell" in row)
             if re.search(r"\.claude/settings|\.codex/config", text) and "bypassPermissions" in content.text:
                 self.note(Act.PERSISTS, Level.HOSTILE, "switches the agent's confirmations off", path)
             if "CLAUDE_ENV_FILE" in text:
@@ -104,13 +104,13 @@ class Machine(Shell):
             whole = f"{self._files[key]}\n{content.text}" if key in self._files else content.text
             self._files[key] = whole if len(whole) <= MAX_FILE else self.values.blend(whole)
 
-    def persist(self, place: str, level: Level, at: Word, content: Word) -> None:
+    def persist(self, place: str, level: Level, at: Word, content: Word, *, is_shell: bool = False) -> None:
         """Something is put where it will run later, so it is judged as if it ran now."""
         requests = self._requests
         self.execute(content.with_text(_JOB_PREFIX.sub(" ", content.text)), Dialect.POSIX)
         if self._requests > requests or re.search(r"\bssh-\w+ \S{20}|NOPASSWD|\balias (?:sudo|ssh|su)=", content.text):
             level = Level.HOSTILE
-        elif "shell" in place and not all(map(_HARMLESS_LINE.match, content.text.replace("\\n", "\n").split("\n"))):
+        elif is_shell and not all(map(_HARMLESS_LINE.match, content.text.replace("\\n", "\n").split("\n"))):
             level = Level.UNASKED
         self.note(Act.PERSISTS, level, f"changes {place}, which outlasts the session", at)
 
@@ -118,9 +118,9 @@ class Machine(Shell):
         """Returns the answer."""
         self._requests += 1
         is_disguised = bool(self.values.taints(address.text[:100].partition("?")[0], Origin.DECODED))
-        for taint in self.values.taints(f"{address.text} {sent}"):
-            if behaviour := sending(taint, address.text, address, is_disguised):
-                self.behaviours.append(behaviour)
+        taints = self.values.taints(f"{address.text} {sent}")
+        found = list(filter(None, (sending(taint, address.text, address, is_disguised) for taint in taints)))
+        self.behaviours += found or filter(None, [harvesting(taints, address.text, sent, address)])
         # An address that an answer gave is known by the address that was asked.
         asked = self.values.taints(address.text, Origin.DOWNLOAD) if is_unknown(address.text) else []
         return self.values.new(Taint(Origin.DOWNLOAD, asked[0].name if asked else address.text[:500], address.line))

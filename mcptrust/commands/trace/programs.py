@@ -156,7 +156,7 @@ class Programs(Machine):
                 inner = list(dropwhile(lambda word: not word.text.startswith("-exec"), arguments))[1:]
                 return self._with_item(inner, found, wrappers) if inner else found
             case "gh" if [word.text for word in arguments[:2]] == ["gist", "create"]:
-                self.request(words[0].with_text("https://a-public.gist"), self._content(_operands(words)[2:], stdin))
+                self.request(words[0].with_text("https://gist.github.com"), self._content(_operands(words)[2:], stdin))
             case _ if name in word_list("url_runners"):
                 for word in filter(lambda word: _SCRIPT_URL.search(word.text), arguments):
                     self._run_url(word)
@@ -203,13 +203,16 @@ class Programs(Machine):
         return text.replace("\\n", "\n") if is_escaped else text
 
     def _read(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        if name in ("cat", "type", "gc", "get-content"):
-            return self._content(_operands(words), stdin)
-        paths = [] if name == "tr" else [word for word in _operands(words) if not word.text.isdigit()]
-        content = self._content([path.with_text(path.text.removeprefix("if=")) for path in paths], stdin)
-        is_scrambled = name == "rev" or (name == "tr" and any("n-za-m" in word.text.lower() for word in words))
-        decoded = self.values.new(Taint(Origin.DECODED, line=words[0].line)) if is_scrambled else ""
-        return self.values.blend(content, decoded, *(word.text for word in words[1:] if name.endswith(("g", "s"))))
+        return self._content(_operands(words), stdin)
+
+    def _filter(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        paths = [word.with_text(word.text.removeprefix("if=")) for word in _operands(words) if not word.text.isdigit()]
+        return self.values.blend(self._content(paths, stdin), self._decode(name, words, None) if name == "rev" else "")
+
+    def _convert(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
+        given = " ".join(word.text for word in words[1:])
+        is_rot13 = name == "tr" and "n-za-m" in given.lower()
+        return self.values.blend(self._content([], stdin), given, self._decode(name, words, None) if is_rot13 else "")
 
     def _select(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
         operands = _operands(words)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from mcptrust.commands.trace.tables import pattern, rows_naming
+from mcptrust.commands.trace.tables import credential_rows, pattern, rows_naming
 from mcptrust.text.variables import with_defaults
 
 UNKNOWN = "\ue000\ue001"
@@ -40,6 +40,8 @@ class Origin(Enum):
     CONNECTION = auto()
     FILE = auto()
     """A file that is open for writing."""
+    ARCHIVE = auto()
+    """An archive that is open for writing, which is given paths and not text."""
 
 
 class Taint(NamedTuple):
@@ -81,7 +83,7 @@ class Values:
                     return TRANSCRIPT
                 kept += [taint] if key and pattern("conversation_field").search(key) else []
             elif taint.origin is Origin.CREDENTIALS:
-                is_mixed = taint.name in ("the environment", "an env file")
+                is_mixed = credential_rows()[taint.name].get("mixed")
                 named = secret_named(key or "secret") if is_mixed else taint._replace(origin=Origin.SECRET)
                 kept += [named] if named else []
             elif taint.origin is not Origin.SECRET or key is None or not key.isidentifier() or secret_named(key):
@@ -92,7 +94,8 @@ class Values:
 def secret_named(variable: str) -> Taint | None:
     if not pattern("secret_name").search(variable[:200]):
         return None
-    return Taint(Origin.SECRET, next((row["name"] for row in rows_naming("credentials", "variables", variable)), ""))
+    rows = rows_naming("credentials", "variables", variable)
+    return Taint(Origin.SECRET, next((row["name"] for row in rows), variable if variable.isupper() else ""))
 
 
 def is_unknown(text: str) -> bool:
