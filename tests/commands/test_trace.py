@@ -1,5 +1,7 @@
 """What the trace finds in scripts, and what it leaves alone."""
 
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 from mcptrust import data
 from mcptrust.commands.trace import Act, Level, trace_script
 from mcptrust.commands.trace.tables import rows_naming
+from tests.support import PROJECT, write
 
 SCRIPTS = tomllib.loads(Path(__file__).with_name("scripts.toml").read_text(encoding="utf-8"))
 CASES = [(language, verdict, text) for language, row in SCRIPTS.items() for verdict in row for text in row[verdict]]
@@ -65,3 +68,10 @@ def test_the_lines_of_an_act_and_of_its_source(language, text, line, source):
 )
 def test_download_and_run_is_found_whatever_the_budget(language, text):
     assert [one.act for one in trace_script(text, language).behaviours] == [Act.RUNS_DOWNLOAD]
+
+
+def test_a_launch_without_shell_text_loads_no_grammar(tmp_path):
+    write(tmp_path, {".mcp.json": {"mcpServers": {"a": {"command": "npx -y 'a@1.0.0'"}}}})
+    code = "import mcptrust, sys; mcptrust.scan_path(sys.argv[1]); print('tree_sitter' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, cwd=PROJECT)
+    assert done.stdout == "False\n", done.stderr
