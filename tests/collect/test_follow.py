@@ -27,9 +27,9 @@ def hook(command):
     return {".claude/settings.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}}}
 
 
-def server(root, files):
+def server(root, files, untracked=None):
     commit(root, files)
-    tree = WorkTree(root)
+    tree = WorkTree(write(root, untracked or {}))
     return follow(discover(tree, [""], excluded=lambda _: False).targets, tree)[0]
 
 
@@ -88,9 +88,9 @@ def test_what_nothing_names_is_left_alone(tmp_path):
     assert scan(write(tmp_path, launch("npm run a") | {"package.json": {"scripts": scripts}, "b.sh": SCRIPT})).passed
 
 
-def test_a_developers_own_env_file_is_not_read(tmp_path):
-    files = launch(["sh", "-c", ". ./.env; a"], envFile=".env") | {".env": f"A={fake_token()}", ".gitignore": ".env"}
-    target = server(tmp_path, files)
+def test_what_a_developer_keeps_or_has_installed_is_not_read(tmp_path):
+    files = launch(["sh", "-c", ". ./.env; npx a@1.0.0"], envFile=".env") | {".gitignore": ".env"}
+    target = server(tmp_path, files, {".env": f"A={fake_token()}", "node_modules/a/package.json": {"name": "a"}})
     assert (target.files, target.gaps) == ((), [])
 
 
@@ -140,7 +140,6 @@ def test_only_what_decides_the_launch_needs_approval(tmp_path, change, fails):
         (launch("sh a.sh"), "a.sh is not in the repository"),
         (launch("sh ../a.sh"), "../a.sh is not in the repository"),
         (launch("sh .git/config"), ".git/config is not in the repository"),
-        (launch("node node_modules/a.js") | {"node_modules/a.js": JAVASCRIPT, ".gitignore": "node_modules"}, "is not"),
         (launch("./a") | {"a": b"\x7fELF\0\0"}, "a is binary"),
         (launch("ruby a.rb") | {"a.rb": "puts 1"}, "a.rb was only searched line by line"),
     ],

@@ -34,5 +34,5 @@ def _public() -> frozenset[str]:
     from packageurl.contrib.purl2url import get_download_url
     from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-    origins = ("/".join(str(get_download_url(sample)).split("/")[:3]) for sample in _SAMPLES)
+    origins = ("/".join(url.split("/")[:3]) for url in map(get_download_url, _SAMPLES))
     return frozenset(map(_plain, [PYPI_SIMPLE_ENDPOINT, *origins]))

@@ -148,7 +148,8 @@ class References:
 
     def _built(self, path: str) -> list[str]:
         """The file, or if it is not committed what it is built from."""
-        return [path] if self._repository.has_file(path) else list(sources_of(path, self._repository.tree))
+        has_file = self._repository.has_file
+        return [path] if has_file(path) else list(filter(has_file, sources_of(path, self._repository.tree)))
 
     def _preload(self, module: str, place: Place) -> Iterator[Reference]:
         found = self._find(module, place) or [
