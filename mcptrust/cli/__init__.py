@@ -37,7 +37,7 @@ class _Commands(click.Group):
 @click.version_option(VERSION, prog_name="mcptrust", message="%(prog)s %(version)s")
 @click.pass_context
 def cli(context: click.Context) -> None:
-    """The pull-request gate for a repository's MCP servers.
+    """The pull-request gate for a repository's MCP servers, and the other files that its agents run or obey.
 
     With no command, scans this folder and your own clients' configs.
 

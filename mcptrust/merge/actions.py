@@ -118,7 +118,7 @@ def _actions(name: str, report: Report) -> Iterator[Action]:
             ]
     waiting = common.pending(report)
     for one in common.reasons(report):
-        if one.policy == "requireApproval" or (one.policy in ("drift", "unapproved") and one.subject in waiting):
+        if common.needs_only_approval(one, waiting):
             places[Need.APPROVE, "Changes", None].append(one.subject or name)
         elif not one.causes or any((one.subject, cause) not in explained for cause in one.causes):
             places[Need.POLICY, common.policy_name(one), None].append(one.subject or name)

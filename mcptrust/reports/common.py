@@ -1,6 +1,6 @@
 """The verdict, and what else several formats say in the same words. Nothing here is escaped."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from mcptrust import catalogue
 from mcptrust.model.finding import Finding, Waiver, is_serious, subject_of
@@ -102,10 +102,12 @@ def pending(report: Report) -> set[str]:
 def awaits_approval(report: Report) -> bool:
     """Whether the gate fails only for changes that nobody has approved yet."""
     waiting = pending(report)
-    return not report.passed and all(
-        one.policy == "requireApproval" or (one.policy in _BY_LOCK and one.subject in waiting)
-        for one in reasons(report)
-    )
+    return not report.passed and all(needs_only_approval(one, waiting) for one in reasons(report))
+
+
+def needs_only_approval(violation: Violation, waiting: Collection[str]) -> bool:
+    """`waiting` are the `pending` targets."""
+    return violation.policy == "requireApproval" or (violation.policy in _BY_LOCK and violation.subject in waiting)
 
 
 def blocking(report: Report) -> set[tuple[str | None, str]]:
