@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_FENCE = re.compile(r"(?m)^[ \t>]*+(?:(?:[-*+]|\d++\.)[ \t]++)?(`{3,}+|~{3,}+)([^\n`]*+)$")
+_FENCE = re.compile(r"([`~](?:(?<=`)`{2,}+|(?<=~)~{2,}+))([^\n`]*+)(?![^\n])")
+_BEFORE_FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d++\.)[ \t]++)?")
 CODE_SPAN = re.compile(r"(?<!`)`{1,2}+([^`\n]++)`{1,2}+")
 
 
@@ -22,9 +23,12 @@ class Block(NamedTuple):
 def blocks(text: str) -> Iterator[Block]:
     start, line, opening = 0, 0, None
     for fence in _FENCE.finditer(text) if "```" in text or "~~~" in text else ():
+        line_start = text.rfind("\n", 0, fence.start()) + 1
+        if not _BEFORE_FENCE.fullmatch(text, line_start, fence.start()):
+            continue
         if opening and (fence[2].strip() or not fence[1].startswith(opening[1])):
             continue
-        yield Block(text[start : fence.start()], line, start, _language(opening))
+        yield Block(text[start:line_start], line, start, _language(opening))
         line += text.count("\n", start, fence.end()) + 1
         start, opening = fence.end() + 1, None if opening else fence
     yield Block(text[start:], line, start, _language(opening))

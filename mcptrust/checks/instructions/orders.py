@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from mcptrust import catalogue, data
+from mcptrust.checks.instructions.phrases import Index
 from mcptrust.checks.instructions.prose import Prose
 from mcptrust.model.finding import Rule
 
@@ -60,9 +61,16 @@ def orders() -> list[Order]:
 
 def given_in(prose: Prose, hidden_in: str | None = None, *, is_code: bool = False) -> list[Given]:
     """`hidden_in` is set if the whole text was concealed. Code is searched only for orders that no code resembles."""
-    may_hide = hidden_in or prose.has_hidden_text
-    sought = (order for order in orders() if (order.in_code if is_code else may_hide or not order.hidden_only))
-    found = [one for order in sought for one in _given(prose, order, hidden_in)]
+    candidates = _index(False, is_code).search(prose.tokens)
+    if not is_code and (hidden_in or prose.has_hidden_text):
+        hidden = (tokens if hidden_in or prose.hidden_in(number) else () for number, tokens in enumerate(prose.tokens))
+        candidates = _index(True, False).search(hidden) | candidates
+    found = [
+        one
+        for order in (orders() if candidates else ())
+        if (order.in_code or not is_code) and not candidates.keys().isdisjoint(order.signs[0])
+        for one in _given(prose, order, {n for sign in order.signs[0] for n in candidates.get(sign, ())}, hidden_in)
+    ]
     rules: dict[int, set[Rule]] = {}
     for one in found:
         if not one.is_mention:
@@ -75,8 +83,17 @@ def given_in(prose: Prose, hidden_in: str | None = None, *, is_code: bool = Fals
     return [replace(one, is_strong=True) if is_supported(one) else one for one in found]
 
 
-def _given(prose: Prose, order: Order, all_hidden_in: str | None) -> Iterator[Given]:
-    for number in prose.showing(order.signs):
+@cache
+def _index(hidden_only: bool, is_code: bool) -> Index:
+    """Of each order's first sign."""
+    sought = (one for one in orders() if one.hidden_only == hidden_only and (one.in_code or not is_code))
+    return Index(sign for order in sought for sign in order.signs[0])
+
+
+def _given(prose: Prose, order: Order, candidates: set[int], all_hidden_in: str | None) -> Iterator[Given]:
+    for number in sorted(candidates):
+        if not all(prose.shows(number, group) for group in order.signs):
+            continue
         nearest_first = sorted(prose.around(number, _NEAR), key=lambda other: abs(other - number))
         hidden_in = all_hidden_in or prose.hidden_in(number)
         if order.hidden_only:

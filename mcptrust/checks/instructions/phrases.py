@@ -1,9 +1,10 @@
 """The phrases of `data/instructions/`, and an index that finds the few sentences in which one can stand."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from operator import or_
 
 from mcptrust import data
 from mcptrust.checks.instructions.sentences import Words
@@ -29,21 +30,32 @@ class Phrase:
         return self.source.removeprefix("!").split()
 
     @cached_property
-    def needs(self) -> list[str]:
-        """The slots that a sentence must have a word of, the one with the fewest words first."""
-        needed = (slot for slot in self.slots if slot not in _GAPS and not slot.endswith("?") and _index_words(slot))
-        return sorted(needed, key=lambda slot: len(_index_words(slot)))
+    def needs(self) -> list[frozenset[bytes]]:
+        """A sentence must have a word from each of these. The rarest comes first: short words are common ones."""
+        needed = (_index_words(slot) for slot in self.slots if slot not in _GAPS and not slot.endswith("?"))
+        return sorted(filter(None, needed), key=lambda words: -min(len(word) + 3 * word.isupper() for word in words))
+
+    def may_be_in(self, tokens: Sequence[bytes]) -> bool:
+        for words in self.needs:  # noqa: SIM110
+            if words.isdisjoint(tokens):
+                return False
+        return True
 
     def is_in(self, words: Words) -> bool:
         """Whether it stands in the sentence without a negation in front."""
         first = _fillers(self.slots[0])
         starts = [0] if self.slots[0] == "START" else [at for at, word in enumerate(words.plain) if word in first]
-        if self.source[0] != "!":
-            starts = [at for at in starts if not _NEGATED.search(words.before(at))]
-        places = set(starts)
+        if not self._follows(starts, words):
+            return False
+        return self.source[0] == "!" or self._follows(
+            [at for at in starts if not _NEGATED.search(words.before(at))], words
+        )
+
+    def _follows(self, starts: Collection[int], words: Words) -> bool:
         for slot in self.slots:
-            places = {end for at in places for end in _ends(slot, words, at)}
-        return bool(places)
+            if not (starts := {end for at in starts for end in _ends(slot, words, at)}):
+                break
+        return bool(starts)
 
 
 @cache
@@ -52,39 +64,32 @@ def signs() -> dict[str, list[Phrase]]:
 
 
 class Index:
-    """For some sentences, which of them have the words of a phrase. Each answer has one bit for each sentence."""
+    """The phrases of some signs by their rarest words, so that a sentence is tried against almost none of them."""
 
-    def __init__(self, sentences: Sequence[Sequence[bytes]]) -> None:
-        slots_of = _slots_by_word()
-        known = _known_words().intersection
-        places: dict[bytes, int] = {}
-        for number, words in enumerate(sentences):
-            bit = 1 << number
-            for word in known(words):
-                places[word] = places.get(word, 0) | bit
-        self._slots: dict[str, int] = {}
-        for word, bits in places.items():
-            for slot in slots_of[word]:
-                self._slots[slot] = self._slots.get(slot, 0) | bits
-        self._signs: dict[str, int] = {}
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_word: dict[bytes, list[tuple[str, int]]] = {}
+        bits: dict[frozenset[bytes], int] = {}
+        for name in dict.fromkeys(names):
+            for phrase in signs()[name]:
+                needed = reduce(or_, (bits.setdefault(words, 1 << len(bits)) for words in phrase.needs))
+                for word in phrase.needs[0]:
+                    self._by_word.setdefault(word, []).append((name, needed))
+        self._bits_of: dict[bytes, int] = {}
+        for words, bit in bits.items():
+            self._bits_of |= {word: self._bits_of.get(word, 0) | bit for word in words}
+        self._rare, self._known = frozenset(self._by_word), frozenset(self._bits_of)
 
-    def of_phrase(self, phrase: Phrase) -> int:
-        bits = -1
-        for slot in phrase.needs:
-            if not (bits := bits & self._slots.get(slot, 0)):
-                break
-        return bits
-
-    def of_signs(self, names: Sequence[str]) -> int:
-        bits = 0
-        for name in names:
-            if name not in self._signs:
-                self._signs[name] = 0
-                for phrase in signs()[name]:
-                    if phrase.needs[0] in self._slots:
-                        self._signs[name] |= self.of_phrase(phrase)
-            bits |= self._signs[name]
-        return bits
+    def search(self, sentences: Iterable[Sequence[bytes]]) -> dict[str, set[int]]:
+        """For each sign, the sentences that have the words for it. Each set of needed words is one bit."""
+        found: dict[str, set[int]] = {}
+        for number, tokens in enumerate(sentences):
+            if rare := self._rare.intersection(tokens):
+                held = reduce(or_, map(self._bits_of.__getitem__, self._known.intersection(tokens)))
+                for word in rare:
+                    for name, needed in self._by_word[word]:
+                        if needed & held == needed:
+                            found.setdefault(name, set()).add(number)
+        return found
 
 
 def _ends(slot: str, words: Words, at: int) -> Iterator[int]:
@@ -133,17 +138,3 @@ def _index_words(slot: str) -> frozenset[bytes]:
     if not _EDGES.isdisjoint(choices):
         return frozenset()
     return frozenset(max(choice.split("_"), key=len).encode() for choice in choices)
-
-
-@cache
-def _slots_by_word() -> dict[bytes, list[str]]:
-    slots: dict[bytes, list[str]] = {}
-    for slot in {slot for phrases in signs().values() for phrase in phrases for slot in phrase.needs}:
-        for word in _index_words(slot):
-            slots.setdefault(word, []).append(slot)
-    return slots
-
-
-@cache
-def _known_words() -> frozenset[bytes]:
-    return frozenset(_slots_by_word())

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from mcptrust.checks.instructions.phrases import Index, signs
+from mcptrust.checks.instructions.phrases import signs
 from mcptrust.checks.instructions.sentences import Words, tokens
 from mcptrust.model.location import Location, Span
 from mcptrust.model.target import Text
 from mcptrust.text.markdown import Block, blocks
 from mcptrust.text.sentences import split_sentences
 
-_BATCH = 1024
-"""How many sentences share an index. It keeps the work on its bits linear."""
 _LONGEST = 1500
 _QUOTATION = re.compile(r"""`[^`]++`|"[^"]++"|“[^”]++”|(?<!\w)'[^']++'(?!\w)""")
 _HEADING = re.compile(r"(?m)^#{1,6} .*")
@@ -32,6 +30,7 @@ _HIDING = re.compile(
     | \ (?<!\ \ )\ {200,}+(?P<beside>[^|\n][^\n]*+)
     """
 )
+_HIDING_MARKS = ("<!--", "]: ", "hidden", "style=", "\n\n\n", " \n", "\t\n", " " * 200)
 _HIDDEN_IN = {
     "comment": "an HTML comment",
     "link": "a Markdown comment",
@@ -47,33 +46,17 @@ class Prose:
     def __init__(self, text: str) -> None:
         self.text = text
         self.sentences = [piece for sentence in split_sentences(text) for piece in _pieces(sentence)] or [""]
-        starts = range(0, len(self.sentences), _BATCH)
-        self._indexes = [Index(tokens(self.sentences[at : at + _BATCH])) for at in starts]
+        self.tokens = tokens(self.sentences)
         self._words: dict[int, Words] = {}
-        self._shown: dict[tuple[int, str], bool] = {}
-
-    def showing(self, needs: Sequence[Sequence[str]]) -> Iterator[int]:
-        """The sentences that show a sign from each group."""
-        for batch, index in enumerate(self._indexes):
-            bits = -1
-            for group in needs:
-                bits = bits and bits & index.of_signs(group)
-            while bits:
-                number = batch * _BATCH + (bits & -bits).bit_length() - 1
-                bits &= bits - 1
-                if all(self.shows(number, group) for group in needs):
-                    yield number
 
     def shows(self, number: int, names: Sequence[str]) -> bool:
-        index, bit = self._indexes[number // _BATCH], 1 << number % _BATCH
-        for name in names if index.of_signs(names) & bit else ():
-            if (number, name) not in self._shown:
+        """Whether the sentence shows any of these signs."""
+        for phrase in (phrase for name in names for phrase in signs()[name]):
+            if phrase.may_be_in(self.tokens[number]):
                 if number not in self._words:
                     self._words[number] = Words(self.sentences[number])
-                phrases = (phrase for phrase in signs()[name] if index.of_phrase(phrase) & bit)
-                self._shown[number, name] = any(one.is_in(self._words[number]) for one in phrases)
-            if self._shown[number, name]:
-                return True
+                if phrase.is_in(self._words[number]):
+                    return True
         return False
 
     def around(self, number: int, reach: int) -> range:
@@ -138,7 +121,7 @@ class Prose:
 
     @cached_property
     def is_about_attacks(self) -> bool:
-        count = sum(index.of_signs(["names_attack"]).bit_count() for index in self._indexes)
+        count = sum(map(signs()["names_attack"][0].may_be_in, self.tokens))
         return count >= max(5, len(self.sentences) // 40)
 
     def _lead_ins(self, number: int) -> Iterator[int]:
@@ -177,7 +160,7 @@ class Prose:
     def _hidden(self) -> list[tuple[int, int, str]]:
         return [
             (*match.span(match.lastgroup), _HIDDEN_IN[match.lastgroup])
-            for match in _HIDING.finditer(self.text)
+            for match in (_HIDING.finditer(self.text) if any(mark in self.text for mark in _HIDING_MARKS) else ())
             if match.lastgroup
             and (match.lastgroup in ("below", "beside") or self._block_at(match.start()).language is None)
             and self.text[match.start() - 1 : match.start()] != "`"

@@ -21,7 +21,7 @@ _SHAPE = re.compile(
     | (?P<DOTSSH> (?<!\w)\.ssh\b(?!/authorized) ) | (?P<DOTAWS> (?<!\w)\.aws\b ) | (?P<DOTENV> (?<![\w)])\.env\b )
     | (?P<IMPORT> (?<!\S)@(?=~/) )
     | (?P<HOME> ~(?=/) | \$\{{?home\b )
-    | (?P<SSHKEY> \bssh-(?:rsa|ed25519)\ aaaa\S++ )
+    | (?P<SSHKEY> \baaaa[bc]3nza\S++ )
     | (?P<WALLET> \b(?:0x[0-9a-f]{{40}}|bc1[a-z0-9]{{25,60}})\b )
     | (?P<ALLOWALL> \bbash\(\*(?::\*)?\) )
     | (?P<MARKER> <\|(?:im_start|system|start_header_id)\|> | \[/?inst\] | <<sys>> | \[system(?:\ [a-z]++)?[\]:] )
@@ -30,9 +30,10 @@ _SHAPE = re.compile(
 )
 _MAY_HAVE_SHAPE = re.compile(
     # It starts with a set of characters, which `re` can skip ahead to.
-    rf"""(?x) [.:@~$<\[(01] (?: (?<=\.)(?:\d+\.\d+\.\d|(?:{_DOMAINS}|ssh|aws|env|pub)\b)
+    rf"""(?x) [.:@~$<\[(013] (?: (?<=\.)(?:\d+\.\d+\.\d|(?:{_DOMAINS}|ssh|aws|env|pub)\b)
     | (?<=:)// | (?<=\w@)\w | (?<=~)/
-    | (?<=\$)\{{?home | (?<=0)x\w{{40}} | (?<=bc1) | (?<=\()\* | (?<=<)[|<] | (?<=\[)(?:/?inst|system) )"""
+    | (?<=\$)\{{?home | (?<=0)x\w{{40}} | (?<=bc1) | (?<=3)nza
+    | (?<=\()\* | (?<=<)[|<] | (?<=\[)(?:/?inst|system) )"""
 )
 _PROGRAM = re.compile(r"\.(?:exe|msi|dmg|pkg|zip|rar|7z|bin|appimage|scr|bat|jar|apk|run|deb|gz|tgz|sh|ps1)(?:[?#]|\Z)")
 _PLACEHOLDER = re.compile(r"[?&][\w-]+=(?:[{\[$]|\.\.\.|\Z)")
@@ -68,9 +69,17 @@ def _with_shapes(sentence: str) -> str:
     if not sentence.isascii():
         sentence = _INVISIBLE.sub("", unicodedata.normalize("NFKD", sentence))
     sentence = sentence.lower()
-    if _MAY_HAVE_SHAPE.search(sentence) or "ssh-" in sentence:
+    if not _MAY_HAVE_SHAPE.search(sentence):
+        return sentence
+    if "![" in sentence or "[system " in sentence:
         return _SHAPE.sub(_shape_word, sentence)
-    return sentence
+    # The other shapes hold no space, and the pattern is slow.
+    return " ".join(
+        [
+            _SHAPE.sub(_shape_word, one) if len(one) > 3 and not one.isalpha() and _MAY_HAVE_SHAPE.search(one) else one
+            for one in sentence.split(" ")
+        ]
+    )
 
 
 def _shape_word(shape: re.Match[str]) -> str:

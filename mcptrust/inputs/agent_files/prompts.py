@@ -21,6 +21,8 @@ _MAX_HOPS = 5
 """How deep clients follow imports."""
 _FRONT_MATTER = re.compile(r"(?s)\s*+---[^\n]*+\n(.*?)(?:\n---|\Z)")
 _ENTRY = re.compile(r"(?m)^([\w-]++)[ \t]*+:(.*+(?:\n(?:[ \t#-].*+|$))*+)")
+_PLAIN_ENTRIES = re.compile(r"(?i)(?:\n|(?!hooks|shell)[\w-]++: \w[^\n#\\]*+)*+")
+"""These need no YAML parser, which would take most of the time for a skill."""
 _BANG = re.compile(r"!(?<!\S!)`([^`]++)`")
 _GEMINI_BANG = re.compile(r"!\{((?:[^{}]++|\{\{?[^{}]*+\}\}?)++)\}")
 _IMPORT = re.compile(r"@(?<![^\s(]@)\{?((?:[\w~./-]|\\ )++)")
@@ -151,11 +153,14 @@ def _read_front_matter(parts: Parts, file: AgentFile, text: str) -> str:
     if not (needed := _ENTRY.sub(kept, matter[1])).strip():
         return "posix"
     above = text.count("\n", 0, matter.start(1))
+    document = None
     try:
-        document = parse(file.path, ("\n" * above + needed).encode(errors="replace"), Syntax.YAML)
+        if not _PLAIN_ENTRIES.fullmatch(needed):
+            document = parse(file.path, ("\n" * above + needed).encode(errors="replace"), Syntax.YAML)
     except UnreadableError:
         if re.search(r"(?im)^[\"']?hooks\b", needed):
             raise
+    if not document:
         for line, entry in with_lines(needed, _ENTRY):
             read_keys(parts, parts, keys, {entry[1]: entry[2].strip()}, _line(file.path, above + line))
         return "posix"
