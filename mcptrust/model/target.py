@@ -382,4 +382,6 @@ class Target:
 
     @property
     def coverage(self) -> Coverage:
-        return max((listing.kind for listing in self.listings), default=Coverage.LAUNCH_ONLY)
+        """Code that shows prompts or instructions but no tool may still have tools, so it does not count."""
+        kinds = (one.kind for one in self.listings if one.kind is not Coverage.SOURCE or one.tools)
+        return max(kinds, default=Coverage.LAUNCH_ONLY)

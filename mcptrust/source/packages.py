@@ -4,11 +4,15 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from mcptrust import data
 from mcptrust.source.layout import ancestors, is_own_code, mentions_mcp, plain_bytes
+
+_NAME = re.compile(rb"""(?m)^[ \t{]*"?(?:name"?[ \t]*[:=][ \t]*["']|module[ \t]+|<artifactId>)([\w@./-]+)""")
+_MENTIONED_NAME = re.compile(r"""(?m)(?:["'>\\/:]|^)([\w@.-]++(?:/[\w.-]++)?)(?=["'<=~ \[])""")
+_NO_DEPENDENCIES = re.compile(rb"""(?:keywords|tags)"?\s*[:=]\s*\[[^\]]*+|"(?:overrides|resolutions)"\s*:\s*\{[^}]*+""")
 
 
 @dataclass(eq=False)
@@ -78,8 +82,8 @@ def find_packages(paths: Iterable[str], read: Callable[[str], bytes]) -> list[Pa
             package.is_client = package.is_client or shows("calls", language, content)
     found = [package for package in packages.values() if package.code]
     for package in found:
-        depending = (path for path in package.manifests if shows("depends", package.language, read(path)))
-        package.sdk_manifest = next(depending, None)
+        texts = ((path, _NO_DEPENDENCIES.sub(b"", plain_bytes(read(path)))) for path in package.manifests)
+        package.sdk_manifest = next((path for path, text in texts if shows("depends", package.language, text)), None)
     return found
 
 
@@ -94,3 +98,41 @@ def package_holding(path: str, packages: Sequence[Package]) -> Package | None:
     folders = ancestors(path)
     holders = (package for package in packages if package.language == language and package.folder in folders)
     return max(holders, key=lambda package: len(package.folder), default=None)
+
+
+class Workspace:
+    """What the packages are called, and which of them need each other."""
+
+    def __init__(self, packages: Sequence[Package], read: Callable[[str], bytes]) -> None:
+        self._packages = packages
+        self._read = read
+        self.name = cache(self._name)
+        self.needs = cache(self._needs)
+        self._named_by = cache(self._named_in_manifests)
+
+    def _name(self, package: Package) -> str:
+        for path in package.manifests:
+            if path.endswith((".csproj", ".gemspec")):
+                return posixpath.splitext(posixpath.basename(path))[0]
+            if match := _NAME.search(plain_bytes(self._read(path)).rpartition(b"</parent>")[2]):
+                return match[1].decode()
+        return posixpath.basename(package.folder) if package.manifests else ""
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str], Package]:
+        return {(package.language, self.name(package)): package for package in self._packages if package.folder}
+
+    def _named_in_manifests(self, user: Package) -> set[Package]:
+        """A manifest also names its parent, which is no dependency."""
+        text = b"\n".join(plain_bytes(self._read(path)) for path in user.manifests).decode(errors="replace")
+        names = (name.removesuffix(".csproj").removesuffix(".workspace") for name in _MENTIONED_NAME.findall(text))
+        named = filter(None, (self._by_name.get((user.language, name)) for name in names))
+        return {one for one in named if not user.folder.startswith(f"{one.folder}/")}
+
+    def _needs(self, package: Package) -> list[Package]:
+        """Directly or not, in the order of their folders."""
+        found, pending = {package}, [package]
+        for user in pending:
+            pending += self._named_by(user) - found
+            found |= self._named_by(user)
+        return sorted(found - {package}, key=lambda one: one.folder)

@@ -260,6 +260,7 @@ def test_a_workspace_package_gives_its_tools_to_the_server_that_needs_it(tmp_pat
     "files",
     [
         {"src/parcels.ts": FORMS["ts wrapper"], "package.json": {"name": "no-sdk"}},
+        {"pyproject.toml": '[project]\nkeywords = ["agents", "mcp"]', "a.py": FORMS["py class"]},
         MANIFESTS["py"] | {"agent.py": "from mcp import ClientSession\n" + FORMS["py decorator"]},
         {"Cargo.toml": MANIFESTS["rs"]["Cargo.toml"], "src/main.rs": "use rmcp::RoleClient;"},
         *(
@@ -304,7 +305,7 @@ def test_what_only_resembles_a_tool_is_none(tmp_path):
     [
         {"Gemfile": 'gem "mcp"\n', "server.rb": "MCP::Server.new(tools: load_tools)"},
         MANIFESTS["java"] | {"Main.java": "class Main { void main() { serve(loadAll()); } }"},
-        {"server.py": 'from mcp.server.fastmcp import FastMCP\napp = FastMCP("empty")'},
+        {"server.py": 'from mcp.server.fastmcp import FastMCP\napp = FastMCP("a", instructions="Be brief.")'},
     ],
     ids=["ruby", "java", "python"],
 )

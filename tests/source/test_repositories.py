@@ -226,7 +226,9 @@ def test_a_repository_with_no_server_code_imports_no_parser(tmp_path):
     probe = "import sys, mcptrust; mcptrust.scan_path('.'); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", probe], cwd=tmp_path, capture_output=True, text=True, check=True)
     loaded = {name for name in done.stdout.split() if name.startswith(("tree_sitter", "mcptrust.source."))}
-    assert loaded == {f"mcptrust.source.{name}" for name in ("attach", "entries", "layout", "notes", "tree")}
+    assert loaded == {
+        f"mcptrust.source.{name}" for name in ("attach", "entries", "layout", "packages", "notes", "tree")
+    }
 
 
 def test_every_code_file_of_a_very_large_repository_is_searched():

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 
@@ -78,10 +79,12 @@ class Names:
                 return None
             if scope.kind in ("arguments", "record", "call", "pair") or scope.type == "expression_statement":
                 continue
-            values = self.declared_in(scope).get(name, ())
-            others = [one for one in values if not one.syntax.start_byte <= start < one.syntax.end_byte]
-            if others:
-                return next((one for one in reversed(others) if one.syntax.start_byte < start), others[0])
+            values = self.declared_in(scope).get(name, [])
+            # The last one before the use, else the first after it, but never the one that the use is part of.
+            index = bisect_right(values, start, key=lambda one: one.syntax.end_byte)
+            later = (one for one in values[index : index + 2] if one.syntax.start_byte > start)
+            if found := values[index - 1] if index else next(later, None):
+                return found
             if scope.kind == "class" and scope.name == name:
                 return scope
         path = use.code.path

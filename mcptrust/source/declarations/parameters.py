@@ -16,6 +16,7 @@ _PARAMETER_NAME = re.compile(r"[\w$.\[\]-]{1,100}")
 _GO_TAG = re.compile(r'(json|jsonschema|jsonschema_description|description):"((?:[^"\\]|\\.)*)"')
 _MOST_DEPTH = 10
 _MOST_STEPS = 5000
+_STEP_COST = 100
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Parameters:
 
     def of_value(self, node: Node, depth: int = 0) -> Schema:
         self._steps -= 1
+        self._texts.spend(_STEP_COST)
         if depth > _MOST_DEPTH or self._steps < 0:
             return Schema()
         node, depth = self._names.resolve(node), depth + 1
@@ -172,6 +174,7 @@ class Parameters:
     def _of_annotated_type(self, node: Node, depth: int) -> Schema:
         """`Annotated[str, Field(description=...)]`, a default of `Field(...)`, or a type with fields of its own."""
         self._steps -= 1
+        self._texts.spend(_STEP_COST)
         if depth > _MOST_DEPTH or self._steps < 0:
             return Schema()
         node = self._names.resolve(node)

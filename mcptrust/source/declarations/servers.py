@@ -16,15 +16,13 @@ from mcptrust.source.declarations.reader import Reader
 from mcptrust.source.evaluation.values import NOT_SEEN
 from mcptrust.source.imports import Sources
 from mcptrust.source.layout import in_folder, is_own_code, language_of, mentions_mcp, plain_bytes
-from mcptrust.source.packages import Package, package_holding, pattern_of, sdks, shows
-from mcptrust.text.identifiers import words_of
+from mcptrust.source.packages import Package, Workspace, package_holding, pattern_of, sdks, shows
 from mcptrust.text.secrets import redact
 
 TOOLS_NOT_READ = catalogue.rule("MTC-META-005")
 STOPPED_SHORT = catalogue.rule("MTC-META-006")
 
 _MAY_DECLARE = re.compile(rb"[Tt]ool|[Ii]nput_?[Ss]chema|Prompt|Resource|#\[prompt|\b(?:handler|execute)\b[ \t]*[:(]")
-_PACKAGE_NAME = re.compile(rb"""(?m)^[ \t{]*"?(?:name"?[ \t]*[:=][ \t]*["']|module[ \t]+|<artifactId>)([\w@./-]+)""")
 
 
 @dataclass(eq=False)
@@ -43,14 +41,34 @@ class Server:
         return [item for one in self.target.listings if one.kind is Coverage.SOURCE for item in one.items]
 
 
+class _Traced:
+    """Tells the declarations that tracing has read from those that it missed."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self._places: set[tuple[str, str | int | None]] = set()
+        self._names: dict[str, list[str]] = {}
+        for item in items:
+            if item.name and item.description != NOT_SEEN:
+                for at in (item.location, *(item.places or {}).values()):
+                    self._places |= {(at.path, at.line), (at.path, item.name)}
+                self._names.setdefault(" ".join(item.description.split()), []).append(item.name)
+
+    def has_place(self, name: str, at: Location) -> bool:
+        return (at.path, name) in self._places or (at.path, at.line) in self._places
+
+    def has_text(self, item: Item) -> bool:
+        """A server may put a prefix before the name."""
+        own = item.name.replace(NOT_SEEN, "").lower()
+        return any(own in name.lower() for name in self._names.get(" ".join(item.description.split()), ()))
+
+
 class Declarations:
     def __init__(self, sources: Sources, packages: Sequence[Package], paths: Sequence[str]) -> None:
         self._sources = sources
         self._packages = packages
         self._paths = paths
         self._reach = cache(lambda server: frozenset(sources.reachable(server.roots)))
-        self._needs = cache(self._dependencies)
-        self._name = cache(self._package_name)
+        self._workspace = Workspace(packages, sources.tree.peek)
         self.files: list[str] = []
         """Those in which something was found."""
 
@@ -74,7 +92,9 @@ class Declarations:
 
     def _is_unread(self, package: Package, owners: Set[Package]) -> bool:
         """Whether a package without tools is a server, and not a library or a front end of one that has them."""
-        if not owners.isdisjoint(self._needs(package)) or any(package in self._needs(owner) for owner in owners):
+        if not owners.isdisjoint(self._workspace.needs(package)) or any(
+            package in self._workspace.needs(owner) for owner in owners
+        ):
             return False
         reader, sign = Reader(self._sources.tree, (), ()), pattern_of(package.language, "serves")
         if not all(_has_grammar(path) and reader.is_quoted(path, sign) for path in package.serving):
@@ -90,32 +110,10 @@ class Declarations:
     def _new_server(self, package: Package) -> Server:
         entry = package.sdk_manifest or next(iter([*package.manifests, *package.serving]))
         name = redact(
-            self._name(package) or posixpath.basename(next(iter(package.serving), "server")).partition(".")[0]
+            self._workspace.name(package) or posixpath.basename(next(iter(package.serving), "server")).partition(".")[0]
         )
         target = Target(f"{entry}#{name}", name, Location(entry, span=Span()))
         return Server(target, package.serving or [entry])
-
-    def _package_name(self, package: Package) -> str:
-        for path in package.manifests:
-            if path.endswith((".csproj", ".gemspec")):
-                return posixpath.splitext(posixpath.basename(path))[0]
-            content = plain_bytes(self._sources.tree.peek(path))
-            if match := _PACKAGE_NAME.search(content.rpartition(b"</parent>")[2]):
-                return match[1].decode()
-        return posixpath.basename(package.folder) if package.manifests else ""
-
-    def _dependencies(self, package: Package) -> frozenset[Package]:
-        """The repository's other packages that this one needs, directly or not."""
-        by_name = {self._name(one): one for one in self._packages if one.language == package.language}
-        found, pending = {package}, [package]
-        for user in pending:
-            text = b"\n".join(map(self._sources.tree.peek, user.manifests)).decode(errors="replace")
-            names = re.findall(r"""["'>\\/:]([\w@.-]+(?:/[\w.-]+)?)(?=["'<=~ \[])|^([\w-]+)""", text, re.MULTILINE)
-            fresh = {by_name.get((one or other).removesuffix(".csproj"), package) for one, other in names} - found
-            fresh = {one for one in fresh if not user.folder.startswith(f"{one.folder}/") and one.folder}
-            found |= fresh
-            pending += fresh
-        return frozenset(found - {package})
 
     def _part_of(
         self, package: Package, servers: Mapping[Package, list[Server]], traced: Mapping[Package, list[Server]]
@@ -123,7 +121,7 @@ class Declarations:
         """The package whose server gets this one's tools. In a workspace, tools often have packages of their own."""
         if package in traced:
             return package
-        users = [one for one in servers if one.language == package.language and package in self._needs(one)]
+        users = [one for one in servers if one.language == package.language and package in self._workspace.needs(one)]
         if package.may_serve:
             return next((one for one in users if one in traced), package)
         if package.is_client or not any(mentions_mcp(self._sources.tree.peek(path)) for path in package.manifests):
@@ -136,25 +134,14 @@ class Declarations:
         # What a server imports is its code, even in a folder for tests.
         imported = (self._reach(one) for one in own if language_of(one.roots[0]))
         code += sorted(path for path in frozenset[str]().union(*imported) if not is_own_code(path))
-        related = [path for one in self._needs(package) for path in one.code]
+        related = [path for one in self._workspace.needs(package) for path in one.code]
         reader = Reader(self._sources.tree, [*code, *related], self._paths)
-        traced = [item for server in servers for item in server.traced]
-        complete = [item for item in traced if item.name and item.description not in (NOT_SEEN,)]
-        names = {words_of(item.name) for item in complete}
-        lines = {(at.path, at.line) for item in complete for at in (item.location, *(item.places or {}).values())}
-        descriptions = {" ".join(item.description.split()) for item in complete} - {""}
-
-        def is_known(name: str, at: Location) -> bool:
-            return words_of(name) in names or (at.path, at.line) in lines
-
+        traced = _Traced([item for server in servers for item in server.traced])
         for path in code:
             content = plain_bytes(self._sources.tree.peek(path))
             server = self._server_of(path, content, package, servers) if _MAY_DECLARE.search(content) else None
             if server:
-                items = (
-                    one for one in reader.items(path, is_known) if " ".join(one.description.split()) not in descriptions
-                )
-                found = list(items)
+                found = [item for item in reader.items(path, traced.has_place) if not traced.has_text(item)]
                 server.added += found
                 server.unread += [path] if path in reader.unread[-1:] else []
                 self.files += [path] if found else []

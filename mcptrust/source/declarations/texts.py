@@ -48,10 +48,14 @@ class Texts:
         if node not in self._known:
             self._known[node] = None
             self._known[node] = self._text(node, depth + 1)
-        self._characters_left -= len(self._known[node] or "")
+        self.spend(len(self._known[node] or ""))
+        return self._known[node]
+
+    def spend(self, characters: int) -> None:
+        """One budget bounds all the work on a package."""
+        self._characters_left -= characters
         if self._characters_left < 0:
             raise TooMuchTextError
-        return self._known[node]
 
     def _text(self, node: Node, depth: int) -> str | None:
         if node.kind == "string":
