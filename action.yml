@@ -70,7 +70,7 @@ outputs:
   score:
     description: The lowest score, 0 to 100. Empty when there is no server.
   capability:
-    description: The highest capability level (minimal, moderate, high or critical). Empty when there is no server.
+    description: The highest capability level (minimal, moderate, high or critical). Empty when there is no server, or it is unknown.
   findings:
     description: The number of findings that are not waived.
   drift:

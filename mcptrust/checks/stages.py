@@ -21,11 +21,13 @@ def analyse_target(target: Target, settings: Settings) -> Analysis:
         return _analyse_agent_file(target, settings)
     findings: list[Finding] = []
     read, tools, chains = [], Analysis().tools, Analysis()
+    # The table raises capability findings only, so the checks for threats are not given its tools.
+    known = tuple(ToolRoles(item.name, item.behaviour) for item in target.known_tools)
     with _contained("role", target.location, findings):
         best_first = sorted(target.listings, key=lambda listing: -listing.kind.rank)
         read = [tool for listing in best_first for tool in profiles(listing.tools)]
         tools = merge_roles(read)
-        chains = flows.within_server(target, read, tools)
+        chains = flows.within_server(target, read, tools or known)
     checks: dict[str, Callable[[], Iterable[Finding]]] = {
         "Unicode": lambda: unicode.detect(target, settings),
         "injection": lambda: injection.detect(target, settings),
@@ -38,7 +40,7 @@ def analyse_target(target: Target, settings: Settings) -> Analysis:
     for name, check in checks.items():
         with _contained(name, target.location, findings):
             findings += check()
-    return Analysis(tuple(findings), tools, chains.flows)
+    return Analysis(tuple(findings), tools or known, chains.flows)
 
 
 def _analyse_agent_file(target: Target, settings: Settings) -> Analysis:
@@ -67,11 +69,12 @@ def analyse_context(context: str, members: Sequence[tuple[Target, Analysis]], se
     chains, location = Analysis(), Location(members[0][0].path if members else context)
     with _contained("flow", location, findings):
         chains = flows.across_servers(context, members, builtins)
-    if sum(bool(analysis.tools) for _, analysis in members) > 1:
+    seen = [(target, replace(analysis, tools=()) if target.known_tools else analysis) for target, analysis in members]
+    if sum(bool(analysis.tools) for _, analysis in seen) > 1:
         from mcptrust.checks import collisions
 
         with _contained("name collision", location, findings):
-            findings += collisions.detect(members)
+            findings += collisions.detect(seen)
     return Analysis((*chains.findings, *findings), builtins, chains.flows)
 
 

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from mcptrust.collect.substitution import substitution
 from mcptrust.inputs.files import FileSource
 from mcptrust.inputs.listing import build_listing
 from mcptrust.lock.entry import LIVE
@@ -50,7 +51,7 @@ def with_central_listings(targets: Iterable[Target], organisation: Organisation 
     for target in targets:
         resolved = target.facts.version if target.facts else None
         key = _key(target.launch, resolved) if target.launch and target.coverage <= Coverage.STALE else None
-        if organisation and key and (contents := organisation.listings.get(key)):
+        if organisation and key and (contents := organisation.listings.get(key)) and not substitution(target):
             listings = (replace(build_listing(Coverage.LOCK, dict(one)), central=True) for one in contents)
             target = replace(target, listings=(*target.listings, *listings), notes=(*target.notes, _NOTE))
         yield target

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from mcptrust.checks.checker import ToCheck
 from mcptrust.collect.checkout import absence_notices, unread_on_base
 from mcptrust.collect.contact import Contact
+from mcptrust.collect.known_servers import with_known_tools
 from mcptrust.collect.log import log
 from mcptrust.collect.organisation import with_central_listings
 from mcptrust.collect.request import Request
@@ -102,7 +103,7 @@ class Collector:
             files=files,
             lock=lock,
             to_check=ToCheck(
-                tuple(with_central_listings(to_check, self._request.organisation)),
+                tuple(with_known_tools(with_central_listings(to_check, self._request.organisation))),
                 rules.check_settings(),
                 inventory.findings + held.findings,
                 frozenset(to_lock - held.locked.keys()),

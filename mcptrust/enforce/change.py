@@ -41,7 +41,7 @@ def enforce_change(checked: Checked, delta: Delta, rules: RulesInForce, scope_al
             quiet_files=delta.quiet_files,
             workflow_edits=delta.workflow_edits,
         ),
-        notices=delta.notices,
+        notices=head.notices + delta.notices,
     )
     return _only_a_repair(report, rules.broken) if rules.broken else report
 

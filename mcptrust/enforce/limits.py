@@ -77,6 +77,16 @@ def _leaves_code_unread(finding: Finding, server: ServerReport) -> bool:
     return finding.gap in _UNREAD_CODE and finding.waiver is None and not is_answered
 
 
+def unchecked_capability(servers: Sequence[ServerReport]) -> tuple[str, ...]:
+    """A notice, not a violation: `requireTools` is the key that demands the tools."""
+    names = ", ".join(f"`{server.id}`" for server in servers)
+    notice = (
+        f"The policy's capability limits could not be checked for {names}, whose tools are unknown. "
+        "`mcptrust pin --run` records them, and `requireTools` makes this a violation."
+    )
+    return (notice,) if servers else ()
+
+
 def check_combination(
     limits: Limits, context: ContextReport, location: Location, members: Sequence[ServerReport]
 ) -> Iterator[Violation]:

@@ -28,6 +28,7 @@ def join(report: Report, floor: Report) -> Report:
         contexts=tuple(contexts.values()),
         findings=(*(f for f in report.findings if _identity(f) not in shown), *shown.values()),
         violations=report.violations + violations,
+        notices=tuple(dict.fromkeys(report.notices + floor.notices)),
     )
 
 

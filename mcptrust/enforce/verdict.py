@@ -4,8 +4,15 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 from mcptrust.collect.rules import Rules
-from mcptrust.enforce.limits import check_agent_file, check_combination, check_findings, check_server
+from mcptrust.enforce.limits import (
+    check_agent_file,
+    check_combination,
+    check_findings,
+    check_server,
+    unchecked_capability,
+)
 from mcptrust.model.finding import Finding, Waiver
+from mcptrust.model.levels import CapabilitySource
 from mcptrust.model.location import Location
 from mcptrust.model.report import AgentFileReport, ContextReport, Report, ServerReport, Violation
 from mcptrust.model.steps import Checked, CheckedContext, CheckedTarget
@@ -35,6 +42,7 @@ def enforce(checked: Checked, rules: Rules, may_waive: Callable[[Waiver, Finding
         findings=tuple(verdict.findings),
         flows=checked.flows,
         violations=tuple(verdict.violations),
+        notices=unchecked_capability(verdict.unchecked),
         expired_waivers=verdict.waivers.expired,
         expiring_waivers=verdict.waivers.expiring,
         unused_waivers=verdict.waivers.unused,
@@ -53,6 +61,8 @@ class _Verdict:
         self.contexts: list[ContextReport] = []
         self.findings: list[Finding] = []
         self.violations: list[Violation] = []
+        self.unchecked: list[ServerReport] = []
+        """The servers that a capability limit applies to, and whose capability is unknown."""
 
     def add_server(self, checked: CheckedTarget, unlocked: bool) -> None:
         target = checked.target
@@ -60,6 +70,8 @@ class _Verdict:
         findings = self._keep(checked.findings, limits, target)
         self.servers[target.id] = server = _server_report(checked, findings)
         self.violations += check_server(self._policy, limits, target, server, findings, unlocked)
+        if (limits.max_capability or limits.deny_capabilities) and server.capability_source is CapabilitySource.NONE:
+            self.unchecked.append(server)
 
     def add_agent_file(self, checked: CheckedTarget) -> None:
         target = checked.target

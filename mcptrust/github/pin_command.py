@@ -9,13 +9,12 @@ from mcptrust.model.report import Report
 from mcptrust.reports.common import reasons
 
 NEED_TOOLS = frozenset({"listingRemoved", "requireTools"})
-CLEARED_BY_PIN = NEED_TOOLS | {"drift", "requireLock", "unapproved"}
 _LISTED = (Coverage.STALE, Coverage.LOCK, Coverage.LIVE)
 
 
 def pin_command(report: Report, request: Request, event: Event) -> str | None:
     """None if pinning would clear no violation, or the action is a local one that nobody can install from."""
-    violations = [one for one in reasons(report) if one.policy in CLEARED_BY_PIN]
+    violations = [one for one in reasons(report) if one.needs_pin]
     if not (violations and event.action_source):
         return None
     listed = {server.id for server in report.servers if server.coverage in _LISTED}

@@ -65,6 +65,15 @@ class Coverage(Ranked):
     LIVE = "live"
 
 
+class CapabilitySource(StrEnum):
+    """What a server's capability level was worked out from."""
+
+    TOOLS = "tools"
+    KNOWN = "known"
+    """The shipped table of well-known servers."""
+    NONE = "none"
+
+
 class Axis(StrEnum):
     """Only findings on the trust axis lower a grade."""
 

@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from mcptrust.model.finding import Finding, Waiver
-from mcptrust.model.levels import Capability, Category, Confidence, Coverage, Grade, Role, Severity, Status
+from mcptrust.model.levels import (
+    Capability,
+    CapabilitySource,
+    Category,
+    Confidence,
+    Coverage,
+    Grade,
+    Role,
+    Severity,
+    Status,
+)
 from mcptrust.model.location import Json, Location
 from mcptrust.model.target import Check, Grant, Package, PackageFacts, TargetKind, Transport, Use
 
@@ -75,6 +85,13 @@ class ServerReport:
     checks: tuple[Check, ...] = ()
     notes: tuple[str, ...] = ()
     use: Use = Use.LOADED
+
+    @property
+    def capability_source(self) -> CapabilitySource:
+        """With none, `capability` is only the least that it can be."""
+        if self.coverage is not Coverage.LAUNCH_ONLY:
+            return CapabilitySource.TOOLS
+        return CapabilitySource.KNOWN if self.tools else CapabilitySource.NONE
 
 
 @dataclass(frozen=True, slots=True)
@@ -270,7 +287,10 @@ class Report:
 
     @property
     def capability(self) -> Capability | None:
-        return max((server.capability for server in self.servers), default=None)
+        """The highest that is known. It is never minimal while a server's is unknown."""
+        level = max((server.capability for server in self.servers), default=None)
+        is_unknown = any(server.capability_source is CapabilitySource.NONE for server in self.servers)
+        return None if level is Capability.MINIMAL and is_unknown else level
 
     @property
     def _scores(self) -> list[Score]:

@@ -67,11 +67,11 @@ def _grade(report: Report) -> Iterator[str]:
 
 def _capability(report: Report) -> Iterator[str]:
     unknown = sum(not has_known_capability(server) for server in report.servers)
-    if report.capability is None:
+    if not report.servers:
         return
     if not unknown or report.capability is Capability.CRITICAL:
         yield f"{report.capability} capability"
-    elif report.capability is not Capability.MINIMAL:
+    elif report.capability:
         yield f"at least {report.capability} capability ({plural(unknown, 'server')} unknown)"
     else:
         yield "capability unknown" + f" for {plural(unknown, 'server')}" * (unknown < len(report.servers))

@@ -110,7 +110,9 @@ KEYS: dict[type, tuple[Key, ...]] = {
         Key("context", "The agent context that it shares with other servers.", is_id=True),
         *("transport", "url", "disabled", _USE),
         Key("coverage", "The best evidence of its tools."),
-        *("package", "capability", *_SCORE, "tools", Key("registry", source="facts"), "checks", "notes"),
+        *("package", "capability"),
+        Key("capabilitySource", "With `none`, the capability is unknown, whatever `capability` says.", added=True),
+        *(*_SCORE, "tools", Key("registry", source="facts"), "checks", "notes"),
     ),
     AgentFileReport: _keys(
         *(_ID, "name", "kind", Key("path", source=_file), "location", "client"),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from mcptrust.model.levels import Coverage
+from mcptrust.model.levels import CapabilitySource, Coverage
 from mcptrust.model.report import AgentFileReport, Report, ServerReport
 from mcptrust.model.target import TargetKind, Use
 from mcptrust.text.escape import plural
@@ -26,6 +26,7 @@ _TOOLS = {
     Coverage.LAUNCH_ONLY: ("not seen", "only the launch was checked; `mcptrust pin --run` records the tools"),
 }
 """Where a server's tools came from: a word for its row, and what that means."""
+_KNOWN = ("known", "not seen; names and roles are from mcptrust's table, and `mcptrust pin --run` records the text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,7 @@ def count_kinds(kinds: Iterable[TargetKind]) -> list[str]:
 
 
 def has_known_capability(server: ServerReport) -> bool:
-    return server.coverage is not Coverage.LAUNCH_ONLY
+    return server.capability_source is not CapabilitySource.NONE
 
 
 def grade(target: TargetReport, pending: Collection[str] = ()) -> str:
@@ -93,4 +94,4 @@ def traits(target: TargetReport) -> list[str]:
 
 
 def _source_of_tools(server: ServerReport) -> tuple[str, str]:
-    return _TOOLS[server.coverage]
+    return _KNOWN if server.capability_source is CapabilitySource.KNOWN else _TOOLS[server.coverage]

@@ -41,6 +41,10 @@ def names_registry(launch: Launch) -> bool:
     return any(map(_moves_registry, options_of(Target("", "", launch=launch))))
 
 
+def changes_what_runs(option: Option) -> bool:
+    return bool(_loads_code(option) or _moves_registry(option))
+
+
 def _loads_code(option: Option) -> tuple[str, Confidence] | None:
     name, value = option.name.upper(), option.value.strip()
     if option.form is Form.OPTION and name == "--NODE-OPTIONS":
