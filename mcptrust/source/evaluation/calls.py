@@ -40,7 +40,7 @@ from mcptrust.source.syntax.code import Place
 
 _MAX_CALL_DEPTH = 100
 _VARIANTS = 2
-"""How often a harmless function is followed with other constants; twice as often if it is given an argument."""
+"""How often a harmless function is followed with other constants."""
 _NEVER = -(2**31)
 _COSTLY = 60
 """Steps. A cheaper function is followed again rather than summarised."""
@@ -172,11 +172,9 @@ def _applied(machine: Machine, summary: Summary) -> Value:
 def _summarised(machine: Machine, closure: Closure, call: Invocation) -> Summary:
     function, checks, registrations, steps = closure.function, machine.checks, machine.registrations, machine.steps
     inputs = Inputs(closure, call, checks) if function in machine.costly else None
-    earlier = inputs and (
-        machine.summaries.get(inputs.key(machine.deciding)) or machine.summaries.get(inputs.loose_key)
-    )
-    if inputs and earlier:
-        return _replayed(machine, earlier.for_inputs(inputs.arguments), (function.name, call.at))
+    for key in (inputs.loose_key, inputs.key) if inputs else ():
+        if inputs and (earlier := machine.summaries.get(key(machine.deciding))):
+            return _replayed(machine, earlier.for_inputs(inputs.arguments), (function.name, call.at))
     summary = _followed(machine, closure, call)
     local = [effect for effect in summary.effects if effect.action is not Action.REQUEST]
     # A call that takes an argument to a dangerous place is followed every time, since a finding may rest on it.
@@ -188,8 +186,8 @@ def _summarised(machine: Machine, closure: Closure, call: Invocation) -> Summary
         machine.costly[function] += 1
         if local:
             machine.note_constants(*call.inputs)
-        elif inputs.loose_key and machine.costly[function] >= _VARIANTS * (1 + any(inputs.arguments)):
-            machine.summaries[inputs.loose_key] = summary
+        elif machine.costly[function] >= _VARIANTS and (loose := inputs.loose_key(machine.deciding)):
+            machine.summaries[loose] = summary
         machine.summaries[inputs.key(machine.deciding)] = summary
     return summary
 

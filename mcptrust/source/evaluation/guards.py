@@ -94,6 +94,9 @@ def check(machine: Machine, meaning: str, call: Invocation) -> Value | None:
             return _prefix(machine, first, second, call.at)
         case "match" | "whole_match":
             return _match(machine, [*filter(None, [call.receiver]), *call.args], meaning == "whole_match")
+        case "common_prefix":
+            machine.attempt(whole, WeakPrefix(call.at))
+            return UNKNOWN
         case "type":
             return _type(machine, first, second)
         case "plain":

@@ -30,10 +30,13 @@ from mcptrust.source.evaluation.values import (
     options,
     resolved,
     truth,
+    walk,
 )
 from mcptrust.source.syntax import nodes as n
 
 _MAX_NESTING = 900
+_IDLE_STEPS = {False: 3000, True: 300}
+"""After this many steps without an event, a loop takes its remaining elements as one. Sooner in a handler."""
 
 
 class Interpreter(Machine):
@@ -237,8 +240,10 @@ class Interpreter(Machine):
             elements = [key if node.over == "keys" else Items([key, held]) for key, held in members.entries_of(source)]
         outer, self.breaks, results = self.breaks, [], []
         pending = list(reversed(elements)) or [UNKNOWN]
+        start, events = self.steps, self.events
         while pending and not self.leaving:
-            if len(pending) > 1 and not self.has_budget():
+            is_idle = self.steps > start + _IDLE_STEPS[self.summarises] and self.events == events
+            if len(pending) > 1 and ((is_idle and self._can_merge(pending)) or not self.has_budget()):
                 pending = [join(pending)]
             element = pending.pop()
             inner = Scope({}, scope, scope.module, scope.function) if node.scoped else scope
@@ -250,6 +255,12 @@ class Interpreter(Machine):
                 self.leaving = None
         self.checks, self.breaks = self.checks.union(*self.breaks), outer
         return Items(results if elements else [])
+
+    def _can_merge(self, elements: Sequence[Value]) -> bool:
+        """While the server is being set up, each object may be a tool."""
+        return self.summarises or not any(
+            isinstance(one, Record | Closure | Class | Symbol) for one in walk(*elements[:20])
+        )
 
     def _switch(self, node: n.Switch, scope: Scope) -> Value:
         outer, self.breaks = self.breaks, []

@@ -147,6 +147,10 @@ class Machine(ABC):
         self.followed.add(node)
         return self.evaluate(node, scope)
 
+    @property
+    def events(self) -> int:
+        return self.registrations + len(self.effects)
+
     def allow(self, steps: int) -> None:
         """Start on a module, a handler or an unreached function with a budget of its own."""
         self.limit = min(self.steps + steps, MAX_STEPS)

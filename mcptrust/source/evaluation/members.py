@@ -26,6 +26,7 @@ from mcptrust.source.evaluation.values import (
     join,
     made_safe,
     options,
+    pooled,
     resolved,
     taints_of,
     under,
@@ -191,7 +192,11 @@ def _unknown_keys(record: Record) -> list[Value]:
 def entries_of(value: Value) -> list[tuple[Value, Value]]:
     """Each key or index with what it holds. A placeholder stands for all its own."""
     found: list[tuple[Value, Value]] = []
-    for one in options(value):
+    choices = options(value)
+    if len(lists := [one for one in choices if type(one) is Items]) > 1:
+        # They are mostly one list at several stages of its growth.
+        choices = [pooled(lists), *(one for one in choices if type(one) is not Items)]
+    for one in choices:
         if isinstance(one, Record | Class):
             shown = ((key, resolved(held)) for key, held in list(one.fields.items()) if key != "__esModule")
             found += [

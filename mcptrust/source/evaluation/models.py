@@ -268,9 +268,8 @@ def _built(use: Use) -> Value:
 
 @_model
 def _appended(use: Use) -> Value:
-    return use.machine.created(
-        Items([*members.values_of(use[0]), *(under(one, use.machine.checks) for one in use.after(0))])
-    )
+    earlier = use[0].values if isinstance(use[0], Items) else members.values_of(use[0])
+    return use.machine.scanned(Items([*earlier, *(under(one, use.machine.checks) for one in use.after(0))]))
 
 
 @_model

@@ -124,15 +124,17 @@ class Inputs:
         is_dispatch = any(not taint.path for held in self.arguments for taint in held)
         starts = tuple(_starts_fixed(parts[0]) for parts in self._parts)
         self._common = callee, kinds, starts
-        urls = (
-            one.value for parts in self._parts for one in parts if isinstance(one, Known) and "://" in str(one.value)
-        )
-        self.loose_key = None if has_code or is_dispatch else (self._common, frozenset(urls))
-        """Equal for calls that differ only in their constants, other than URLs."""
+        self._is_plain = not has_code and not is_dispatch
 
     def key(self, deciding: Collection[str]) -> object:
         """Equal for calls that one summary can serve. Of their texts, only those in `deciding` tell them apart."""
         return self._common, *(_shape(parts, deciding) for parts in self._parts)
+
+    def loose_key(self, deciding: Collection[str]) -> object:
+        """The same without the constants inside collections, other than URLs. None where that is too loose."""
+        texts = [(one.value, one is parts[0]) for parts in self._parts for one in parts if isinstance(one, Known)]
+        kept = (text for text, is_whole in texts if "://" in str(text) or (is_whole and text in deciding))
+        return (self._common, frozenset(kept)) if self._is_plain else None
 
 
 def _shape(parts: Sequence[Value], deciding: Collection[str]) -> object:

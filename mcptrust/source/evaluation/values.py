@@ -253,7 +253,7 @@ def _narrowed(choices: list[Value]) -> list[Value]:
     for kind, limit in ((Unknown, 2), (Symbol, 6), (Text, 4), (Items, 4)):
         if kinds.count(kind) > limit:
             extra = [one for one in choices if type(one) is kind and one is not ABSENT][limit - 1 :]
-            merged = flattened(extra) if kind is Text else derived(*extra) if kind is not Items else _pooled(extra)
+            merged = flattened(extra) if kind is Text else derived(*extra) if kind is not Items else pooled(extra)
             dropped = set(extra)
             choices = [*(one for one in choices if one not in dropped), merged]
     if len(choices) > MAX_OPTIONS:
@@ -261,8 +261,10 @@ def _narrowed(choices: list[Value]) -> list[Value]:
     return choices
 
 
-def _pooled(lists: Sequence[Value]) -> Value:
-    return Items(list({signature(one): one for held in lists for one in contents(held)}.values()))
+def pooled(lists: Sequence[Value]) -> Value:
+    """One list with the distinct elements of all."""
+    elements = dict.fromkeys(one for held in lists for one in contents(held))
+    return Items(list({signature(one): one for one in elements}.values()))
 
 
 def flattened(values: Sequence[Value]) -> Value:
