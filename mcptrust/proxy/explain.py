@@ -68,7 +68,7 @@ class Explainer:
 
     def _ask(self, event: Event) -> str:
         if self._client is None:
-            # The import takes a second or more, which the client's greeting must not wait for.
+            # The import takes a second or more, which the client's handshake must not wait for.
             import anthropic
 
             self._client = anthropic.Anthropic(api_key=self._key, timeout=_REQUEST_SECONDS, max_retries=0)

@@ -35,7 +35,7 @@ class CallError(Exception):
     def __init__(self, code: int, message: str, *, detail: str = "", **rest: Json) -> None:
         super().__init__(message)
         self.detail = detail
-        """A server's own words on a failure. They were never judged, so they go to the log and not to the client."""
+        """A server's own words on a failure. They were never checked, so they go to the log and not to the client."""
         self.error: Object = {"code": code, "message": message, **rest}
 
 

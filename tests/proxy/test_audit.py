@@ -251,5 +251,7 @@ def test_retention_is_set_once_and_applied_by_every_proxy(old):
     with closing(AuditLog(old.log, "p", True, print)) as log:
         log.maintain()
     assert len(old.events()) == 1
+    run_sql(old.log, "UPDATE retention SET seconds = 'x'")
+    assert "set it again with --retain" in str(old.audit().exception)
     for options in (("0d",), ("soon",), ("30d", "--server", "mail")):
         assert old.audit("--retain", *options).exit_code == 2

@@ -31,7 +31,11 @@ def read(connection: sqlite3.Connection) -> Retention:
     if not row:
         return Retention()
     seconds, deleted, before = row
-    return Retention(seconds and timedelta(seconds=seconds), deleted, before and datetime.fromtimestamp(before, UTC))
+    try:
+        period = timedelta(seconds=seconds) if seconds else None
+        return Retention(period, int(deleted), before and datetime.fromtimestamp(before, UTC))
+    except database.DAMAGED:
+        raise sqlite3.DatabaseError("its retention period is damaged; set it again with --retain") from None
 
 
 def set_period(path: Path, period: timedelta | None) -> int:

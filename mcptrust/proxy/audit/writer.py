@@ -116,7 +116,7 @@ class AuditLog:
         """Call this often. It writes what is waiting for a lock, and deletes what has expired."""
         self._flush(0)
         if not self._waiting and time.monotonic() >= self._retention_due:
-            with suppress(sqlite3.Error, *database.DAMAGED):
+            with suppress(sqlite3.Error):
                 if not retention.delete_some(self._database):
                     self._retention_due = time.monotonic() + _RETENTION_SECONDS
 
