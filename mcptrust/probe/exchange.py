@@ -81,7 +81,7 @@ class Exchange:
 
     @property
     def is_conclusive(self) -> bool:
-        """Whether the server accepted or refused the request, rather than failing, throttling it or asking for a login."""
+        """Whether the server accepted or refused the request, and did not fail, throttle it or ask for a login."""
         return self.status is not None and self.status < 500 and self.status not in (401, 429)
 
     @property

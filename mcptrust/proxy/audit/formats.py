@@ -75,13 +75,20 @@ def duration(period: timedelta) -> str:
 
 
 def _as_object(stored: StoredEvent) -> dict[str, Json]:
+    event = stored.event
     return {
         "id": stored.id,
         "time": stored.time.isoformat(timespec="milliseconds"),
         "project": stored.project,
         "mode": "enforce" if stored.enforcing else "monitor",
         "verdict": stored.verdict,
-        **asdict(stored.event),
+        "kind": event.kind,
+        "server": event.server,
+        "subject": event.subject,
+        "name": event.name,
+        "reasons": [asdict(reason) for reason in event.reasons],
+        "detail": event.detail,
+        "outcome": event.outcome,
         "milliseconds": stored.milliseconds and round(stored.milliseconds, 2),
         "explanation": stored.explanation,
     }
