@@ -115,7 +115,7 @@ def _in_repository(
 def _followed(files: FileSource, inventory: Inventory, is_home: bool = False) -> Inventory:
     for path in inventory.other_paths:
         if path.endswith("crushrc") and posixpath.basename(path) in ("crushrc", ".crushrc"):
-            from mcptrust.inputs.launch.crushrc import read_crushrc
+            from mcptrust.inputs.crushrc import read_crushrc
 
             inventory = _joined(inventory, read_crushrc(files, path))
     if not any(target.all_commands or target.files for target in inventory.targets):

@@ -1,6 +1,6 @@
 """Commands and scripts: how they are parsed, what they fetch, and what they do. Nothing here runs or reads a file.
 
-`shell.py` walks shell text with the grammars in `bash.py` and `windows.py`, `unwrap.py` finds the package behind a
+`walk.py` walks shell text with the grammars in `bash.py` and `windows.py`, `unwrap.py` finds the package behind a
 command's wrappers, and `trace/` follows values to the hostile acts that the checks report.
 """
 

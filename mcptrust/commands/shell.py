@@ -1,8 +1,8 @@
-"""Walking shell text in the order in which it would run. Nothing is run, and no text is refused."""
+"""What a walk over shell text keeps as it goes through the commands in order. Nothing is run."""
 
 from collections.abc import Callable, Sequence
 
-from mcptrust.commands.words import Dialect, Word
+from mcptrust.commands.words import Word
 
 SPLIT = "\x1f"
 """Stands in a value where it falls apart into words, as between the items of an array."""
@@ -43,16 +43,6 @@ class Shell:
 
     def write_file(self, path: Word, content: Word) -> None:
         return
-
-    def walk(self, pieces: Sequence[Word], dialect: Dialect = Dialect.POSIX, stdin: Word | None = None) -> str | None:
-        """Shell text, given as the pieces that make it up. Each word takes its place from the piece that it is in."""
-        if dialect is Dialect.POSIX:
-            from mcptrust.commands.bash import BashScript
-
-            return BashScript(self, pieces).walk(stdin)
-        from mcptrust.commands.windows import WindowsScript
-
-        return WindowsScript(self, pieces, dialect).walk(stdin)
 
     def allow(self, size: int) -> None:
         """Add to the budget for a script of this size, so that the work stays in proportion to the input."""

@@ -8,6 +8,7 @@ from itertools import dropwhile
 from mcptrust.commands.launchers import Call, fetches, is_launcher, positionals, read_call, shell_text
 from mcptrust.commands.shell import Shell
 from mcptrust.commands.specs import read_spec
+from mcptrust.commands.walk import walk
 from mcptrust.commands.words import ASSIGNMENT, Dialect, Word, program
 from mcptrust.model.target import Command, Package
 from mcptrust.text.variables import VARIABLE, with_defaults
@@ -70,7 +71,7 @@ class Unwrapper:
         self._scripts.add((whole, dialect))
         shell = _Commands()
         shell.allow(len(whole.text))
-        shell.walk(pieces, dialect)
+        walk(shell, pieces, dialect)
         found = [(inside, self.command(words, depth + inside)) for words, inside in shell.found.items()]
         # Whatever comes before a script's last command prepares for it.
         ordered = [one for inside, one in reversed(found) if not inside] + [one for inside, one in found if inside]

@@ -106,7 +106,9 @@ class WindowsScript:
         if self._dialect is Dialect.POWERSHELL and "$(" in text:
             text = re.sub(
                 r"\$\(([^()]*+(?:\([^()$]*+\)[^()]*+)*+)\)",
-                lambda inner: self._shell.walk([self._word(inner[1], start)], self._dialect) or inner[0],
+                lambda inner: (
+                    WindowsScript(self._shell, [self._word(inner[1], start)], self._dialect).walk(None) or inner[0]
+                ),
                 text,
             )
         return _VARIABLE[self._dialect].sub(lambda name: self._shell.value_of(name[1].lower()) or name[0], text)

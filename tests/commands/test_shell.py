@@ -3,6 +3,7 @@
 import pytest
 
 from mcptrust.commands.shell import Shell
+from mcptrust.commands.walk import walk
 from mcptrust.commands.words import Dialect, Word, split_line
 
 
@@ -29,7 +30,7 @@ class Recorder(Shell):
 )
 def test_shell_text(dialect, text, expected):
     shell = Recorder()
-    shell.walk([Word(text)], dialect)
+    walk(shell, [Word(text)], dialect)
     assert shell.commands == expected
 
 

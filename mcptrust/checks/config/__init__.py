@@ -68,7 +68,8 @@ def _secrets_in_file(target: Target, file: TargetFile) -> Iterator[Finding]:
 @lru_cache(maxsize=1024)
 def _credentials(text: str) -> list[tuple[int, str, str]]:
     """The first few, each with its line's number and text. Many targets may share one file."""
-    hits = [hit for hit in find_shapes(text) if hit.kind != UNSURE][:_MAX_PER_FILE]
+    whole = (hit for hit in find_shapes(text) if not text.startswith(("...", "…"), hit.end))
+    hits = [hit for hit in whole if hit.kind != UNSURE][:_MAX_PER_FILE]
     lines = RedactedLines(text) if hits else RedactedLines("")
     numbered = ((text.count("\n", 0, hit.start) + 1, hit.kind) for hit in hits)
     return [(number, kind, (lines.line(number) or "").strip()) for number, kind in numbered]

@@ -13,6 +13,7 @@ from mcptrust.commands.trace.behaviour import Act, Behaviour, Level
 from mcptrust.commands.trace.machine import SHELLS, Started, language_of
 from mcptrust.commands.trace.programs import Programs
 from mcptrust.commands.trace.tables import may_matter, pattern
+from mcptrust.commands.walk import walk
 from mcptrust.commands.words import Dialect, Word
 
 __all__ = ["PARSED", "Act", "Behaviour", "Level", "Started", "Trace", "language_of", "trace_script", "trace_words"]
@@ -77,7 +78,7 @@ def trace_script(text: str, language: str) -> Trace:
     tracer = _Tracer()
     tracer.allow(len(text))
     if language in SHELLS:
-        tracer.walk([Word(text)], Dialect(language))
+        walk(tracer, [Word(text)], Dialect(language))
     elif language not in PARSED or may_matter(text):
         tracer.is_partial = language in PARSED and len(text) > MAX_CODE
         for piece in _around_sinks(text) if tracer.is_partial else [Word(text)]:
@@ -97,7 +98,7 @@ def trace_words(argv: tuple[str, ...]) -> Trace:
     tracer.run(words, None)
     # Some clients join the words and give them to a shell.
     if any(text in ("|", "&&", "||", ";") for text in argv):
-        tracer.walk([word.with_text(f"{word.text} ") for word in words])
+        walk(tracer, [word.with_text(f"{word.text} ") for word in words])
     return tracer.result()
 
 

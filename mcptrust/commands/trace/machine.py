@@ -8,6 +8,7 @@ from mcptrust.commands.shell import SPLIT, Shell
 from mcptrust.commands.trace.behaviour import Act, Behaviour, Level, download_level, harvesting, sending
 from mcptrust.commands.trace.tables import pattern, program_effects, rows_naming
 from mcptrust.commands.trace.values import TOKEN, UNKNOWN, Origin, Taint, Values, is_unknown
+from mcptrust.commands.walk import walk
 from mcptrust.commands.words import Dialect, Word, program
 
 MAX_DEPTH = 16
@@ -147,7 +148,7 @@ class Machine(Shell):
             return UNKNOWN
         credits.append(len(code.text))
         if language in SHELLS:
-            output = self.walk([code], Dialect(language), stdin)
+            output = walk(self, [code], Dialect(language), stdin)
         else:
             self.inline.append((language, code.text))
             output = self.walk_code(code, language, stdin)

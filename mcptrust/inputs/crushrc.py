@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mcptrust.commands.shell import Shell
+from mcptrust.commands.walk import walk
 from mcptrust.commands.words import Word
 from mcptrust.inputs.assembly import assemble
 from mcptrust.inputs.clients import client
@@ -52,7 +53,7 @@ def read_crushrc(files: FileSource, path: str) -> Inventory:
         return assemble([unreadable(UnreadableError(error.cause, path), error.cause)])
     servers = _Servers()
     servers.allow(len(text))
-    servers.walk([Word(text)])
+    walk(servers, [Word(text)])
     document = Document(path, text, {"mcp": servers.entries}, (), lambda at, _: Span(servers.lines.get(at[:2], 1)))
     script = TargetFile(path, FileRole.SCRIPT, automatic=True, language="posix")
     targets = [
