@@ -37,6 +37,12 @@ class Server:
     unread: list[str] = field(default_factory=list)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether nothing launches it, and nothing was found in it."""
+        target = self.target
+        return bool(target.id) and not (target.launch or target.listings or target.findings or self.added)
+
+    @property
     def traced(self) -> list[Item]:
         return [item for one in self.target.listings if one.kind is Coverage.SOURCE for item in one.items]
 
@@ -88,7 +94,9 @@ class Declarations:
         owners = {one for one in servers if any(server.traced or server.added for server in servers[one])}
         new = [made[one] for one in made if parts[one] is one and (one in owners or self._is_unread(one, owners))]
         self.files += [server.target.path for server in new]
-        return [self._finished(server) for server in (*traced, *new)]
+        libraries = {one for owner in owners for one in self._workspace.needs(owner)}
+        empty = {server for one in libraries for server in known.get(one, ()) if server.is_empty}
+        return [self._finished(server) for server in (*traced, *new) if server not in empty]
 
     def _is_unread(self, package: Package, owners: Set[Package]) -> bool:
         """Whether a package without tools is a server, and not a library or a front end of one that has them."""

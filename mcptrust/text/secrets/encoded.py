@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
-from mcptrust.model.location import Json
 from mcptrust.text.secrets.values import SECRET_KEYS, SURE, UNSURE, Hit, key_kind
 
 # These are the ways in which `{"`, `{ `, `{` and a line end, `[{` and `["` start in Base64.
@@ -18,7 +17,7 @@ _ENCODED_PUNCTUATION = re.compile(r"%(?:25)?(?:2[02]|3[AaDd])")
 _MOST_PATH_STEPS = 8
 
 
-def find_in_base64(text: str, kinds_in: Callable[[Json], list[str]]) -> Iterator[Hit]:
+def find_in_base64(text: str, find: Callable[[str], list[Hit]]) -> Iterator[Hit]:
     """Each run of Base64 that is JSON with a secret in it. All of the run is hidden, since any part can be decoded."""
     for match in _BASE64_JSON.finditer(text):
         run = match[0]
@@ -27,17 +26,15 @@ def find_in_base64(text: str, kinds_in: Callable[[Json], list[str]]) -> Iterator
             if (value := _decoded(run)) is not None or "/" not in run:
                 break
             run = run.rpartition("/")[0]
-        if value is not None and (kinds := kinds_in(value)):
-            kind = UNSURE if set(kinds) == {UNSURE} else SURE
+        if value is not None and (hits := find(value)):
+            kind = UNSURE if all(hit.kind == UNSURE for hit in hits) else SURE
             yield Hit(match.start(), match.start() + len(run), kind, "config", is_recent=True)
 
 
-def _decoded(run: str) -> Json:
+def _decoded(run: str) -> str | None:
     try:
-        text = base64.urlsafe_b64decode(unquote(run) + "==").decode()
-        # No config nests this deeply, and walking one that did could exhaust the stack.
-        return json.loads(text) if text.count("{") + text.count("[") <= 100 else None
-    except ValueError:
+        return json.dumps(json.loads(base64.urlsafe_b64decode(unquote(run) + "==")))
+    except (ValueError, RecursionError):
         return None
 
 

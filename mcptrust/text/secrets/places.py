@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from mcptrust import data
-from mcptrust.model.location import Json
 from mcptrust.text.secrets.encoded import find_in_base64, find_percent_encoded
 from mcptrust.text.secrets.options import find_in_command_line
 from mcptrust.text.secrets.shapes import find_shapes, masked
@@ -75,7 +74,7 @@ def find_in_text(text: str, key: str = "", *, value_from: int | None = None, for
     the string is only searched for keys of its own. With `former`, only what release 1.0.0 found.
     """
     decoders: list[Callable[[str], Iterable[Hit]]] = [
-        lambda rest: find_in_base64(rest, _kinds_in),
+        lambda rest: find_in_base64(rest, lambda plain: _search(plain, "", None, former, [])),
         lambda rest: find_percent_encoded(rest, lambda plain: _search(plain, "", None, former, decoders[:1])),
     ]
     return _search(text, key, value_from, former, decoders)
@@ -84,12 +83,6 @@ def find_in_text(text: str, key: str = "", *, value_from: int | None = None, for
 def without_references(text: str) -> str:
     """The text with its variables and placeholders masked."""
     return _REFERENCE.sub(lambda match: MASK * len(match[0]), text)
-
-
-def _kinds_in(value: Json) -> list[str]:
-    from mcptrust.text.secrets.entries import find_in_entry
-
-    return [secret.kind for secret in find_in_entry(value)]
 
 
 def _search(
