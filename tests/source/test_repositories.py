@@ -116,6 +116,12 @@ def test_clients_and_mere_mentions_are_no_servers(tmp_path):
     assert ids(inventory(tmp_path, files)) == []
 
 
+def test_a_renamed_server_class_counts_unless_a_client_only_names_it():
+    head = b"from mcp.server.fastmcp import FastMCP as Old\n"
+    assert layout.creates_server("a.py", head + b"app = Old('a')\nClient(app)")
+    assert not layout.creates_server("a.py", head + b"def connect(to: Old): return Client(to)")
+
+
 def test_this_project_is_quiet():
     report = scan_json(PROJECT, "mcptrust", "--policy", "default")
     assert (report["passed"], report["findings"]) == (True, [])
