@@ -61,7 +61,7 @@ def find_packages(paths: Iterable[str], read: Callable[[str], bytes]) -> list[Pa
     manifests, suffixes = _languages("manifests"), _languages("suffixes")
     for path in sorted(paths):
         folder, _, name = path.rpartition("/")
-        suffix = name[name.rfind(".") :]
+        suffix = name[name.rfind(".") :].lower()
         if language := manifests.get(name) or manifests.get(suffix):
             packages.setdefault((folder, language), Package(folder, language)).manifests.append(path)
         elif language := suffixes.get(suffix):
@@ -94,7 +94,7 @@ def _is_built(path: str, package: Package) -> bool:
 
 
 def package_holding(path: str, packages: Sequence[Package]) -> Package | None:
-    language = _languages("suffixes").get(path[path.rfind(".") :])
+    language = _languages("suffixes").get(path[path.rfind(".") :].lower())
     folders = ancestors(path)
     holders = (package for package in packages if package.language == language and package.folder in folders)
     return max(holders, key=lambda package: len(package.folder), default=None)

@@ -208,6 +208,10 @@ def test_a_file_as_windows_saves_it(tmp_path, encoding):
     assert items(target(tmp_path, files))["track_parcel"].description == "Tracks a parcel, café style."
 
 
+def test_a_suffix_in_capitals(tmp_path):
+    assert list(items(target(tmp_path, MANIFESTS["cs"] | {"Tools.CS": FORMS["cs options"]}))) == ["track_parcel"]
+
+
 def test_a_secret_in_a_description_is_hidden(tmp_path):
     tool = items(target(tmp_path, package("java builder", f"Use {fake_token()}")))["track_parcel"]
     assert tool.description == "Use <redacted:github-token>"

@@ -113,6 +113,7 @@ PLACES = [
     {"command": "openssl", "args": ["enc", "-passin", "pass:§"]},
     npx("-u", "admin", "-p", "§"),
     npx("-u", "admin:§"),
+    {"env": {"CURL_OPTIONS": "-u admin:§"}},
     {"url": "https://example.com/mcp?config=%7B%22apiKey%22%3A%22§%22%7D"},
     {"url": "https://example.com/mcp?next=%2Fa%3Fx%3D1%26password%3D§%26y%3D2"},
 ]

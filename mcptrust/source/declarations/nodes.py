@@ -39,7 +39,7 @@ def _language(suffix: str) -> tree_sitter.Language:
 
 def parse(code: Code) -> "Node":
     """The file's tree. What the grammar does not understand stays in it, and is searched like the rest."""
-    suffix = code.path[code.path.rfind(".") :]
+    suffix = code.path[code.path.rfind(".") :].lower()
     return Node(code, tree_sitter.Parser(_language(suffix)).parse(code.data).root_node, None)
 
 

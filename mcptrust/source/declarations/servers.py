@@ -195,7 +195,7 @@ class Declarations:
 
 
 def _has_grammar(path: str) -> bool:
-    return path[path.rfind(".") :] in settings()["grammars"]
+    return path[path.rfind(".") :].lower() in settings()["grammars"]
 
 
 def _about(found: Sequence[Item]) -> Item | None:

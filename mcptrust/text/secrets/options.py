@@ -26,7 +26,7 @@ def program_name(word: str) -> str:
 
 def find_in_command_line(text: str) -> list[Hit]:
     """The passwords in a line of shell, and in the quoted lines within it. References must already be masked."""
-    if " -" not in text:
+    if " -" not in text and not (text.startswith("-") and " " in text):
         return []
     commands: list[list[re.Match[str]]] = [[]]
     for word in _SHELL_WORD.finditer(text):
