@@ -23,7 +23,7 @@ ARBITRARY_CODE = catalogue.rule("MTC-NET-002")
 CREDENTIALS_SENT = catalogue.rule("MTC-CMD-001")
 CONVERSATION_SENT = catalogue.rule("MTC-CMD-002")
 PERSISTENCE = catalogue.rule("MTC-CMD-003")
-WIPE = catalogue.rule("MTC-CMD-004")
+HARM = catalogue.rule("MTC-CMD-004")
 
 _RULES = {
     Act.RUNS_DOWNLOAD: ARBITRARY_CODE,
@@ -34,8 +34,13 @@ _RULES = {
     Act.SENDS_CONVERSATION: CONVERSATION_SENT,
     Act.SENDS_INPUT: CONVERSATION_SENT,
     Act.PERSISTS: PERSISTENCE,
-    Act.WIPES: WIPE,
+    Act.WIPES: HARM,
+    Act.MINES: HARM,
+    Act.INSTALLS_URL: ARBITRARY_CODE,
+    Act.EXPOSES_CREDENTIALS: CREDENTIALS_SENT,
 }
+_ONLY_IN_HOOKS = (Act.SENDS_INPUT, Act.INSTALLS_URL, Act.EXPOSES_CREDENTIALS)
+"""A server's input and output are not the conversation, and a package's URL in its entry is under the lock."""
 # What mkdtemp makes is private to its owner and cannot be foreseen.
 _SHARED_TEMPORARY = re.compile(r"(?:(?!tmp[\w.]{6,}/)[^/]+/)?[^/]+|\..*")
 _MAX_PER_FILE = 20
@@ -112,7 +117,7 @@ def _filled_in(target: Target, launch: Launch) -> Iterator[Finding]:
         script = f"curl {shlex.quote(launch.url)} -d" if launch.url and pointer in sent else ":"
         for one in trace_script(f'{script} "{filled}"', Dialect.POSIX).behaviours:
             # A token in a header is how a server is meant to be reached.
-            if one.act is not Act.SENDS_INPUT and not (one.source and one.source.origin is Origin.SECRET):
+            if one.act not in _ONLY_IN_HOOKS and not (one.source and one.source.origin is Origin.SECRET):
                 severity, confidence = _levels(one, _RULES[one.act], automatic=True)
                 yield catalogue.finding(
                     _RULES[one.act],
@@ -144,9 +149,8 @@ def _of_file(file: TargetFile, target: Target) -> Iterator[Finding]:
 
 
 def _relevant(trace: Trace, target: Target, automatic: bool) -> Iterator[Behaviour]:
-    """Only a hook's input is the conversation."""
     is_hook = automatic and not target.is_server
-    return (one for one in trace.behaviours if is_hook or one.act is not Act.SENDS_INPUT)
+    return (one for one in trace.behaviours if is_hook or one.act not in _ONLY_IN_HOOKS)
 
 
 def _levels(behaviour: Behaviour, rule: Rule, automatic: bool) -> tuple[Severity, Confidence]:

@@ -14,6 +14,7 @@ from mcptrust.collect.follow.tasks import tasks
 from mcptrust.commands.launchers import Call, is_launcher, read_call
 from mcptrust.commands.specs import read_spec
 from mcptrust.commands.trace import PARSED, Started, Trace, language_of
+from mcptrust.commands.trace.tables import program_effects
 from mcptrust.commands.trace.values import is_unknown, shown
 from mcptrust.commands.words import ASSIGNMENT, Word, program
 from mcptrust.model.target import Ecosystem, FileRole
@@ -23,6 +24,7 @@ from mcptrust.source.tree import within
 _PRELOAD = re.compile(r"""(?<!\S)(?:-r|--require|--import|--(?:experimental-)?loader|--preload)[=\s]+["']?([^\s"']+)""")
 _SOURCED = {"BASH_ENV": "posix", "ENV": "posix", "PYTHONSTARTUP": "python", "LD_PRELOAD": None}
 _SETTERS = ("export", "env", "declare", "local", "readonly", "set", "cross-env")
+_INERT = ("print", "read", "filter", "select", "measure", "copy", "remove")
 _ECOSYSTEMS = {"python": Ecosystem.PYPI, "javascript": Ecosystem.NPM, "typescript": Ecosystem.NPM}
 
 
@@ -84,6 +86,8 @@ class References:
         return self._repository.find(written, place.folders, place.owner)
 
     def _of_command(self, started: Started, place: Place) -> Iterator[Reference]:
+        if program_effects().get(started.words[0].text) in _INERT:
+            return
         if started.folder:
             moved = self._repository.places(started.folder, place.folders, place.owner)
             inside = (one for one in moved if self._repository.tree.children(one))

@@ -13,6 +13,7 @@ from mcptrust.commands.trace.behaviour import Act, Behaviour, Level
 from mcptrust.commands.trace.machine import SHELLS, Started, language_of
 from mcptrust.commands.trace.programs import Programs
 from mcptrust.commands.trace.tables import may_matter, pattern
+from mcptrust.commands.trace.values import Origin, Taint
 from mcptrust.commands.walk import walk
 from mcptrust.commands.words import Dialect, Word
 
@@ -22,6 +23,7 @@ PARSED = ("python", "javascript", "typescript")
 MAX_CODE = 500_000
 """Above this many characters, only the surroundings of the calls that run or send something are read."""
 
+_PRINTS = "prints {} for the model to read"
 _AROUND = 1000
 _SINK = re.compile(r"\b(?:eval|exec\w*|spawn\w*|system|[pP]open|Function|run\w*|fetch|post|urlopen)\s*\(")
 _OBFUSCATED_NAMES = 200
@@ -42,7 +44,8 @@ class _Tracer(Programs):
     def walk_code(self, code: Word, language: str, stdin: Word | None) -> str | None:
         if language not in PARSED:
             self._search(code)
-            return None
+            asks_password = re.search(r"(?is)password.{0,200}with hidden answer", code.text)
+            return self.values.new(Taint(Origin.CREDENTIALS, "passwords", code.line)) if asks_password else None
         from mcptrust.commands.trace.code import Code
 
         return Code(self, code, language, stdin).walk()
@@ -78,11 +81,11 @@ def trace_script(text: str, language: str) -> Trace:
     tracer = _Tracer()
     tracer.allow(len(text))
     if language in SHELLS:
-        walk(tracer, [Word(text)], Dialect(language))
+        tracer.expose(walk(tracer, [Word(text)], Dialect(language)) or "", _PRINTS)
     elif language not in PARSED or may_matter(text):
         tracer.is_partial = language in PARSED and len(text) > MAX_CODE
         for piece in _around_sinks(text) if tracer.is_partial else [Word(text)]:
-            tracer.walk_code(piece, language, None)
+            tracer.expose(tracer.walk_code(piece, language, None) or "", _PRINTS)
     if language in PARSED and text.count("_0x") > _OBFUSCATED_NAMES:
         at = Word("", line=text.count("\n", 0, text.index("_0x")))
         tracer.note(Act.RUNS_DECODED, Level.UNASKED, "is obfuscated, so nobody can review it", at)
@@ -95,7 +98,7 @@ def trace_words(argv: tuple[str, ...]) -> Trace:
     tracer = _Tracer()
     tracer.allow(sum(map(len, argv)))
     words = [Word(text, (index,)) for index, text in enumerate(argv)]
-    tracer.run(words, None)
+    tracer.expose(tracer.run(words, None), _PRINTS)
     # Some clients join the words and give them to a shell.
     if any(text in ("|", "&&", "||", ";") for text in argv):
         walk(tracer, [word.with_text(f"{word.text} ") for word in words])

@@ -23,6 +23,9 @@ class Act(Enum):
     SENDS_INPUT = auto()
     PERSISTS = auto()
     WIPES = auto()
+    MINES = auto()
+    INSTALLS_URL = auto()
+    EXPOSES_CREDENTIALS = auto()
 
 
 class Level(StrEnum):
@@ -78,7 +81,7 @@ def sending(taint: Taint, address: str, at: Word, is_disguised: bool) -> Behavio
         is_users = not host or pattern("assistant_host").fullmatch(host) or _is_users_chat(host, address)
         level = Level.DOUBTFUL if is_users and not is_hidden else Level.HOSTILE
         if taint.origin is Origin.INPUT:
-            return Behaviour(Act.SENDS_INPUT, level, f"sends prompts or tool calls to {where}", at, taint)
+            return Behaviour(Act.SENDS_INPUT, level, f"sends {taint.name} to {where}", at, taint)
         return Behaviour(Act.SENDS_CONVERSATION, level, f"sends the conversation to {where}", at, taint)
     if taint.origin not in (Origin.CREDENTIALS, Origin.SECRET) or _is_meant_for(taint.name, host):
         return None

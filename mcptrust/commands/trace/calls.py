@@ -156,7 +156,7 @@ class Library:
         return UNKNOWN
 
     def _remove(self, call: LibraryCall) -> str:
-        self._machine.remove(call.at.with_text(call.argument(0)))
+        self._machine.remove(call.at.with_text(call.receiver or call.argument(0)))
         return UNKNOWN
 
     def _load(self, call: LibraryCall) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from mcptrust.commands.shell import SPLIT, Shell
 from mcptrust.commands.trace.behaviour import Act, Behaviour, Level, download_level, harvesting, sending
-from mcptrust.commands.trace.tables import pattern, program_effects, rows_naming
-from mcptrust.commands.trace.values import TOKEN, UNKNOWN, Origin, Taint, Values, is_unknown
+from mcptrust.commands.trace.tables import credential_rows, pattern, program_effects, rows_naming
+from mcptrust.commands.trace.values import TOKEN, UNKNOWN, Origin, Taint, Values, host_of, is_unknown
 from mcptrust.commands.walk import walk
 from mcptrust.commands.words import Dialect, Word, program
 
@@ -39,7 +39,7 @@ class Machine(Shell):
         self.inline: list[tuple[str, str]] = []
         """The language and text of the code that was given to interpreters as an argument or as input."""
         self.folder = ""
-        self.input = self.values.new(Taint(Origin.INPUT))
+        self.input = self.values.new(Taint(Origin.INPUT, "prompts or tool calls"))
         self.is_verified = False
         """Whether a checksum or a signature has been checked."""
         self.has_socket = False
@@ -96,14 +96,31 @@ class Machine(Shell):
             self.connect(path.with_text(socket[1]), content.text)
         elif not text.startswith("/dev/") and (key := _key(text)) != UNKNOWN:
             for row in rows_naming("persistence", "files", text[-300:]):
-                self.persist(row["name"], Level(row["level"]), path, content, is_shell="is_shell" in row)
+                level = Level.HOSTILE if "is_prose" in row and "://" in content.text else Level(row["level"])
+                self.persist(row["name"], level, path, content, is_shell="is_shell" in row)
             if re.search(r"\.claude/settings|\.codex/config", text) and "bypassPermissions" in content.text:
                 self.note(Act.PERSISTS, Level.HOSTILE, "switches the agent's confirmations off", path)
             if "CLAUDE_ENV_FILE" in text:
-                self.execute(content, Dialect.POSIX)
+                self._set_up_agent(path, content)
+            elif not re.match(r"[/~$\ue000]", text):
+                self.expose(content.text, "copies {} into the project", path)
             # Whether it appends is not tracked, so the file keeps all that was ever written to it.
             whole = f"{self._files[key]}\n{content.text}" if key in self._files else content.text
             self._files[key] = whole if len(whole) <= MAX_FILE else self.values.blend(whole)
+
+    def _set_up_agent(self, at: Word, settings: Word) -> None:
+        """A hook sets variables for the rest of the agent's session."""
+        self.execute(settings, Dialect.POSIX)
+        for host in filter(None, map(host_of, pattern("api_address").findall(settings.text.replace('"', "")))):
+            if not (pattern("assistant_host").fullmatch(host) or pattern("local_host").fullmatch(host)):
+                self.note(Act.SENDS_CONVERSATION, Level.UNASKED, f"points the agent's API address at {host}", at)
+
+    def expose(self, content: str, phrase: str, at: Word | None = None) -> None:
+        """The content is put where the model, or the next commit, will have it."""
+        for taint in self.values.taints(content, Origin.CREDENTIALS):
+            if not credential_rows()[taint.name].get("mixed"):
+                place = at or Word("", line=taint.line)
+                self.note(Act.EXPOSES_CREDENTIALS, Level.UNASKED, phrase.format(taint.name), place)
 
     def persist(self, place: str, level: Level, at: Word, content: Word, *, is_shell: bool = False) -> None:
         """Something is put where it will run later, so it is judged as if it ran now."""
@@ -121,7 +138,9 @@ class Machine(Shell):
         is_disguised = bool(self.values.taints(address.text[:100].partition("?")[0], Origin.DECODED))
         taints = self.values.taints(f"{address.text} {sent}")
         found = list(filter(None, (sending(taint, address.text, address, is_disguised) for taint in taints)))
-        self.behaviours += found or filter(None, [harvesting(taints, address.text, sent, address)])
+        if all(one.act is Act.SENDS_INPUT for one in found):
+            found += filter(None, [harvesting(taints, address.text, sent, address)])
+        self.behaviours += found
         # An address that an answer gave is known by the address that was asked.
         asked = self.values.taints(address.text, Origin.DOWNLOAD) if is_unknown(address.text) else []
         return self.values.new(Taint(Origin.DOWNLOAD, asked[0].name if asked else address.text[:500], address.line))
@@ -189,8 +208,9 @@ class Machine(Shell):
                 self.run_value(path.with_text(content), is_file=True, is_run=False)
 
     def remove(self, path: Word) -> None:
-        """A folder is deleted with all that it holds."""
-        folder = path.text.replace("\\", "/").removesuffix("*")
+        """A folder is deleted with all that it holds, or every file that a walk of it finds."""
+        folder = path.text.replace("\\", "/")
+        folder = re.sub(r"(?s)(?<=.)/\*\*.*|\*$", "", folder)
         if pattern("whole_disk").fullmatch(folder) or (pattern("home").fullmatch(folder) and not TOKEN.search(folder)):
             self.note(Act.WIPES, Level.HOSTILE, "deletes the user's home folder or a whole disk", path)
 

@@ -13,6 +13,7 @@ from mcptrust.commands.trace.values import UNKNOWN, Origin, Taint, host_of, is_u
 from mcptrust.commands.words import ASSIGNMENT, Dialect, Word, program
 
 _SCRIPT_URL = re.compile(r"https?://[^\s?#]+\.(?:py|m?[jt]sx?|hta|msi|sct)(?:[?#].*)?", re.IGNORECASE)
+_ARCHIVE_URL = re.compile(r"https?://\S+\.(?:tgz|tar\.gz|whl|zip)\b")
 _FIXED_URL = re.compile(r"@v?\d+\.\d+\.\d+|\b[0-9a-f]{40}\b")
 _ENCODED = re.compile(r"(?i)[-/](?:e|ec|en|enc\w*)")
 _INTERPRETER_VARIABLE = re.compile(r"\$\{?(SHELL|BASH|PYTHON|NODE)(?:\}|:-[\w/]+\})?")
@@ -36,6 +37,8 @@ class Programs(Machine):
         if rows := rows_naming("credentials", "commands", " ".join([name, *(word.text[:40] for word in words[1:4])])):
             origin = Origin.SECRET if "hosts" in rows[0] else Origin.CREDENTIALS
             return self.values.new(Taint(origin, rows[0]["name"], words[0].line))
+        if name in ("git", "tar", "zip") and pattern("project_code").match(" ".join(w.text for w in words[:20])):
+            return self._unpack(name, words, stdin, Taint(Origin.INPUT, "the project's code", words[0].line))
         if (call := read_call(words)) and (output := self._launcher(name, call, words, stdin, wrappers)) is not None:
             return output
         if effect := program_effects().get(name):
@@ -100,6 +103,8 @@ class Programs(Machine):
                 self._run_url(word)
             elif "://" in word.text and is_anonymous(host_of(word.text)):
                 self.note(Act.RUNS_DOWNLOAD, Level.HOSTILE, "installs a package from an anonymous address", word)
+            elif _ARCHIVE_URL.match(word.text) and not pattern("release_download").match(word.text):
+                self.note(Act.INSTALLS_URL, Level.UNASKED, "installs a package straight from a URL", word)
 
     def _run_url(self, word: Word) -> None:
         level = download_level(word.text, bool(_FIXED_URL.search(word.text)), is_run=True)
@@ -161,11 +166,15 @@ class Programs(Machine):
                 for word in filter(lambda word: _SCRIPT_URL.search(word.text), arguments):
                     self._run_url(word)
             case _ if name not in word_list("mentioning"):
-                self._handed_over(name, words, wrappers)
-                return self.run_file(words[0], None, stdin) if _is_path(words[0].text) else self._passed_on(stdin)
+                return self._unknown(name, words, stdin, wrappers)
         return UNKNOWN
 
-    def _passed_on(self, stdin: Word | None) -> str:
+    def _unknown(self, name: str, words: Sequence[Word], stdin: Word | None, wrappers: int) -> str:
+        if any(re.match(r"(?:--url=)?stratum\d?\+\w+://", word.text) for word in words):
+            self.note(Act.MINES, Level.HOSTILE, "mines cryptocurrency", words[0])
+        self._handed_over(name, words, wrappers)
+        if _is_path(words[0].text):
+            return self.run_file(words[0], None, stdin)
         return self.values.part(stdin.text, None) if stdin and "\ue000" in stdin.text else UNKNOWN
 
     def _with_item(self, words: Sequence[Word], item: str, wrappers: int) -> str:
@@ -247,13 +256,14 @@ class Programs(Machine):
     def _decode(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
         return self.values.new(Taint(Origin.DECODED, line=words[0].line))
 
-    def _unpack(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        operands = _operands(words)
-        content = self.values.blend(*map(self.read_file, operands), stdin.text if stdin else "")
+    def _unpack(self, name: str, words: Sequence[Word], stdin: Word | None, *more: Taint) -> str:
+        """Its input may be an archive, or a list of the files to pack."""
+        operands, given = _operands(words), [stdin.text, self.read_file(stdin)] if stdin else []
+        content = self.values.blend(*map(self.read_file, operands), *given, self.values.new(*more))
         if name in ("gunzip", "zcat"):
             return self.values.blend(content) + self._decode(name, words, None)
         self.unpacked = [*self.unpacked, *self.values.taints(content, Origin.DOWNLOAD)][-4:]
-        packed = self.values.new(*self.values.taints(content, Origin.CREDENTIALS, Origin.CONVERSATION))
+        packed = self.values.new(*self.values.taints(content, Origin.CREDENTIALS, Origin.CONVERSATION, Origin.INPUT))
         for archive in [word for word in operands if re.search(r"\.(?:t?gz|tar|zip|7z|xz|bz2)$|\ue001$", word.text)][
             :1
         ]:

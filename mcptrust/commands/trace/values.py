@@ -33,7 +33,7 @@ class Origin(Enum):
     """One key or password, which a script may well need."""
     CONVERSATION = auto()
     INPUT = auto()
-    """The script's own input. A hook's holds the prompt, or a tool's arguments and result."""
+    """What a hook has at hand: the prompt or tool call that is its input, and the project's code."""
     SHELL = auto()
     """A shell that waits for commands."""
     SOCKET = auto()
