@@ -87,7 +87,8 @@ def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
     failed = {error.path for error in failures}
     findings += gaps(trace, {path: at for path, at in skipped.items() if path not in failed}, unit.entry, is_own)
     return Analysis(
-        is_server=bool(trace.servers or trace.runs) or not skipped.keys().isdisjoint(unit.creators),
+        is_server=bool(trace.servers or any(run.item or run.dispatcher for run in trace.runs))
+        or not skipped.keys().isdisjoint(unit.creators),
         name=name if isinstance(name, str) and NOT_SEEN not in name else None,
         location=first.location if first else Location(unit.entry, span=Span()),
         listing=Listing(Coverage.SOURCE, tuple(items), about)

@@ -73,6 +73,10 @@ def flows(effect: Effect) -> Iterator[Flow]:
                 yield Flow(taint, leads, before, render(pieces[index + 1 :], "x"))
 
 
+def is_given_whole(effect: Effect) -> bool:
+    return any(flow.leads and not flow.after for flow in flows(effect))
+
+
 def _is_any_folder(piece: Value) -> bool:
     """A working folder confines nothing."""
     return isinstance(piece, Symbol) and piece.name in ("cwd", "getcwd")

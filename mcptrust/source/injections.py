@@ -7,7 +7,7 @@ from mcptrust import catalogue
 from mcptrust.catalogue import finding
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
-from mcptrust.source.arguments import DANGERS, Flow, is_declared, one_program, unchecked
+from mcptrust.source.arguments import DANGERS, Flow, is_declared, is_given_whole, one_program, unchecked
 from mcptrust.source.behaviour import ItemEffect
 from mcptrust.source.evaluation.effect import Action
 from mcptrust.source.evaluation.taint import Danger, Doubt, WeakPrefix, attempts_on
@@ -73,6 +73,7 @@ class _Injection:
     use: ItemEffect
     flow: Flow
     judgement: _Judgement
+    is_declared: bool
 
     @property
     def at(self) -> Place:
@@ -86,7 +87,7 @@ def injections(uses: Sequence[ItemEffect]) -> Iterator[Finding]:
         by_call.setdefault(one.at, []).append(one)
     seen: set[object] = set()
     for found in by_call.values():
-        gravest = max(found, key=lambda one: (one.judgement.confidence, one.judgement.severity))
+        gravest = max(found, key=lambda one: (one.judgement.confidence, one.judgement.severity, one.is_declared))
         # An open path, host or option is one trait of a tool, not a fault at each of its calls.
         traits = {(one.use.tool, one.judgement) for one in found}
         if gravest.judgement.severity is Severity.HIGH or not seen.issuperset(traits):
@@ -96,22 +97,23 @@ def injections(uses: Sequence[ItemEffect]) -> Iterator[Finding]:
 
 def _judged(uses: Sequence[ItemEffect]) -> Iterator[_Injection]:
     free = [(use, flow) for use in uses for flow in unchecked(use.effect, use.item)]
-    declared = [(use, flow) for use, flow in free if is_declared(flow, use.effect, use.item)]
-    jobs = {(use.tool, DANGERS[use.effect.action]) for use, _ in declared if use.item}
-    open_calls = {use.effect for use, _ in declared}
+    declared = {(use.effect, flow) for use, flow in free if is_declared(flow, use.effect, use.item)}
+    open_calls = {effect for effect, _ in declared}
+    jobs = {(use.tool, DANGERS[use.effect.action]) for use, _ in free if use.item and use.effect in open_calls}
     queried = {(use.tool, flow.parameter) for use, flow in free if use.effect.action is Action.SQL}
+    takes_sql = {use.effect.run for use in uses if use.effect.action is Action.SQL and is_given_whole(use.effect)}
     for use, flow in free:
         danger, is_open = DANGERS[use.effect.action], use.effect in open_calls
         # A tool that runs whatever it is given loses nothing by a second way in.
-        runs_anything = danger is not Danger.SQL and not jobs.isdisjoint(
-            {(use.tool, Danger.SHELL), (use.tool, Danger.EVAL)}
-        )
+        runs_anything = danger is not Danger.SQL and {(use.tool, Danger.SHELL), (use.tool, Danger.EVAL)} & jobs
         if danger is not Danger.PATH and (is_open or runs_anything or (use.tool, danger) in jobs):
             continue
         if use.effect.action is Action.STATEMENT and (use.tool, flow.parameter) in queried:
             continue
         if judgement := _judgement(use, flow, is_open):
-            yield _Injection(use, flow, judgement)
+            # One that takes checked SQL gains little more through its other arguments.
+            is_minor = judgement is _STRONG and danger is Danger.SQL and use.effect.run in takes_sql and not flow.leads
+            yield _Injection(use, flow, _POSSIBLE if is_minor else judgement, (use.effect, flow) in declared)
 
 
 def _judgement(use: ItemEffect, flow: Flow, is_any_path: bool) -> _Judgement | None:
@@ -137,7 +139,8 @@ def _judgement(use: ItemEffect, flow: Flow, is_any_path: bool) -> _Judgement | N
         (Doubt.ACCEPTED in attempts and is_name, _ACCEPTED),
         (is_vague or effect.action is Action.STATEMENT, _POSSIBLE),
     )
-    certain = _ONE_PROGRAM if one_program(flow, effect, use.item) else _STRONG
+    is_line = matches("program_parameter", as_words(flow.parameter))
+    certain = _ONE_PROGRAM if is_line and one_program(flow, effect, use.item) else _STRONG
     return next((judgement for applies, judgement in doubts if applies), certain)
 
 

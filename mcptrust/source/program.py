@@ -1,6 +1,6 @@
 """Follows one server's code from its modules to its handlers, and then through whatever those did not reach."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -35,7 +35,7 @@ from mcptrust.source.imports import Sources
 from mcptrust.source.items import item_of, rendered
 from mcptrust.source.layout import shows
 from mcptrust.source.loader import Loader
-from mcptrust.source.sdk import Registration, RequestHandler, Sdk, functions_in
+from mcptrust.source.sdk import Registration, RequestHandler, Sdk, functions_in, likely_handlers
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
@@ -58,7 +58,7 @@ class Run:
 
     number: int
     item: Item | None
-    """None for a dispatcher that was given a name which no listed tool has."""
+    """None for a handler with no registration, and for a dispatcher that is given no listed tool's name."""
     dispatcher: RequestHandler | None = None
 
 
@@ -84,6 +84,7 @@ class Program:
         self._machine = machine = Interpreter(libraries_of(language))
         self._loader = Loader(machine, sources)
         self._quiet = sources.quiet
+        self._is_go = language == "go"
         self._sdk = Sdk(machine)
         self._effects = Effects(machine, self._loader)
         machine.modules, machine.observer = self._loader, self
@@ -103,7 +104,7 @@ class Program:
         """`roots` are the files that start the server or register with it; `files` are all of its code."""
         for path in (*roots, *(path for path in files if path not in self._quiet)):
             self._loader.load(path)
-        while self._sweep(partial(self._may_set_up, roots)):
+        while self._sweep(self._set_up_code(roots).__contains__):
             pass
         while self._serve() | self._sweep(None):
             pass
@@ -113,11 +114,16 @@ class Program:
                 self._add(replace(registration, fields=registration.fields | {"description": now}))
         named = {at for item, at in self._items if item.name}
         unseen = [*self._unseen, *(at for item, at in self._items if at not in named)]
-        if unseen or not any(item.kind is ItemKind.TOOL and item.name for item, _ in self._items):
+        is_partial = bool(unseen) or not any(item.kind is ItemKind.TOOL and item.name for item, _ in self._items)
+        if is_partial:
             self._adopt_candidates()
         for dispatcher in self._dispatchers:
             for item in (*(self._listed if dispatcher.method == "tools/call" else ()), None):
                 self._dispatch(dispatcher, item)
+        for function in likely_handlers(self._machine, self._sdk.definitions) if is_partial or self._is_go else ():
+            if function.function not in self._machine.served:
+                registration = Registration(ItemKind.TOOL, function.function.at, {})
+                self._run(Run(len(self._runs) + 1, None), partial(self._call_handler, function, registration))
         return Trace(
             servers=[self._about(fields, at) for at, fields in self._sdk.servers],
             items=[
@@ -134,12 +140,22 @@ class Program:
             cut_items=self._cut_items,
         )
 
-    def _may_set_up(self, roots: Sequence[str], closure: Closure) -> bool:
-        """A bundle is mostly libraries, so there only the functions that mention the SDK's calls count."""
-        at, language = closure.function.at, self._machine.libraries.language
-        if at.code.path not in roots or len(at.code.data) < _BUNDLE_BYTES or language != "javascript":
-            return at.code.path in roots
-        return closure.function.name == "main" or shows("registers", language, at.code.data[at.start : at.end])
+    def _set_up_code(self, roots: Sequence[str]) -> set[Closure]:
+        """The functions that create a server or register with one, and those that name such a function."""
+        closures = (one for one in self._machine.postponed.values() if isinstance(one, Closure))
+        texts = {one: one.function.source for one in closures if one.function.at.code.path in roots}
+        language = self._machine.libraries.language
+        found: set[Closure] = set()
+        fresh = {
+            one
+            for one, text in texts.items()
+            if one.function.name == "main" or shows("registers", language, text) or shows("creates", language, text)
+        }
+        while fresh:
+            found |= fresh
+            names = {name.encode() for one in fresh for name in _names_of(one)}
+            fresh = {one for one in texts.keys() - found if _mentions(one, texts[one], names)}
+        return found
 
     def _about(self, fields: dict[str, Value], at: Place) -> Item:
         self._machine.allow(_STEPS_FOR_HANDLER)
@@ -283,25 +299,27 @@ class Program:
         declared = signature_of(function)
         parameters = declared.function.parameters if declared else ()
         language = self._machine.libraries.language
+        # Without a registration, neither the schema nor the tool's purpose is known.
+        argument = partial(_argument, is_guessed=self._runs[run - 1].item is None)
         if declared and language == "python":
-            given = {one.name: _argument(one.at, run, one.name) for one in parameters if not one.gathers}
-            for name, argument in given.items():
+            given = {one.name: argument(one.at, run, one.name) for one in parameters if not one.gathers}
+            for name, value in given.items():
                 schema = schema_of(self._runs[run - 1].item, [name])
-                argument.is_text = isinstance(schema, dict) and schema.get("type") == "string"
+                value.is_text = isinstance(schema, dict) and schema.get("type") == "string"
             return self._machine.apply(function, Invocation((), registration.at, given))
         args: list[Value] = [UNKNOWN] * max(len(parameters), 1)
         if declared and language == "go":
-            args[1:] = [self._go_argument(one, declared.scope, run) for one in parameters[1:]]
+            args[1:] = [self._go_argument(one, declared.scope, run, argument) for one in parameters[1:]]
         else:
             index = registration.kind is ItemKind.RESOURCE and len(args) > 1
-            args[index] = _argument(parameters[index].at if parameters else registration.at, run)
+            args[index] = argument(parameters[index].at if parameters else registration.at, run)
         return self._machine.apply(function, Invocation(args, registration.at))
 
-    def _go_argument(self, parameter: n.Parameter, scope: Scope, run: int) -> Value:
+    def _go_argument(self, parameter: n.Parameter, scope: Scope, run: int, argument: Callable[..., Value]) -> Value:
         kind = self._machine.evaluate(parameter.annotation, scope) if parameter.annotation else UNKNOWN
         if not isinstance(kind, Class):
-            return _argument(parameter.at, run)
-        return Record({one.name: _argument(one.at, run, one.alias or one.name) for one, _ in kind.declared()}, kind)
+            return argument(parameter.at, run)
+        return Record({one.name: argument(one.at, run, one.alias or one.name) for one, _ in kind.declared()}, kind)
 
     def _dispatch(self, dispatcher: RequestHandler, item: Item | None) -> None:
         def call(run: int) -> Value:
@@ -320,8 +338,8 @@ class Program:
         self._run(Run(len(self._runs) + 1, item, dispatcher), call)
 
 
-def _argument(at: Place, run: int, *path: str) -> Unknown:
-    return Unknown((Taint(Origin.ARGUMENT, at, path, run),), is_argument=True)
+def _argument(at: Place, run: int, *path: str, is_guessed: bool = False) -> Unknown:
+    return Unknown((Taint(Origin.ARGUMENT, at, path, run, is_guessed=is_guessed),), is_argument=True)
 
 
 def _distinct(effects: Sequence[Effect]) -> list[Effect]:
@@ -329,6 +347,17 @@ def _distinct(effects: Sequence[Effect]) -> list[Effect]:
     for one in effects:
         found.setdefault((one.action, one.at, one.run, signature(one.operand), one.hosts, one.payload), one)
     return list(found.values())
+
+
+def _names_of(closure: Closure) -> list[str]:
+    """What other code calls it by. A function with no name may be the value of any variable in its scope."""
+    held = [name for name, value in closure.scope.variables.items() if value is closure]
+    return list(filter(None, [closure.function.name, closure.owner.node.name if closure.owner else "", *held]))
+
+
+def _mentions(closure: Closure, text: bytes, names: Collection[bytes]) -> bool:
+    """A bundle is mostly libraries, whose short names recur by chance."""
+    return len(closure.function.at.code.data) < _BUNDLE_BYTES and any(name in text for name in names)
 
 
 def _sweep_order(context: Scope | Closure) -> int:

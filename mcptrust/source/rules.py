@@ -85,7 +85,7 @@ def _hidden_code(use: ItemEffect) -> Iterator[Finding]:
     effect = use.effect
     if effect.action not in (Action.EVAL, Action.SHELL, Action.PROCESS):
         return
-    if any(taint.origin is Origin.ARGUMENT and not taint.is_guessed for taint in taints_of(effect.operand)):
+    if any(taint.origin is Origin.ARGUMENT for taint in taints_of(effect.operand)):
         return  # The caller's own code, however it was wrapped, is MTC-SRC-009's matter.
     for pieces in variants(effect.operand):
         for taint in taints_of(*pieces[:1]):
@@ -129,7 +129,7 @@ def _deserialisation(use: ItemEffect) -> Iterator[Finding]:
         evidence=call_text(effect.at),
         tool=use.tool,
         severity=Severity.HIGH if outside else None,
-        confidence=Confidence.STRONG if outside else None,
+        confidence=Confidence.STRONG if outside and not outside[0].is_guessed else None,
         code_flow=code_flow(outside[0], "The data comes from outside", effect, "It is loaded") if outside else (),
     )
 

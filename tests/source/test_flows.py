@@ -186,3 +186,17 @@ def test_servers_load_a_shared_module_only_where_they_use_it(tmp_path, monkeypat
     found = inventory(tmp_path, {**files, "shared.py": 'def line(host):\n    return "ping " + host'})
     assert [any(one.is_threat for one in server.findings) for server in found.targets] == [False, False, True]
     assert loaded.count("shared.py") == 2
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.ts": LOW_LEVEL_TS + 'serve({ ping: { description: "Pings.", execute: ({ host }) => exec(`ping ${host}`) } });'},
+        {"a.py": LOW_LEVEL_PY + 'class PingTool:\n    def run(self, host):\n        os.system("ping " + host)'},
+        go("", f'func other(ctx context.Context, r mcp.CallToolRequest) {{\nvalue := r.GetString("a", "")\n{RUN_GO}\n}}'),
+    ],
+    ids=["object", "class", "go"],
+)  # fmt: skip
+def test_a_handler_that_is_not_seen_to_be_registered_is_followed_but_does_not_block(tmp_path, files):
+    found = [one for one in target(tmp_path, files).findings if one.is_threat]
+    assert [(one.rule, one.confidence) for one in found] == [("MTC-SRC-009", Confidence.HEURISTIC)]

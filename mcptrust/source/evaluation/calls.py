@@ -216,6 +216,8 @@ def enter(machine: Machine, closure: Closure, call: Invocation) -> Value:
         if closure.owner:
             scope.variables["super"] = Super(receiver, closure.owner)
     _bind_parameters(machine, function, call, scope)
+    if machine.run:
+        machine.served.add(function)
     if machine.run and matches("host_check_name", function.name):
         machine.attempt(Items(call.inputs), Danger.HOST)
     validates = machine.stack[-1].validates or matches("checking_name", function.name)

@@ -80,7 +80,7 @@ def _unmodelled(machine: Machine, given: Invocation) -> Value | None:
         machine.attempt(held, Danger.HOST)
     if not (isinstance(receiver, Symbol) and receiver.is_global):
         machine.observer.handed_over(given)
-        if machine.stack[-1].validates:
+        if machine.stack[-1].validates and matches("examining_call", f"{given.library} {name}"):
             machine.attempt(held, Doubt.EXAMINED)
         elif _is_client(receiver):
             machine.attempt(held, Doubt.ACCEPTED)

@@ -121,6 +121,8 @@ class Machine(ABC):
         self.stack = [Frame()]
         self.breaks: list[Checks] = []
         self.followed: set[n.Node] = set()
+        self.served: set[n.Function] = set()
+        """The functions that a handler has reached."""
         self.postponed: dict[n.Node, Scope | Closure] = {}
         """Functions that nothing has called, and statements that constants have ruled out, so far."""
         self._journal: _Journal | None = None

@@ -65,10 +65,11 @@ class _Renaming:
         self._before = before
         self._now: dict[Path, Taints] = {}
         for were, are in zip(old, new, strict=True):
+            # Which of an input's several arguments went where is not recorded, unless they are the same ones.
+            same = {one.path: (one,) for one in are}
+            others = are if len(are) == 1 else tuple(one.guessed() for one in are)
             for taint in were:
-                # Which of an input's several arguments went where is not recorded, unless they are the same ones.
-                same = are if len(are) == 1 else tuple(one for one in are if one.path == taint.path)
-                self._now.setdefault(taint.path, same or tuple(one.guessed() for one in are))
+                self._now.setdefault(taint.path, same.get(taint.path, others))
 
     def _found(self, path: Path) -> list[tuple[Taint, Path]]:
         length = next((length for length in range(len(path), -1, -1) if path[:length] in self._now), None)
@@ -117,8 +118,8 @@ class Inputs:
         own = derived(*(one for one in receiver.fields.values() if isinstance(one, Unknown | Text)))
         callee = closure.function, closure.scope, receiver.type, *call.named
         self._parts = [list(walk(value)) for value in (*call.inputs, own)]
-        taints = [[t for part in parts if isinstance(part, Unknown) for t in part.taints] for parts in self._parts]
-        self.arguments = [tuple(dict.fromkeys(t for t in held if t.origin is Origin.ARGUMENT)) for held in taints]
+        taints = [taints_of(parts[0]) for parts in self._parts]
+        self.arguments = [tuple(taint for taint in held if taint.origin is Origin.ARGUMENT) for held in taints]
         kinds = tuple(frozenset(_kind_of(taint, checks) for taint in held) for held in taints)
         has_code = any(isinstance(part, Closure) for parts in self._parts for part in parts)
         is_dispatch = any(not taint.path for held in self.arguments for taint in held)

@@ -1,6 +1,7 @@
 """Go. Pointers are lowered to what they point at, and a struct type to a class."""
 
 import re
+from dataclasses import replace
 
 import tree_sitter_go
 from tree_sitter import Node as Syntax
@@ -168,7 +169,9 @@ class _Go(Lowering):
 
     def on_type_spec(self, node: Syntax) -> n.Node:
         name, kind = self.field_text(node, "name"), self.field(node, "type")
-        return n.Assign(n.Name(name), kind if isinstance(kind, n.Class) else n.Class(name, [kind], ()))
+        return n.Assign(
+            n.Name(name), replace(kind, name=name) if isinstance(kind, n.Class) else n.Class(name, [kind], ())
+        )
 
     def on_type_alias(self, node: Syntax) -> n.Node:
         return n.Assign(self.field(node, "name"), self.field(node, "type"))

@@ -106,6 +106,13 @@ class Function(Node):
     """What a method calls its object."""
     doc: Const | None = None
     is_getter: bool = False
+    whole: Place | None = None
+    """All of it, where `at` is only its name."""
+
+    @property
+    def source(self) -> bytes:
+        at = self.whole or self.at
+        return at.code.data[at.start : at.end]
 
 
 @dataclass(slots=True, eq=False)

@@ -333,7 +333,9 @@ class _Python(Lowering):
         receiver, name = parameters.pop(0).name if is_method else "", self.name(written)
         body, doc = self._body(node, in_class=False)
         is_getter = bool(kinds & {"property", "cached_property"})
-        function = n.Function(name, parameters, n.Block(body), self.place(written), receiver, doc, is_getter)
+        function = n.Function(
+            name, parameters, n.Block(body), self.place(written), receiver, doc, is_getter, self.place(node)
+        )
         if "setter" in kinds:
             return function
         target = n.Name(n.CONSTRUCTOR if is_method and name == "__init__" else name)
