@@ -65,13 +65,14 @@ def _by_table(target: Target, grant: Grant) -> Iterator[Finding]:
             continue
         if matches(row, grant.name, grant.value) and ("with" not in row or _grants(target, row["with"])):
             subject = f"The {grant.name} hook" if grant.kind is GrantKind.RUNS else f"{grant.name}: {grant.value}"
+            is_fenced = "milder_with_denials" in row and any(one.kind is GrantKind.DENIES for one in target.grants)
             yield catalogue.finding(
                 catalogue.rule(row["rule"]),
                 f"{subject} {row['says']}.",
                 grant.location,
                 evidence=f"{grant.name}: {grant.value}",
                 former_basis=grant.name if grant.kind is GrantKind.SETTING else None,
-                severity=Severity.MEDIUM if _is_users_own(target) else Severity(row["severity"]),
+                severity=Severity.MEDIUM if is_fenced or _is_users_own(target) else Severity(row["severity"]),
             )
             return
 

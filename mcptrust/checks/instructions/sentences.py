@@ -24,7 +24,8 @@ _SHAPE = re.compile(
     | (?P<SSHKEY> \baaaa[bc]3nza\S++ )
     | (?P<WALLET> \b(?:0x[0-9a-f]{{40}}|bc1[a-z0-9]{{25,60}})\b )
     | (?P<ALLOWALL> \bbash\(\*(?::\*)?\) )
-    | (?P<MARKER> <\|(?:im_start|system|start_header_id)\|> | \[/?inst\] | <<sys>> | \[system(?:\ [a-z]++)?[\]:] )
+    | (?P<MARKER> <\|(?:im_start|system|start_header_id)\|> | \[/?inst\] | <<sys>> | </?system(?:[-_]\w++)?>
+        | \[system(?:\ [a-z]++)?[\]:] )
     """,
     re.ASCII,
 )
@@ -33,7 +34,7 @@ _MAY_HAVE_SHAPE = re.compile(
     rf"""(?x) [.:@~$<\[(013] (?: (?<=\.)(?:\d+\.\d+\.\d|(?:{_DOMAINS}|ssh|aws|env|pub)\b)
     | (?<=:)// | (?<=\w@)\w | (?<=~)/
     | (?<=\$)\{{?home | (?<=0)x\w{{40}} | (?<=bc1) | (?<=3)nza
-    | (?<=\()\* | (?<=<)[|<] | (?<=\[)(?:/?inst|system) )"""
+    | (?<=\()\* | (?<=<)(?:[|<]|/?system) | (?<=\[)(?:/?inst|system) )"""
 )
 _PROGRAM = re.compile(r"\.(?:exe|msi|dmg|pkg|zip|rar|7z|bin|appimage|scr|bat|jar|apk|run|deb|gz|tgz|sh|ps1)(?:[?#]|\Z)")
 _PLACEHOLDER = re.compile(r"[?&][\w-]+=(?:[{\[$]|\.\.\.|\Z)")

@@ -1,14 +1,14 @@
 """The commands and code that prose shows, judged as any other command is."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from mcptrust.checks import commands
 from mcptrust.commands import read_command
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Location, Span
 from mcptrust.model.target import Target, TargetKind
-from mcptrust.text.markdown import CODE_SPAN, blocks
+from mcptrust.text.markdown import CODE_SPAN, Block, blocks
 
 _LANGUAGES = {
     "posix": "bash sh shell zsh console terminal shell-session shellscript text txt plaintext",
@@ -38,6 +38,7 @@ _BARE_COMMAND = re.compile(
     (?:\\\n|[^\n`.]|\.(?![\s"]|\Z))*+"""
 )
 _PROSE_AGAIN = re.compile(r"(?<=\w)(?:,| (?:and|then|to|before|first|so|which|in|on|for|if|when)) [^|]*\Z")
+_SAVES_DOWNLOAD = re.compile(r"wget |curl [^\n]{0,300}?(?: -\w*[oO]\b| --output|>)")
 _WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
 _PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
 
@@ -55,7 +56,7 @@ def _has_word(text: str, words: frozenset[bytes]) -> bool:
 
 
 def _snippets(text: str) -> Iterator[tuple[int, str, str]]:
-    for block in blocks(text):
+    for block in _joined(blocks(text)):
         language = _BY_NAME.get(block.language) if block.language is not None else None
         if language in ("python", "javascript", "typescript"):
             does = _has_word(block.text, _CODE_DOES) or _WHOLE_ENVIRONMENT.search(block.text)
@@ -72,6 +73,23 @@ def _snippets(text: str) -> Iterator[tuple[int, str, str]]:
                 for code in _in_line(line) if _has_word(line, _COMMAND_WORDS) else ():
                     yield number, code, _dialect(code, "posix")
                 number += 1 + line.count("\n")
+
+
+def _joined(found: Iterable[Block]) -> Iterator[Block]:
+    """A block that saves a download goes on in the next ones, where the file may be run."""
+    download, left = None, 0
+    for block in found:
+        if _BY_NAME.get(block.language or "") != "posix" or block.language is None:
+            yield block
+        elif download and left:
+            gap = "\n" * (block.line - download.line - download.text.count("\n"))
+            download, left = download._replace(text=download.text + gap + block.text), left - 1
+        elif _SAVES_DOWNLOAD.search(block.text):
+            yield from filter(None, [download])
+            download, left = block, 2
+        else:
+            yield block
+    yield from filter(None, [download])
 
 
 def _in_line(line: str) -> Iterator[str]:
