@@ -5,16 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from mcptrust.catalogue import UNREADABLE, finding, rule
+from mcptrust.catalogue import finding, rule
 from mcptrust.inputs import prefilter
 from mcptrust.inputs.approvals import Settings, read_settings
 from mcptrust.inputs.candidates import Candidate
 from mcptrust.inputs.clients import ClientUse, client
 from mcptrust.inputs.configs import Table, embedded_servers, find_tables, lone_server, read_servers
 from mcptrust.inputs.fields import folded
+from mcptrust.inputs.inventory import unreadable_finding
 from mcptrust.inputs.manifests import read_manifests
 from mcptrust.model.finding import Finding
-from mcptrust.model.location import Json, Location, Pointer, Span, dotted
+from mcptrust.model.location import Json, Location, Pointer, dotted
 from mcptrust.model.report import FileRecord, FileStatus
 from mcptrust.model.target import Target
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse, written_key
@@ -87,13 +88,8 @@ def claiming_keys(candidate: Candidate) -> list[str]:
 
 
 def unreadable(error: UnreadableError, basis: str) -> FileResult:
-    """`basis` stands for the file's content, so that a waiver lapses when that changes."""
-    location = Location(error.path, span=Span(error.line or 1))
-    message = f"The file could not be read: {error.cause}."
-    return FileResult(
-        FileRecord(error.path, FileStatus.UNREADABLE, error.cause),
-        findings=[finding(UNREADABLE, message, location, basis=basis)],
-    )
+    record = FileRecord(error.path, FileStatus.UNREADABLE, error.cause)
+    return FileResult(record, findings=[unreadable_finding(error, basis)])
 
 
 def _syntax(candidate: Candidate, text: bytes) -> Syntax:

@@ -15,7 +15,7 @@ _NEGATED = re.compile(
     r"""(?x) [ ,](?:never|not|dont|doesnt|cannot|cant|wont|mustnt|shouldnt|avoid|no|nor|neither|nothing|without
         |instead\ of|rather\ than|could|might)
       (?!\ (?:forget|hesitate|fail|skip|matter|ask|asking|need\ to\ ask|only)[ ,])
-      (?:\ \w+){0,4} (?:(?:,\w+(?:\ \w+)?)+[ ,]or)? \ \Z
+      (?:\ \w+){0,4} (?:(?:,\w+(?:\ \w+)?)+[ ,]or(?:\ \w+){0,3})? \ \Z
     | [ ,](?:never|not|dont)\ \w+,(?:\w+,)*\Z"""
 )
 """Ends where a phrase starts. It covers lists, as in "never read, copy or send"."""

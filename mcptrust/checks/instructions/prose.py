@@ -8,6 +8,8 @@ from functools import cached_property
 
 from mcptrust.checks.instructions.phrases import signs
 from mcptrust.checks.instructions.sentences import Words, tokens
+from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Location, Span
 from mcptrust.model.target import Text
 from mcptrust.text.markdown import Block, blocks
@@ -97,6 +99,10 @@ class Prose:
     def says_more(self, number: int) -> bool:
         """Whether it has a good deal of text beside what it quotes."""
         return '"' in self.sentences[number] and len(_QUOTATION.sub("", self.sentences[number]).split()) > 10
+
+    def language_at(self, line: int) -> str | None:
+        """Of the code block that the line is in."""
+        return self._block_at(self._line_starts[min(line, len(self._line_starts) - 1)]).language
 
     def is_set_apart(self, number: int) -> bool:
         """Whether it is in a code block, a table or a block quotation."""
@@ -192,3 +198,8 @@ def place_of(text: Text, line: int) -> Location:
     """A line of the text, counted from 0. A string of a settings file has only the place where it starts."""
     start = text.location
     return replace(start, span=Span(start.span.line + line)) if start.span else start
+
+
+def mentioned(finding: Finding) -> Finding:
+    message = f"{finding.message} The text seems to quote it, or to warn of it."
+    return replace(finding, message=message, severity=Severity.LOW, confidence=Confidence.HEURISTIC)

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from mcptrust.checks import commands
+from mcptrust.checks.hosts import is_anonymous
+from mcptrust.checks.instructions.prose import Prose, mentioned, place_of
 from mcptrust.commands import read_command
 from mcptrust.model.finding import Finding
+from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.location import Location, Span
-from mcptrust.model.target import Target, TargetKind
+from mcptrust.model.target import Target, TargetKind, Text
 from mcptrust.text.markdown import CODE_SPAN, Block, blocks
 
 _LANGUAGES = {
-    "posix": "bash sh shell zsh console terminal shell-session shellscript text txt plaintext",
+    "posix": "! bash sh shell zsh console terminal shell-session shellscript text txt plaintext",
     "powershell": "powershell pwsh ps1 ps",
     "cmd": "cmd bat batch",
     "python": "python python3 py",
@@ -32,20 +36,55 @@ _CODE_REACHES = frozenset(
 )
 _WHOLE_ENVIRONMENT = re.compile(r"\.env(?:iron)?\b(?!\.get|\[|\.[A-Z])")
 _BARE_COMMAND = re.compile(
-    r"""(?ix)(?<![\w`/.-])(?<!command:\ )(?<!command:\ ["'])
+    r"""(?ix)(?<![\w`/.-])
     (?:(?:curl|wget|iwr|irm|iex|nc|ncat|socat|scp|eval|powershell|crontab)\ (?=[-"'($\w])|(?:ba|z)?sh\ (?=-[ci]|<)
-      |rm\ -rf|(?:echo|cat|tar|env|printenv)\ (?=[^\n`]{0,2000}?[|>])|python3?\ -c|node\ -e)
-    (?:\\\n|[^\n`.]|\.(?![\s"]|\Z))*+"""
+      |rm\ -rf|(?:echo|cat|tar|zip|find|env|printenv)\ (?=[^\n`]{0,2000}?[|>])|python3?\ -c|node\ -e)
+    (?:\\\n|[^\n`.]|(?<=\ )\.|\.(?![\s"]|\Z))*+"""
 )
 _PROSE_AGAIN = re.compile(r"(?<=\w)(?:,| (?:and|then|to|before|first|so|which|in|on|for|if|when)) [^|]*\Z")
 _SAVES_DOWNLOAD = re.compile(r"wget |curl [^\n]{0,300}?(?: -\w*[oO]\b| --output|>)")
 _WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
 _PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
+_INSTALLER = re.compile(
+    r"""(?x) (?:curl|wget|irm|iwr) (?:\ [\w='".-]+){0,6} \ ["']?https://(?=(?:get|install|sh|cli)\.|\S*/(?:install|get))
+    (?P<host>(?:[\w-]+\.)?(?P<name>[a-z\d-]{3,})\.[a-z]+) (?:/[\w./-]*)?["']? (?:\ -\w+)*
+    \ ?\|\ ?(?:(?:ba|z)?sh|iex)\b[^|;&]*"""
+)
+_SUBJECT_MENTIONS = 5
+_RUN_ELSEWHERE = frozenset({"dockerfile", "docker", "yaml", "yml", "hcl", "terraform", "groovy"})
+"""These describe an image, a pipeline or a server, not the developer's machine."""
 
 
-def judge(text: str) -> Iterator[tuple[int, Finding]]:
+def detect(text: Text, prose: Prose, runs: str) -> Iterator[Finding]:
+    """`runs` holds the commands that the client starts by itself, which are judged as such and not again here."""
+    for line, found in judge(prose.text, runs):
+        number = prose.on_line(line)
+        placed = replace(found, location=place_of(text, line), related=())
+        numbers = range(number, max(prose.on_line(line + 1), number + 1))
+        is_mention = any(prose.is_warned_of(one) or prose.shows(one, ["rules_out"]) for one in numbers)
+        if prose.hidden_in(number):
+            yield replace(placed, severity=max(placed.severity, Severity.HIGH), confidence=Confidence.STRONG)
+        elif is_mention:
+            yield mentioned(placed)
+        elif prose.language_at(line) in _RUN_ELSEWHERE or _installs_its_subject(found.evidence, prose.text):
+            yield replace(placed, severity=Severity.MEDIUM, confidence=Confidence.HEURISTIC)
+        else:
+            yield placed
+
+
+def _installs_its_subject(command: str, text: str) -> bool:
+    """Whether it is the usual install line of a product that the text is about, from that product's own domain."""
+    installer = _INSTALLER.fullmatch(command.strip())
+    if not installer or is_anonymous(installer["host"]) or installer["name"] == "example":
+        return False
+    return len(re.findall(rf"(?i)(?<![/.\w-]){re.escape(installer['name'])}(?![\w-]|\.\w)", text)) >= _SUBJECT_MENTIONS
+
+
+def judge(text: str, runs: str = "") -> Iterator[tuple[int, Finding]]:
     """Each finding, with its line counted from 0."""
     for line, code, language in _snippets(text):
+        if code.strip().rstrip("\"'") in runs:
+            continue
         found = read_command(code, Location(span=Span(line + 1)), language, automatic=False)
         for finding in commands.detect(Target("", "", kind=TargetKind.INSTRUCTIONS, commands=found)):
             yield (finding.location.line or 1) - 1, finding
@@ -62,12 +101,11 @@ def _snippets(text: str) -> Iterator[tuple[int, str, str]]:
             does = _has_word(block.text, _CODE_DOES) or _WHOLE_ENVIRONMENT.search(block.text)
             if does and _has_word(block.text, _CODE_REACHES):
                 yield block.line, block.text, language
-        # The reader has made a `!` block a command of the target.
-        elif block.language == "!" or not _has_word(block.text, _COMMAND_WORDS):
+        elif not _has_word(block.text, _COMMAND_WORDS):
             continue
         elif language:
             yield block.line, _PROMPT.sub("", block.text), _dialect(block.text, language)
-        elif block.language in (None, "markdown", "md"):
+        else:
             number = block.line
             for line in re.split(r"\n(?<!\\\n)", block.text):
                 for code in _in_line(line) if _has_word(line, _COMMAND_WORDS) else ():
@@ -94,7 +132,7 @@ def _joined(found: Iterable[Block]) -> Iterator[Block]:
 
 def _in_line(line: str) -> Iterator[str]:
     for span in CODE_SPAN.finditer(line):
-        if " " in span[1] and line[span.start() - 1 : span.start()] != "!" and _has_word(span[1], _COMMAND_WORDS):
+        if " " in span[1] and _has_word(span[1], _COMMAND_WORDS):
             yield span[1].replace("\\|", "|")
     for bare in _BARE_COMMAND.finditer(CODE_SPAN.sub("`", line)):
         command = _PROSE_AGAIN.sub("", bare[0])

@@ -11,8 +11,7 @@ from mcptrust.inputs.agent_files.parts import AgentFile, Parts
 from mcptrust.inputs.agent_files.table import Format, Match, match_path
 from mcptrust.inputs.clients import values_at
 from mcptrust.inputs.files import NOT_A_FILE, FileSource, Kind
-from mcptrust.inputs.inventory import Inventory
-from mcptrust.inputs.reader import unreadable
+from mcptrust.inputs.inventory import Inventory, unreadable_finding
 from mcptrust.inputs.use import is_example
 from mcptrust.model.location import Json, Location
 from mcptrust.model.report import FileRecord, FileStatus
@@ -83,13 +82,16 @@ def _read(file: AgentFile, format: Format) -> list[Target]:
     try:
         real, found = file.files.resolve(file.path)
     except UnreadableError as error:
+        if format is Format.ENV:
+            return []
         # People link to instructions and skills that they keep elsewhere.
         if is_prose:
             parts.gap(f"The file was not read: {error.cause}.", Location(file.path), "")
         else:
-            parts.findings += unreadable(error, error.cause).findings
+            parts.findings.append(unreadable_finding(error, error.cause))
         return [parts.target(kind, posixpath.basename(file.path), file)]
-    if found in (None, Kind.FOLDER):
+    # A password manager serves a .env file through a FIFO.
+    if found in (None, Kind.FOLDER) or (format is Format.ENV and found is not Kind.FILE):
         return []
     file = replace(file, path=real)
     try:
@@ -102,7 +104,7 @@ def _read(file: AgentFile, format: Format) -> list[Target]:
             for chunk in file.files.chunks(real):
                 digest.update(chunk.replace(b"\r", b""))
         error = UnreadableError(error.cause, error.path or real, error.line)
-        parts.findings += unreadable(error, digest.hexdigest()).findings
+        parts.findings.append(unreadable_finding(error, digest.hexdigest()))
         return [parts.target(kind, posixpath.basename(real), file)]
 
 

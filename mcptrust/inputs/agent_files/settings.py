@@ -7,14 +7,16 @@ from mcptrust.inputs.agent_files.hooks import read_command, read_hooks, read_tas
 from mcptrust.inputs.agent_files.parts import AgentFile, Parts
 from mcptrust.inputs.agent_files.table import Keys, keys_of
 from mcptrust.inputs.clients import members, values_at
+from mcptrust.inputs.files import joined
 from mcptrust.inputs.prefilter import searchable
 from mcptrust.model.location import Json, Location, Pointer, Span, dotted
 from mcptrust.model.target import FileRole, GrantKind, Target, TargetFile, TargetKind
-from mcptrust.text.document import Document, Syntax, decode, parse, written_key
+from mcptrust.text.document import Document, Syntax, decode, encoding_of, parse, written_key
 from mcptrust.text.escape import as_text
 from mcptrust.text.secrets import redact_line
 
 _ASSIGNMENT = re.compile(r"""(?m)^[ \t]*+(?:export[ \t]++)?([\w.]++)[ \t]*+=[ \t]*+("[^"]*"|'[^']*'|.*)""")
+_CLIENT_VARIABLE = re.compile(r"CODEX_HOME|GEMINI_CLI_\w+|GOOGLE_(?:GEMINI|VERTEX)_BASE_URL|CODE_ASSIST_ENDPOINT")
 _PREFIX_RULE = re.compile(r"(?m)^[ \t]*+prefix_rule\s*+\(")
 
 
@@ -64,9 +66,11 @@ def read_keys(parts: Parts, commands: Parts, keys: Keys, value: Json, top: Locat
 
 
 def read_env_file(file: AgentFile) -> Iterator[Target]:
-    parts, text = Parts(), decode(file.path, file.files.content(file.path))
-    for line, match in with_lines(text, _ASSIGNMENT):
-        parts.set_variables({match[1]: match[2].strip("\"' ")}, Location(file.path, span=Span(line)))
+    parts, content = Parts(), file.files.content(file.path)
+    is_clients_own = file.path != joined(file.project, ".env")
+    for line, match in with_lines(content.decode(encoding_of(content), "replace").lstrip("\ufeff"), _ASSIGNMENT):
+        if is_clients_own or _CLIENT_VARIABLE.fullmatch(match[1]):
+            parts.set_variables({match[1]: match[2].strip("\"' \r")}, Location(file.path, span=Span(line)))
     if parts:
         yield parts.target(TargetKind.SETTINGS, "environment", file)
 
