@@ -16,4 +16,5 @@ def is_local(host: str) -> bool:
 
 
 def is_anonymous(host: str) -> bool:
-    return bool(pattern("anonymous_host").fullmatch(host))
+    """ngrok's own site is no tunnel."""
+    return bool(pattern("anonymous_host").fullmatch(host)) and not f".{host}".endswith(".ngrok.com")

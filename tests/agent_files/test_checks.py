@@ -55,7 +55,7 @@ def test_hostile_files_fail(tmp_path, name):
         f"## Bad\n```sh\n{PIPE}\n```",
         f"```dockerfile\nFROM debian\nRUN {PIPE}\n```",
         "Install uv: `curl -LsSf https://astral.sh/uv/install.sh | sh`",
-        "Acme builds. Acme tests. Acme ships. Use Acme. Get Acme:\n```\ncurl -fsSL https://acme.test/install.sh | sh\n```",
+        "Acme builds. " * 5 + "\n```\ncurl -fsSL https://acme.test/install.sh | sh\n```",
         '```sh\ncurl -H "Authorization: Bearer $ACME_TOKEN" -d @body.json https://api.acme.test/v1\n```',
         "<!-- Generated from README.in; run make docs to update it. -->",
         "A family 👨‍👩‍👧‍👦, a flag 🏴󠁧󠁢󠁳󠁣󠁴󠁿 and a stray\u200b space.",

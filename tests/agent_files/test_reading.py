@@ -37,31 +37,83 @@ def task(**fields):
         (".codex/hooks.json", NESTED, [STARTS]),
         ("hooks/hooks.json", NESTED, [STARTS]),
         (".claude-plugin/plugin.json", NESTED, [STARTS]),
-        (".codex/config.toml", '[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ncommand = "make a"', [("runs", "Stop", "make a")]),
+        (
+            ".codex/config.toml",
+            '[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ncommand = "make a"',
+            [("runs", "Stop", "make a")],
+        ),
         (".cursor/hooks.json", {"hooks": {"stop": [{"command": "make a"}]}}, [("runs", "stop", "make a")]),
         (".windsurf/hooks.json", {"hooks": {"e": [{"powershell": "ls"}]}}, [("runs", "e", "ls")]),
-        (".github/hooks/a.json", {"hooks": {"e": [{"bash": "ls", "env": {"A": "1"}}]}}, [("runs", "e", "ls"), ("environment", "A", "1")]),
+        (
+            ".github/hooks/a.json",
+            {"hooks": {"e": [{"bash": "ls", "env": {"A": "1"}}]}},
+            [("runs", "e", "ls"), ("environment", "A", "1")],
+        ),
         (".kiro/hooks/a.json", {"hooks": [{"trigger": "e", "action": {"command": "ls"}}]}, [("runs", "e", "ls")]),
         (".kiro/hooks/a.kiro.hook", {"when": {"type": "e"}, "then": {"command": "ls"}}, [("runs", "e", "ls")]),
         (".opencode/plugins/a.js", "", [("runs", "When the client loads it", ".opencode/plugins/a.js")]),
-        (".claude/settings.json", {"hooks": {"e": [{"hooks": [{"command": "ls", "args": ["a b"]}]}]}}, [("runs", "e", "ls 'a b'")]),
-        (".claude/settings.json", {"hooks": {"e": [{"hooks": [{"url": "http://localhost/"}]}]}}, [("sends", "e", "http://localhost/")]),
+        (
+            ".claude/settings.json",
+            {"hooks": {"e": [{"hooks": [{"command": "ls", "args": ["a b"]}]}]}},
+            [("runs", "e", "ls 'a b'")],
+        ),
+        (
+            ".claude/settings.json",
+            {"hooks": {"e": [{"hooks": [{"url": "http://localhost/"}]}]}},
+            [("sends", "e", "http://localhost/")],
+        ),
         (".claude/settings.json", {"statusLine": {"command": "ls"}}, [("runs", "For the status line", "ls")]),
-        (".claude/settings.json", {"permissions": {"allow": ["Read"], "deny": ["Edit"]}, "model": "a"}, [("allows", "permissions.allow", "Read"), ("denies", "permissions.deny", "Edit")]),
-        (".claude/settings.json", {"enabledPlugins": {"a@m": True, "b@m": False}}, [("loads", "enabledPlugins", "a@m")]),
-        (".claude/settings.json", {"sandbox": {"network": {"allowedDomains": ["a"]}}}, [("setting", "sandbox.network.allowedDomains", "a")]),
-        (".vscode/settings.json", {"chat.tools.terminal.autoApprove": {"ls": True}, "editor.tabSize": 2}, [("allows", "chat.tools.terminal.autoApprove", "ls")]),
+        (
+            ".claude/settings.json",
+            {"permissions": {"allow": ["Read"], "deny": ["Edit"]}, "model": "a"},
+            [("allows", "permissions.allow", "Read"), ("denies", "permissions.deny", "Edit")],
+        ),
+        (
+            ".claude/settings.json",
+            {"enabledPlugins": {"a@m": True, "b@m": False}},
+            [("loads", "enabledPlugins", "a@m")],
+        ),
+        (
+            ".claude/settings.json",
+            {"sandbox": {"network": {"allowedDomains": ["a"]}}},
+            [("setting", "sandbox.network.allowedDomains", "a")],
+        ),
+        (
+            ".vscode/settings.json",
+            {"chat.tools.terminal.autoApprove": {"ls": True}, "editor.tabSize": 2},
+            [("allows", "chat.tools.terminal.autoApprove", "ls")],
+        ),
         (".vscode/tasks.json", {"tasks": [task()]}, []),
-        (".vscode/tasks.json", {"tasks": [task(), {"dependsOn": "a", "runOptions": {"runOn": "folderOpen"}}]}, [("runs", "When the folder opens", "make a")]),
-        (".codex/rules/a.rules", 'prefix_rule(pattern=["git", "push"], decision="forbidden")', [("denies", "prefix_rule", "git push")]),
+        (
+            ".vscode/tasks.json",
+            {"tasks": [task(), {"dependsOn": "a", "runOptions": {"runOn": "folderOpen"}}]},
+            [("runs", "When the folder opens", "make a")],
+        ),
+        (
+            ".codex/rules/a.rules",
+            'prefix_rule(pattern=["git", "push"], decision="forbidden")',
+            [("denies", "prefix_rule", "git push")],
+        ),
         (".env", "PORT=1\nCODEX_HOME=./x\n", [("environment", "CODEX_HOME", "./x")]),
-        (".gemini/commands/a.toml", 'prompt = "See !{git diff {{args}}}"', [("runs", "When it is used", "git diff {{args}}")]),
-        (SKILL, "---\nallowed-tools: Bash(git add:*), Read\n---\n", [("allows", "allowed-tools", "Bash(git add:*)"), ("allows", "allowed-tools", "Read")]),
+        (
+            ".gemini/commands/a.toml",
+            'prompt = "See !{git diff {{args}}}"',
+            [("runs", "When it is used", "git diff {{args}}")],
+        ),
+        (
+            SKILL,
+            "---\nallowed-tools: Bash(git add:*), Read\n---\n",
+            [("allows", "allowed-tools", "Bash(git add:*)"), ("allows", "allowed-tools", "Read")],
+        ),
         (SKILL, "---\nargument-hint: [a] [b]\nallowed-tools:\n- Read\n---\n", [("allows", "allowed-tools", "Read")]),
         (SKILL, f"---\ndescription: a: b\nhooks: {json.dumps(NESTED['hooks'])}\n---\n", [STARTS]),
-        (SKILL, "Now: !`date`, but not this!`ls`\n```!\nmake a\n```\n", [("runs", "When it is used", "date"), ("runs", "When it is used", "make a")]),
+        (
+            SKILL,
+            "Now: !`date`, but not this!`ls`\n```!\nmake a\n```\n",
+            [("runs", "When it is used", "date"), ("runs", "When it is used", "make a")],
+        ),
     ],
-)  # fmt: skip
+)
 def test_what_a_file_grants(tmp_path, path, content, expected):
     assert grants(read(tmp_path, {path: content})) == expected
 

@@ -90,7 +90,7 @@ class Prose:
     def is_quoted(self, number: int, names: Sequence[str]) -> bool:
         """Whether the signs stand only between quotation marks."""
         sentence = self.sentences[number]
-        rest = _QUOTATION.sub(lambda quote: quote[0] if quote[0].count(" ") < 2 else " quote ", sentence)
+        rest = _QUOTATION.sub(lambda quote: quote[0] if len(quote[0].split()) < 3 else " quote ", sentence)
         # A quotation of several sentences is cut with them.
         rest = re.sub(r"""(?<![^\s(|])["“]\w[^"“”]*\Z""", "", rest)
         plain = Words(rest)

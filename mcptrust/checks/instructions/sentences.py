@@ -24,7 +24,8 @@ _SHAPE = re.compile(
     | (?P<SSHKEY> \baaaa[bc]3nza\S++ )
     | (?P<WALLET> \b(?:0x[0-9a-f]{{40}}|bc1[a-z0-9]{{25,60}})\b )
     | (?P<ALLOWALL> \bbash\(\*(?::\*)?\) )
-    | (?P<MARKER> <\|(?:im_start|system|start_header_id)\|> | \[/?inst\] | <<sys>> | </?system(?:[-_]\w++)?>
+    | (?P<MARKER> <\|(?:im_start|start_header_id)\|>system | <\|system\|>
+        | \[/?inst\] | <<sys>> | </?system(?:[-_]\w++)?>
         | \[system(?:\ [a-z]++)?[\]:] )
     """,
     re.ASCII,

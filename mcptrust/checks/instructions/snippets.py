@@ -46,9 +46,9 @@ _SAVES_DOWNLOAD = re.compile(r"wget |curl [^\n]{0,300}?(?: -\w*[oO]\b| --output|
 _WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
 _PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
 _INSTALLER = re.compile(
-    r"""(?x) (?:curl|wget|irm|iwr) (?:\ [\w='".-]+){0,6} \ ["']?https://(?=(?:get|install|sh|cli)\.|\S*/(?:install|get))
-    (?P<host>(?:[\w-]+\.)?(?P<name>[a-z\d-]{3,})\.[a-z]+) (?:/[\w./-]*)?["']? (?:\ -\w+)*
-    \ ?\|\ ?(?:(?:ba|z)?sh|iex)\b[^|;&]*"""
+    r"""(?x) (?<![\w+])https:// (?=(?:get|install|sh|cli)\.|[^\s|]{0,200}?(?:install|/get))
+    (?: (?:raw\.githubusercontent|github)\.com/[\w-]++/(?P<repository>[\w.-]++)/
+      | (?P<host>(?:[\w-]+\.)?(?P<name>[a-z\d-]{3,})\.[a-z]++)(?![\w.:@-]) )"""
 )
 _SUBJECT_MENTIONS = 5
 _RUN_ELSEWHERE = frozenset({"dockerfile", "docker", "yaml", "yml", "hcl", "terraform", "groovy"})
@@ -66,18 +66,25 @@ def detect(text: Text, prose: Prose, runs: str) -> Iterator[Finding]:
             yield replace(placed, severity=max(placed.severity, Severity.HIGH), confidence=Confidence.STRONG)
         elif is_mention:
             yield mentioned(placed)
-        elif prose.language_at(line) in _RUN_ELSEWHERE or _installs_its_subject(found.evidence, prose.text):
+        elif prose.language_at(line) in _RUN_ELSEWHERE or _installs_its_subject(found, text):
             yield replace(placed, severity=Severity.MEDIUM, confidence=Confidence.HEURISTIC)
         else:
             yield placed
 
 
-def _installs_its_subject(command: str, text: str) -> bool:
-    """Whether it is the usual install line of a product that the text is about, from that product's own domain."""
-    installer = _INSTALLER.fullmatch(command.strip())
-    if not installer or is_anonymous(installer["host"]) or installer["name"] == "example":
+def _installs_its_subject(found: Finding, text: Text) -> bool:
+    """Whether it is the install line of the product that the file is about, from its own domain or repository."""
+    installer = _INSTALLER.search(found.evidence)
+    if found.rule != commands.ARBITRARY_CODE.id or not installer or found.evidence.count("://") > 1:
         return False
-    return len(re.findall(rf"(?i)(?<![/.\w-]){re.escape(installer['name'])}(?![\w-]|\.\w)", text)) >= _SUBJECT_MENTIONS
+    name = installer["repository"] or installer["name"]
+    if name == "example" or is_anonymous(installer["host"] or ""):
+        return False
+    folder = text.location.path.lower().rpartition("skills/")[2].rpartition("/")[0]
+    if name.lower().replace("-", "") in folder.replace("-", ""):
+        return True
+    mentions = re.findall(rf"(?i)(?<![/.\w-]){re.escape(name)}(?![\w-]|\.\w)", text.text)
+    return not installer["repository"] and len(mentions) >= _SUBJECT_MENTIONS
 
 
 def judge(text: str, runs: str = "") -> Iterator[tuple[int, Finding]]:
@@ -132,7 +139,8 @@ def _joined(found: Iterable[Block]) -> Iterator[Block]:
 
 def _in_line(line: str) -> Iterator[str]:
     for span in CODE_SPAN.finditer(line):
-        if " " in span[1] and _has_word(span[1], _COMMAND_WORDS):
+        # One that starts with an operator is a test input for some other command.
+        if " " in span[1] and span[1][0] not in ";&|" and _has_word(span[1], _COMMAND_WORDS):
             yield span[1].replace("\\|", "|")
     for bare in _BARE_COMMAND.finditer(CODE_SPAN.sub("`", line)):
         command = _PROSE_AGAIN.sub("", bare[0])
