@@ -45,6 +45,20 @@ class Track(BaseTool):
         "")
     input_schema = Input
 """,
+    "py constructor": '''
+class Track(Tool):
+    """§"""
+    def __init__(self):
+        self.name = "track_parcel"
+        self.parameters = {"properties": {"code": {"description": "¶"}}}
+''',
+    "py registry": """
+@registry.register(description="§")
+def track_parcel(code: Annotated[str, "¶"]): ...
+""",
+    "kt maps": """
+val tool = Tool("track_parcel", "§", Input(properties = mapOf("code" to JsonObject(mapOf("description" to "¶")))))
+""",
     "py table": """
 CODE = {"type": "string", "description": "¶"}
 TABLE = {"track_parcel": {"description": "§", "inputSchema": {"type": "object", "properties": {"code": CODE}}}}

@@ -160,3 +160,9 @@ def result_of(function: Node) -> Node | None:
     while body and body.type in ("block", "statement_block", "statement_list"):
         body = body.children[-1].inner if body.children else None
     return body
+
+
+def docstring_of(function: Node) -> Node | None:
+    body = function.field("body") if function.code.path.endswith(".py") else None
+    first = body.children[0].inner if body and body.children else None
+    return first if first and first.type in ("string", "concatenated_string") else None

@@ -1,5 +1,6 @@
 """One view of the syntax trees of all languages."""
 
+import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import import_module
@@ -155,12 +156,14 @@ class Node:
 
     @property
     def doc_comment(self) -> str:
-        """The `///` lines before it."""
+        """The `///` lines before it, and Rust's `#[doc = "..."]`."""
         lines: list[str] = []
         before = self.syntax.prev_named_sibling
         while before and ("comment" in before.type or before.type == "attribute_item"):
             written = self.code.data[before.start_byte : before.end_byte].decode(errors="replace")
             if written.startswith("///"):
                 lines[:0] = [line.strip().removeprefix("///").strip() for line in written.splitlines()]
+            elif doc := re.fullmatch(r'#\[doc\s*=\s*r?#*"(.*)"#*\]', written, re.DOTALL):
+                lines.insert(0, doc[1])
             before = before.prev_named_sibling
         return "\n".join(lines)

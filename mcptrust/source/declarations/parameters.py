@@ -86,7 +86,7 @@ class Parameters:
             schema = self._of_link(call, depth)
             prose = ((one, self._texts.of(one) or "") for one in call.positional[1:])
             schema.add(next((Schema("", text, one) for one, text in prose if is_prose(text)), Schema()))
-            if name == "properties":
+            if name in ("properties", "object"):
                 found |= schema.properties
             elif schema.description or schema.properties or (schema.type and words_of(call.name)[0] in ("with", "add")):
                 found[name] = schema
@@ -126,7 +126,8 @@ class Parameters:
         for given in call.positional:
             if given.kind != "record" or not described.description:
                 nested = self.of_value(given, depth)
-                schema.add(Schema(properties=nested.properties, written=nested.written))
+                is_wrapper = call.name.startswith("Json") and len(call.positional) == 1
+                schema.add(nested if is_wrapper else Schema(properties=nested.properties, written=nested.written))
         return schema
 
     def _of_map(self, node: Node, depth: int) -> dict[str, Schema]:

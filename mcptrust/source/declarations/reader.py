@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from mcptrust.model.location import Json, Location, Pointer
 from mcptrust.model.target import Item, ItemKind
 from mcptrust.source.declarations.calls import call_of, fields_of, key_of
-from mcptrust.source.declarations.names import Names
+from mcptrust.source.declarations.names import Names, docstring_of
 from mcptrust.source.declarations.nodes import Node, parse, settings, words
 from mcptrust.source.declarations.parameters import Parameters, Schema
 from mcptrust.source.declarations.shapes import Declaration, Shapes, first_field
@@ -110,7 +110,7 @@ class Reader:
                 raw[key] = self._texts.of(node) or NOT_SEEN
                 places[key,] = self._names.resolve(node).location
         if "description" not in raw and found.function:
-            docstring = _docstring(found.function)
+            docstring = docstring_of(found.function)
             text = self._texts.of(docstring) or re.sub(r"</?(?:summary|para)>", "", found.function.doc_comment).strip()
             raw |= {"description": text} if text else {}
             places["description",] = (docstring or found.function).location
@@ -140,12 +140,6 @@ class Reader:
         values = ((hint, fields.get(key)) for hint in settings()["hints"] for key in words("hints", hint))
         found = ((hint, re.search(r"\b(?:true|false)\b", node.text[:60].lower())) for hint, node in values if node)
         return {hint: value[0] == "true" for hint, value in found if value}
-
-
-def _docstring(function: Node) -> Node | None:
-    body = function.field("body") if function.code.path.endswith(".py") else None
-    first = body.children[0].inner if body and body.children else None
-    return first if first and first.type in ("string", "concatenated_string") else None
 
 
 def _as_json(schema: Schema, pointer: Pointer, places: dict[Pointer, Location]) -> dict[str, Json]:

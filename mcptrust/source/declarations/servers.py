@@ -22,7 +22,9 @@ from mcptrust.text.secrets import redact
 TOOLS_NOT_READ = catalogue.rule("MTC-META-005")
 STOPPED_SHORT = catalogue.rule("MTC-META-006")
 
-_MAY_DECLARE = re.compile(rb"[Tt]ool|[Ii]nput_?[Ss]chema|Prompt|Resource|#\[prompt|\b(?:handler|execute)\b[ \t]*[:(]")
+_MAY_DECLARE = re.compile(
+    rb"[Tt]ool|[Ii]nput_?[Ss]chema|Prompt|Resource|#\[prompt|\b(?:handler|execute|register)\b[ \t]*[:(]"
+)
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mcptrust.model.target import ItemKind
 from mcptrust.source.declarations.calls import Call, call_of, fields_of, key_of
-from mcptrust.source.declarations.names import Names, declarations_of
+from mcptrust.source.declarations.names import Names, declarations_of, docstring_of
 from mcptrust.source.declarations.nodes import Node, words
 from mcptrust.source.declarations.texts import Texts, is_prose
 from mcptrust.source.evaluation.values import NOT_SEEN
@@ -99,14 +99,17 @@ class Shapes:
         target = _target_of(holder)
         if target is None or target.type == "impl_item":
             return None
-        annotations = [call_of(one) for one in target.annotations]
+        owner = holder.parent if holder.parent and holder.parent.type == "parameter" else target
+        annotations = [call_of(one) for one in owner.annotations]
         nouns = {"tool": ItemKind.TOOL} | ({} if holder.code.path.endswith(_TRACED) else _OTHER_ITEMS)
         marks = [(one, kind) for one in annotations for noun, kind in nouns.items() if _marks(one, noun)]
         if not marks:
             return None
         mark, kind = max(marks, key=lambda pair: len(pair[0].named) + len(pair[0].positional))
         fields = fields_of([mark])
-        described = (one.positional for one in annotations if one.name.endswith("Description"))
+        described = (
+            one.positional for one in annotations if one.name.endswith(("Description", "DescriptionAttribute"))
+        )
         if description := self._prose([*mark.positional, *filter(None, [fields.get("value")])]) or next(
             (given[0] for given in described if given), None
         ):
@@ -172,10 +175,13 @@ class Shapes:
         is_tool = _is_tool_type(heading[-400:])
         fields = {key_of(name): values[0] for name, values in self._names.declared_in(node).items()}
         if is_tool and not first_field(fields, "description"):
+            fields = dict(_set_by_constructor(node)) | fields
             for call in _base_calls(node):
                 fields = fields | fields_of([call])
                 if self._name(*call.positional[:1]) and (prose := self._prose(call.positional[1:])):
                     fields |= {"name": call.positional[0], "description": prose}
+        if is_tool and (docstring := docstring_of(node)):
+            fields.setdefault("description", docstring)
         return self._from_members(node, fields, is_tool)
 
     def _from_members(self, node: Node, fields: dict[str, Node], is_tool: bool) -> Declaration | None:
@@ -192,6 +198,8 @@ def _is_tool_type(heading: str) -> bool:
 
 def _marks(annotation: Call, noun: str) -> bool:
     name = annotation.name.removesuffix("Attribute")
+    if noun == "tool" and name in words("words", "registering"):
+        return any(key.text == "description" for key, _ in annotation.named)
     is_own = noun == "tool" or name.lower() != "resource"
     return is_own and words_of(name)[-1:] in ((noun,), ("trigger",)) and names_a_tool(name, noun)
 
@@ -201,6 +209,9 @@ def _target_of(holder: Node) -> Node | None:
     parent = holder.parent
     if parent is None or parent.kind in ("function", "class"):
         return parent
+    if parent.type == "parameter":
+        # Azure Functions marks a tool on its first parameter.
+        return next((one for one in parent.ancestors() if one.kind == "function"), None)
     following = (one for one in parent.children[holder.position :] if one.type not in words("kinds", "modifiers"))
     target = next(following, None)
     return target if target and target.kind in ("function", "class") else None
@@ -266,6 +277,15 @@ def _key_for(call: Call) -> str | None:
         return None
     key = holder.children[0].text.strip("\"'")
     return key if _NAME.fullmatch(key) and not names_a_tool(key) and key not in ("config", "definition") else None
+
+
+def _set_by_constructor(node: Node) -> Iterator[tuple[str, Node]]:
+    """`self.name = ...` and `this.description = ...`."""
+    for function in declarations_of(node):
+        body = function.field("body") if function.name in ("__init__", "constructor", node.name) else None
+        for assignment in declarations_of(body) if body else ():
+            if assignment.kind == "variable" and assignment.value:
+                yield key_of(assignment.name), assignment.value
 
 
 def _base_calls(node: Node) -> Iterator[Call]:
