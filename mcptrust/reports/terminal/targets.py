@@ -28,11 +28,11 @@ def write_tables(console: Console, report: Report, details: bool) -> None:
         console.gap()
     for word, meaning in legend.items():
         console.wrapped(f"  Tools, {word}: ", meaning, "dim")
+    for target in tables.targets(report).values():
+        for note in target.notes:
+            console.wrapped("  - ", f"{target.id}: {note}")
     for server in report.servers:
         _server_details(console, server, details)
-    for file in report.agent_files:
-        for note in file.notes:
-            console.wrapped("  note: ", f"{file.id}: {note}")
 
 
 def _name_and_grade(target: TargetReport, pending: Collection[str] = ()) -> list[tuple[str, str]]:
@@ -65,11 +65,9 @@ def _agent_files(console: Console, table: Table, details: bool) -> None:
 
 
 def _server_details(console: Console, server: ServerReport, details: bool) -> None:
-    if not (server.notes or server.facts or server.checks):
+    if not (server.facts or server.checks):
         return
     console.heading(server.id)
-    for note in server.notes:
-        console.wrapped("  ", note)
     if server.facts:
         console.table(
             [[(name, "dim"), (shorten(value, 300), "")] for name, value in _facts(server.facts).items() if value]
