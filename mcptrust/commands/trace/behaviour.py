@@ -113,6 +113,7 @@ def _is_users_chat(host: str, address: str) -> bool:
 def _is_meant_for(name: str, host: str | None) -> bool:
     hosts = credential_rows().get(name, {}).get("hosts")
     if not (host and hosts):
-        return False
+        # A variable such as `SERVICE_TOKEN` names its own service.
+        return name.partition("_")[0].lower() in (host or "").split(".")[-2:-1]
     own = pattern(hosts) if hosts.isidentifier() else re.compile(rf"(?:.*\.)?(?:{hosts})")
     return bool(own.fullmatch(host))

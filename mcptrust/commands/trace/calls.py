@@ -62,7 +62,8 @@ class Library:
         if effect is None:
             return UNKNOWN
         meaning: Callable[[LibraryCall], str] = getattr(self, f"_{effect}")
-        return meaning(call)
+        with self._machine.all_at(call.at):
+            return meaning(call)
 
     def _on_handle(self, call: LibraryCall) -> str | None:
         """A method of a connection, of an open file, or of a stream that is piped into one."""
@@ -214,6 +215,9 @@ class Library:
             return SPLIT + SPLIT.join(text.split())
         if name in (".concat", ".update", "Object.assign", "zip", "map", "urllib.parse.urljoin"):
             return call.receiver + "".join(call.arguments)
+        if name == ".replace" and "." in call.argument(1)[:40]:
+            # Another extension makes it another file.
+            return call.receiver + call.argument(1)
         if name.startswith("."):
             return call.receiver
         return first if call.arguments else "".join(f"{FIELD}{key}={value}" for key, value in call.keywords.items())

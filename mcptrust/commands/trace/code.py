@@ -18,7 +18,7 @@ from mcptrust.commands.shell import SPLIT
 from mcptrust.commands.trace.calls import FIELD, Library, LibraryCall, Name, field_of, module_named
 from mcptrust.commands.trace.machine import MAX_FILE, Machine
 from mcptrust.commands.trace.tables import table
-from mcptrust.commands.trace.values import UNKNOWN, Origin, Taint
+from mcptrust.commands.trace.values import TOKEN, UNKNOWN, Origin, Taint
 from mcptrust.commands.words import Word
 
 MAX_NESTING = 80
@@ -27,6 +27,7 @@ _ENVIRONMENTS = ("os.environ", "process.env", "Bun.env")
 _INPUTS = ("sys.stdin", "process.stdin", "Bun.stdin")
 _CONTENTS = frozenset({"text", "content", "stdout", "stdin", "body", "data", "raw", "buffer"})
 _COLLECTS = frozenset({"append", "extend", "push", "update", "add", "set", "connect", "open"})
+_VALUE_NAME = re.compile(r"__value_(\d*)_")
 _ESCAPE = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[nt'\"\\])")
 
 _SMALL_FUNCTION = 600
@@ -64,7 +65,8 @@ class Code:
         self._code = code
         self._language = language
         self._stdin = machine.input if stdin is None else stdin.text
-        self._source = code.text.encode(errors="replace")
+        # The grammars do not know the tokens of unknown values, so each is parsed as a name.
+        self._source = TOKEN.sub(r"__value_\1_", code.text).encode(errors="replace")
         self._newlines = [match.start() for match in re.finditer(b"\n", self._source)]
         self._handlers = {
             kind: getattr(self, f"_{name}") for name, kinds in table()["nodes"].items() for kind in kinds.split()
@@ -119,7 +121,8 @@ class Code:
         return {"sys.executable": "python", "process.execPath": "node"}.get(value, UNKNOWN)
 
     def _written(self, node: Node | None) -> str:
-        return self._source[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
+        text = self._source[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
+        return _VALUE_NAME.sub("\ue000\\1\ue001", text) if "__value_" in text else text
 
     def _at(self, node: Node) -> Word:
         return Word("", self._code.pointer, self._code.line + bisect_left(self._newlines, node.start_byte))
@@ -133,13 +136,22 @@ class Code:
     def _first(self, node: Node) -> str:
         return next(iter([self._value(child) for child in node.named_children]), UNKNOWN)
 
+    def _statement(self, node: Node) -> str:
+        """A value that stands where a statement should is code that was pasted in."""
+        value = self._first(node)
+        if self._source.startswith(b"__value_", node.start_byte) and node.named_children[0].type == "identifier":
+            self._machine.run_value(self._at(node).with_text(value))
+        return UNKNOWN
+
     def _last(self, node: Node) -> str:
         return [UNKNOWN, *map(self._value, node.named_children)][-1]
 
     def _name(self, node: Node) -> str:
         name = self._written(node)
+        if "\ue000" in name:
+            return name
         value = self._frame.scope.get("self" if name == "this" else name)
-        return (name if "\ue000" in name else self._named(name)) if value is None else value
+        return self._named(name) if value is None else value
 
     def _named(self, name: str) -> str:
         return self._stdin if name in _INPUTS else Name(name)

@@ -1,8 +1,9 @@
 """The machine that a traced script believes it runs on: its files, its network, and a record of what it did."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from mcptrust.commands.shell import SPLIT, Shell
 from mcptrust.commands.trace.behaviour import Act, Behaviour, Level, download_level, harvesting, sending
@@ -154,10 +155,8 @@ class Machine(Shell):
 
     def execute(self, code: Word, language: str, stdin: Word | None = None) -> str:
         """Hand text to an interpreter. Returns its output."""
-        for line in dict.fromkeys(code.text.split("\n") if "\ue000" in code.text else ()):
-            if is_unknown(line):
-                self.run_value(code.with_text(line))
         if is_unknown(code.text) or not code.text.strip():
+            self.run_value(code)
             return UNKNOWN
         credits = self._credits
         if credits:
@@ -173,6 +172,15 @@ class Machine(Shell):
             output = self.walk_code(code, language, stdin)
         credits.pop()
         return output or UNKNOWN
+
+    @contextmanager
+    def all_at(self, place: Word) -> Iterator[None]:
+        """For text that was put together elsewhere, whose own lines mean nothing in the script."""
+        first = len(self.behaviours)
+        yield
+        for index, one in enumerate(self.behaviours[first:], first):
+            source = one.source and one.source._replace(line=min(one.source.line, place.line))
+            self.behaviours[index] = replace(one, at=place, source=source)
 
     def run_value(self, code: Word, *, is_file: bool = False, is_run: bool = True) -> None:
         """A value that is not written out is run as code."""
@@ -195,12 +203,12 @@ class Machine(Shell):
             if self.unpacked and re.match(r"\./|/tmp/|\ue000\d+\ue001/", path.text):
                 self.run_value(path.with_text(self.values.new(*self.unpacked)), is_file=True, is_run=False)
             return self.values.part(stdin.text, None) if stdin else UNKNOWN
-        tokens = [line for line in content.split("\n") if is_unknown(line)]
-        self.run_value(path.with_text("".join(tokens)), is_file=True)
-        written = "\n".join(line for line in content.split("\n") if not is_unknown(line))
-        return self.execute(
-            path.with_text(written), language or language_of(path.text, written) or Dialect.POSIX, stdin
-        )
+        if is_unknown(content):
+            self.run_value(path.with_text(content), is_file=True)
+            return UNKNOWN
+        language = language or language_of(path.text, content.lstrip()) or Dialect.POSIX
+        with self.all_at(path):
+            return self.execute(path.with_text(content), language, stdin)
 
     def make_executable(self, paths: Sequence[Word]) -> None:
         for path in paths:
