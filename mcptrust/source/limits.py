@@ -21,7 +21,7 @@ def gaps(trace: Trace, skipped: Mapping[str, Sequence[Place]], entry: str, is_ow
         (skipped, f"parts of {listed(f'{path}:{places[0].line}' for path, places in skipped.items())} were not parsed"),
         (handlers, f"not every call behind {listed(handlers)} was followed"),
         (definitions, f"the definition of {listed(definitions)} is too large to read whole"),
-        (trace.was_cut and not handlers and not definitions, "not every call in the start-up code was followed"),
+        (trace.was_cut and not handlers and not definitions, "not every call was followed"),
     ]
     if causes := [text for applies, text in parts if applies]:
         places = [*(places[0].location for places in skipped.values()), *(one.location for one in trace.cut_handlers)]

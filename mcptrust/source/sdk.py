@@ -26,11 +26,10 @@ from mcptrust.source.evaluation.values import (
     string,
     walk,
 )
-from mcptrust.source.patterns import matches
 from mcptrust.source.syntax.code import Place
-from mcptrust.source.syntax.nodes import Const, Member, Node
+from mcptrust.source.syntax.nodes import Node
 
-_HANDLER_FIELDS = ("handler", "execute", "load", "fn", "createTask")
+HANDLER_FIELDS = ("handler", "execute", "load", "fn", "createTask")
 _ANNOTATIONS = frozenset({"title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"})
 
 
@@ -106,7 +105,7 @@ class Sdk:
         return isinstance(call.receiver, Unknown)
 
     def literal(self, record: Record) -> None:
-        if "description" in record.fields and not record.fields.keys().isdisjoint(_HANDLER_FIELDS):
+        if "description" in record.fields and not record.fields.keys().isdisjoint(HANDLER_FIELDS):
             self.definitions.append(record)
         if len(record.fields) > 1 and record.at and ("name" in record.fields or "Name" in record.fields):
             is_typed = (
@@ -161,7 +160,7 @@ class Sdk:
             return self._register_function(form, call)
         fields = self._positional(form, args)
         handler = next(
-            (one for one in (*args[:0:-1], *map(fields.get, _HANDLER_FIELDS)) if one and functions_in(one)), None
+            (one for one in (*args[:0:-1], *map(fields.get, HANDLER_FIELDS)) if one and functions_in(one)), None
         )
         if not (is_certain or handler or "description" in fields):
             return None
@@ -218,26 +217,6 @@ class Sdk:
         if functions_in(first) or call.decorates or call.name.startswith("add_"):
             return register(first)
         return Native(lambda use: register(use.argument(0)))
-
-
-def likely_handlers(machine: Machine, definitions: Sequence[Record]) -> list[Closure]:
-    """Functions that have a handler's shape, whether or not they were seen to be registered."""
-    held = (record.fields.get(key, UNKNOWN) for record in definitions for key in _HANDLER_FIELDS)
-    found = [one for value in held for one in options(value) if isinstance(one, Closure)]
-    found += [one for one in machine.postponed.values() if isinstance(one, Closure) and _has_shape_of_handler(one)]
-    return list({one.function: one for one in found if one.function.parameters}.values())
-
-
-def _has_shape_of_handler(closure: Closure) -> bool:
-    """A Go function that takes the SDK's request, or the main method of a class that seems to be a tool."""
-    function, owner = closure.function, closure.owner
-    types = (one.annotation.key for one in function.parameters[1:] if isinstance(one.annotation, Member))
-    if any(isinstance(one, Const) and one.value == "CallToolRequest" for one in types):
-        return True
-    if owner is None or not matches("handler_method", function.name):
-        return False
-    classes = [one for one in owner.lineage if isinstance(one, Class)]
-    return any(matches("tool_class", name) for one in classes for name in (one.node.name, *one.fields))
 
 
 def _is_empty(value: Value) -> bool:

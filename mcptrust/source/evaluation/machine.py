@@ -106,6 +106,7 @@ class Machine(ABC):
         """The texts that were compared, looked up or given to a sink, and so may change what a call does."""
         self.effects: list[Effect] = []
         self.registrations = 0
+        self.tests = 0
         self.run = 0
         """The number of the handler run; 0 outside any."""
         self.steps = 0
@@ -151,7 +152,7 @@ class Machine(ABC):
 
     @property
     def events(self) -> int:
-        return self.registrations + len(self.effects)
+        return self.registrations + self.tests + len(self.effects)
 
     def allow(self, steps: int) -> None:
         """Start on a module, a handler or an unreached function with a budget of its own."""
@@ -181,6 +182,7 @@ class Machine(ABC):
             self.attempts |= found
 
     def note_test(self, value: Value) -> None:
+        self.tests += bool(checks_of(value))
         if self.stack[-1].validates:
             self.attempt(value, Doubt.TESTED)
 
