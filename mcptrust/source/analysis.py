@@ -46,7 +46,10 @@ class Analysis:
 
 @contextmanager
 def deep_stack() -> Iterator[None]:
-    """The collector is paused too: the trees live to the end, and searching them again and again doubles the time."""
+    """The collector is paused too: the trees live to the end, and searching them again and again doubles the time.
+
+    `gc.collect(0)` frees what a finished piece of work has left behind, and looks at nothing older.
+    """
     limit, collects = sys.getrecursionlimit(), gc.isenabled()
     gc.disable()
     sys.setrecursionlimit(max(limit, _STACK_FRAMES))
@@ -60,6 +63,7 @@ def deep_stack() -> Iterator[None]:
 
 def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
     """`is_own` is false for a package or a compiler's output, whose gaps the user cannot close."""
+    gc.collect(0)
     core = sources.reachable([*unit.launched, *unit.creators])
     trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core)
     sources.quiet.update(_quiet(sources, core, unit, trace))

@@ -1,5 +1,6 @@
 """Gives each server the tools that its package declares, and makes a server of a package that has none yet."""
 
+import gc
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -93,6 +94,7 @@ class Declarations:
         for package, whole in parts.items():
             if whole:
                 self._read(package, servers[whole], servers.get(package, ()))
+                gc.collect(0)  # The package's syntax trees. The collector is paused while code is read.
         owners = {one for one in servers if any(server.traced or server.added for server in servers[one])}
         new = [made[one] for one in made if parts[one] is one and (one in owners or self._is_unread(one, owners))]
         self.files += [server.target.path for server in new]
