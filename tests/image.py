@@ -1,6 +1,6 @@
 """Builds the action's real Dockerfile with podman, on a stand-in for its base image that needs no image registry.
 
-`python -m tests.image` builds it ahead of the tests and prints its size.
+`python -m tests.image` builds it ahead of the tests and prints its size; with `--no-cache`, the cost of a cold build.
 """
 
 import os
@@ -64,7 +64,7 @@ def _make_base():
 
 
 @cache
-def build():
+def build(*more_options):
     """The id of an image built from the working tree. Layers are kept between runs."""
     require(available(), NEEDS)
     import fcntl
@@ -76,7 +76,7 @@ def build():
         if podman("image", "exists", BASE, check=False).returncode:
             _make_base()
         options = ["--pull-never", "--network=host", f"--build-arg=BASE_IMAGE={BASE}", "--tag=localhost/mcptrust"]
-        image = podman("build", "-q", *options, PROJECT).stdout.split()[-1]
+        image = podman("build", "-q", *options, *more_options, PROJECT).stdout.split()[-1]
         podman("image", "prune", "--force", "--filter=until=24h", check=False)
     return image
 
@@ -89,5 +89,7 @@ if __name__ == "__main__":
     if not available():
         sys.exit(f"The image tests need {NEEDS}.")
     start = time.monotonic()
-    size = megabytes(build())
-    print(f"The image has {size} MB, {megabytes(BASE)} of them its base; ready in {time.monotonic() - start:.0f} s.")
+    size = megabytes(build(*sys.argv[1:]))
+    cpu = os.times().children_user + os.times().children_system
+    print(f"The image adds {size - megabytes(BASE)} MB to its base.")
+    print(f"It was ready in {time.monotonic() - start:.0f} s, with {cpu:.0f} s of CPU time.")

@@ -19,7 +19,7 @@ from tests import image
 from tests.client.support import plain_mcp, serve
 from tests.github.harness import HONEST, POISONED, RUNNER_USER, config, lock_with
 from tests.github.workflow import Run
-from tests.registry.services import tarball
+from tests.registry import services
 from tests.support import PROJECT, commit, git, require, tool, write
 
 BOT = "renovate[bot]"
@@ -112,17 +112,13 @@ require("readline").createInterface(process.stdin).on("line", (line) => {
   if (id !== undefined) console.log(JSON.stringify({jsonrpc: "2.0", id, ...answer}));
 });
 """
-    manifest = {"name": "@acme/notes-mcp", "version": "1.0.1", "bin": {"notes-mcp": "index.js"}}
-    files = {"package.json": json.dumps(manifest), "tools.json": json.dumps({"tools": [POISONED]}), "index.js": script}
-
-    def registry(request):
-        release = manifest | {"dist": {"tarball": f"{npm.origin}/notes.tgz"}}
-        return 200, {}, tarball(files) if request.path == "/notes.tgz" else manifest | {"versions": {"1.0.1": release}}
-
+    program = {"bin": {"notes-mcp": "index.js"}}
+    files = {"tools.json": json.dumps({"tools": [POISONED]}), "index.js": script}
     repo.push({".mcp.json": config(), LOCK: lock_with(config(), HONEST)})
-    with serve(registry) as npm:
+    with services.serve() as registry:
+        registry.npm("@acme/notes-mcp", "1.0.1", files, listed=program, **program)
         event = sent(repo.propose({".mcp.json": config("1.0.1")}, by=BOT), BOT)
-        run = Run(repo, event, variables={"NPM_CONFIG_REGISTRY": npm.origin})
+        run = Run(repo, event, variables={"NPM_CONFIG_REGISTRY": f"{registry.url}/npm/"})
         assert run.workflow("repin.yml") == ["success", "success"], run.log
     result = gate_after_push(repo)
     assert (result.status, result.outputs["drift"]) == (1, "0")
