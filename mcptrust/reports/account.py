@@ -29,6 +29,15 @@ _GRANTS = {
 """The words for a grant that was added, removed and changed."""
 _LISTED = (GrantKind.ALLOWS, GrantKind.DENIES, GrantKind.LOADS)
 _NAMED_BY_FILE = (TargetKind.HOOK, TargetKind.SETTINGS)
+_ORDER = (
+    TargetKind.SERVER,
+    TargetKind.HOOK,
+    TargetKind.SETTINGS,
+    TargetKind.PLUGIN,
+    TargetKind.SKILL,
+    TargetKind.INSTRUCTIONS,
+)
+"""A comment that is too long loses its end, so what runs by itself comes first."""
 _FILES = {
     FileRole.SCRIPT: "Script",
     FileRole.ENV: "Environment file",
@@ -129,7 +138,9 @@ def describe(changes: Iterable[Change], report: Report) -> list[ChangedTarget]:
         name = path if change.target_kind in _NAMED_BY_FILE else name
         groups.setdefault((bool(target and target.use is Use.EXAMPLE), change.target_kind, name), []).append(change)
     described = []
-    for (is_example, kind, name), found in sorted(groups.items(), key=lambda group: group[0][0]):
+    for (is_example, kind, name), found in sorted(
+        groups.items(), key=lambda group: (group[0][0], _ORDER.index(group[0][1]))
+    ):
         places: dict[str, Location] = {}
         runs = first.runs if isinstance(first := targets.get(found[0].server), AgentFileReport) else ()
         for change in found:

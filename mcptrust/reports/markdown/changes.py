@@ -19,11 +19,10 @@ def changed_target(target: ChangedTarget, page: Page) -> Group:
     bullets: list[Entry] = []
     new_items: list[Entry] = []
     for statement in target.statements:
-        part = f" › {code(shorten(statement.names[0], _LABEL_LENGTH))}" if statement.names else ""
+        names = [code(shorten(name, _LABEL_LENGTH)) for name in statement.names[:1]]
+        part = " › ".join(names if statement.diff else [label, *names])
         lines = [_line("-", statement, page), *(_line("  -", detail, page, plain=True) for detail in statement.details)]
-        (new_items if statement.is_new_item else bullets).append(
-            Group("", [*lines, *_diff(statement)], "", label + part)
-        )
+        (new_items if statement.is_new_item else bullets).append(Group("", [*lines, *_diff(statement)], "", part))
     if len(new_items) > _MAX_OPEN_ITEMS:
         new_items = ["\n", folded(f"{len(new_items)} tools, prompts or resources added", new_items)]
     places = some(map(page.place, target.places))
