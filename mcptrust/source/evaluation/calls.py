@@ -1,5 +1,6 @@
 """Calls: into the project's own functions and classes, and out to libraries."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -42,7 +43,7 @@ _MAX_CALL_DEPTH = 100
 _VARIANTS = 2
 """How often a harmless function is followed with other constants."""
 _NEVER = -(2**31)
-_COSTLY = 60
+_COSTLY = 40
 """Steps. A cheaper function is followed again rather than summarised."""
 _FRESH_RESULTS = 3
 """How often the same call is followed again because its result is a container, which callers must not share."""
@@ -56,11 +57,16 @@ def nowhere(scope: Scope) -> Place:
 def evaluate_call(machine: Machine, node: n.Call, scope: Scope) -> Value:
     method = node.callee if isinstance(node.callee, n.Member) and not node.callee.indexed else None
     target = machine.evaluate(method.owner if method else node.callee, scope)
-    args = machine.spread(node.args, scope)
+    name = str(method.key.value) if method and isinstance(method.key, n.Const) else None
+    args: list[Value] = []
+    if type(target) is Symbol and matches("message_call", name or target.name or target.library):
+        # Much code builds messages for logs and errors, where only the calls inside matter.
+        machine.spread(_calls_in(node.args), scope)
+    else:
+        args = machine.spread(node.args, scope)
     if len(args) == 1 and isinstance(args[0], Results):
         args = list(args[0].values)
     call = Invocation(args, node.at, _named(machine, node, scope) if node.named else {}, node.decorates)
-    name = str(method.key.value) if method and isinstance(method.key, n.Const) else None
     if type(target) is not Either:
         target = UNKNOWN if isinstance(target, Known) and target.value is None else target
         return apply(machine, target, call) if name is None else call_method(machine, target, name, call)
@@ -70,6 +76,18 @@ def evaluate_call(machine: Machine, node: n.Call, scope: Scope) -> Value:
         # A check is of the value, whichever it is: the choices that hold no argument must not water it down.
         return library_calls.call(machine, call.of(target, "", name or ""))
     return machine.fork([(machine.checks, partial(run, one)) for one in choices])
+
+
+def _calls_in(nodes: Iterable[n.Node]) -> list[n.Node]:
+    found: list[n.Node] = []
+    for node in nodes:
+        if type(node) is n.Operation:
+            found += _calls_in(node.operands)
+        elif type(node) is n.Member:
+            found += _calls_in([node.owner, node.key])
+        elif type(node) is not n.Const and type(node) is not n.Name:
+            found.append(node)
+    return found
 
 
 def _named(machine: Machine, node: n.Call, scope: Scope) -> dict[str, Value]:

@@ -187,9 +187,9 @@ class Machine(ABC):
             self.attempt(value, Doubt.TESTED)
 
     def note_constants(self, *values: Value) -> None:
-        self.deciding.update(
-            one.value for one in walk(*values) if isinstance(one, Known) and isinstance(one.value, str)
-        )
+        for one in values if len(values) == 1 and type(values[0]) is Known else walk(*values):
+            if type(one) is Known and type(one.value) is str:
+                self.deciding.add(one.value)
 
     def callers(self) -> Callers:
         return tuple(
@@ -228,11 +228,15 @@ class Machine(ABC):
         outcomes = [self._trial(alternative) for alternative in alternatives]
         self._journal = outer
         going_on = [one for one in outcomes if one.leaving is None]
-        self._merge([one for one in outcomes if one.leaving is not n.Leave.RAISE])
+        if any(one.written for one in outcomes):
+            self._merge([one for one in outcomes if one.leaving is not n.Leave.RAISE])
         if not going_on:
             self.leaving = next(how for how in reversed(n.Leave) if any(one.leaving is how for one in outcomes))
             return outcomes[0].value
-        self.checks = frozenset.intersection(*(one.checks for one in going_on))
+        if len(going_on) == 1:
+            self.checks = going_on[0].checks
+            return going_on[0].value
+        self.checks = frozenset.intersection(*[one.checks for one in going_on])
         return join([under(one.value, one.checks - self.checks) for one in going_on])
 
     def _trial(self, alternative: Alternative) -> _Outcome:

@@ -35,12 +35,16 @@ from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
 _MAX_PAIRS = 64
+_BUILDING = ("text", "+", "%", "/", "|", "in", "slice")
+"""The operators whose cost grows with their operands."""
 
 
 def operate(machine: Machine, node: n.Operation, scope: Scope) -> Value:
     if node.operator in ("and", "or"):
         return _logical(machine, node, scope)
-    operands = [machine.scanned(machine.evaluate(operand, scope)) for operand in node.operands]
+    operands = [machine.evaluate(operand, scope) for operand in node.operands]
+    if node.operator in _BUILDING:
+        operands = [machine.scanned(one) for one in operands]
     match node.operator:
         case "text":
             return machine.created(concatenate(operands))

@@ -66,13 +66,18 @@ class Symbol(Unknown):
 class Text(Value):
     """A string or path of which only parts are known. It holds constants, placeholders and choices of those."""
 
-    __slots__ = ("key", "parts", "size", "taints")
+    __slots__ = ("_key", "parts", "size", "taints")
 
     def __init__(self, parts: Sequence[Value]) -> None:
         self.parts = parts
         self.size: int = sum(map(size_of, parts))
         self.taints = taints_of(*parts)
-        self.key: object = (Text, *map(signature, parts))
+        self._key: object = None
+
+    @property
+    def key(self) -> object:
+        self._key = self._key or (Text, *map(signature, self.parts))
+        return self._key
 
 
 @dataclass(slots=True, eq=False)
@@ -219,7 +224,7 @@ def string(value: Value | None) -> str | None:
 def join(values: Iterable[Value]) -> Value:
     """A value that can be any of these."""
     given = list(values)
-    if all(one is given[0] for one in given):
+    if len(given) < 2 or (len(given) == 2 and given[0] is given[1]):
         return resolved(given[0]) if given else UNKNOWN
     distinct: dict[object, Value] = {}
     for value in given:
@@ -314,7 +319,7 @@ def walk(*values: Value) -> Iterator[Value]:
     found = list(values)
     for value in found:
         yield value
-        if len(found) < _MAX_VISITS:
+        if type(value) is not Known and len(found) < _MAX_VISITS:
             found += contents(value)[:_MAX_VISITS]
 
 
@@ -325,12 +330,14 @@ def taints_of(*values: Value) -> Taints:
     found: dict[object, Taint] = {}
     pending = list(values)
     for value in pending:
+        if type(value) is Known:
+            continue
         if isinstance(value, _TAINTED):
             for taint in value.taints:
                 earlier = found.setdefault(taint.source, taint)
                 if earlier is not taint and not earlier.safe <= taint.safe:
                     found[taint.source] = taint.with_safe(earlier.safe & taint.safe)
-        elif type(value) is not Known and len(pending) < _MAX_VISITS:
+        elif len(pending) < _MAX_VISITS:
             pending += contents(value)[:_MAX_VISITS]
     if len(found) <= _MAX_TAINTS:
         return tuple(found.values())
