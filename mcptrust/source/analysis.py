@@ -65,7 +65,7 @@ def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
     """`is_own` is false for a package or a compiler's output, whose gaps the user cannot close."""
     gc.collect(0)
     core = sources.reachable([*unit.launched, *unit.creators])
-    trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core)
+    trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core, sources.reachable(unit.registrars))
     sources.quiet.update(_quiet(sources, core, unit, trace))
     uses = attribute_effects(trace)
     # An entry point that merely can start the server is not the server's code, and nor is all else that it imports.

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 
-from mcptrust.source.layout import ancestors, in_folder, language_of
+from mcptrust.source.layout import ancestors, in_folder, language_of, plain_bytes
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Code, Place
 from mcptrust.source.tree import Tree, within
@@ -18,6 +18,7 @@ MAX_CODE_BYTES = 2 * 1024 * 1024
 _JS_ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".mjs", ".cjs", ".jsx", ".json")
 _NEVER_LOCAL = frozenset({*sys.stdlib_module_names, "mcp", "fastmcp", "pydantic", "requests", "httpx"})
 """A project's `mcp/` folder or `types.py` must not hide the library of that name."""
+_GO_IMPORT = re.compile(rb'["`]([\w.~-]{1,200}(?:/[\w.~-]{1,200}){0,20})["`][ \t]*(?:$|[/;)\r])', re.MULTILINE)
 _LONG_LINE = 2000
 _STATEMENTS_IN_MINIFIED_LINE = 40
 
@@ -31,6 +32,8 @@ class Sources:
         self.quiet: set[str] = set()
         """Files that only define things, and in which an earlier server's analysis found nothing."""
         self.module = cache(self._module)
+        self.package = cache(self._package)
+        self._go_module = cache(self._go_module_of)
         self.resolve = cache(self._resolve)
         self._imported_by = cache(self._imports_of)
         self.python_module = cache(self._python_module)
@@ -75,22 +78,29 @@ class Sources:
         return pending
 
     def _imports_of(self, path: str) -> list[str]:
-        module = self.module(path)
-        found = self.package(posixpath.dirname(path)) if path.endswith(".go") else []
+        if path.endswith(".go"):
+            return self._go_imports(path)
+        module, found = self.module(path), []
         for one in module.imports if module else ():
             names = [one.module]
             if path.endswith(".py") and one.name:
                 names.append(f"{one.module.removesuffix('.') if one.module.strip('.') else one.module[:-1]}.{one.name}")
-            for target in filter(None, (self.resolve(path, name) for name in names)):
-                found += self.package(target) if path.endswith(".go") else [target]
+            found += [target for name in names if (target := self.resolve(path, name))]
         if path.endswith(".py"):
             found += self.enclosing_packages(path)
         return [one for one in dict.fromkeys(found) if language_of(one) and self.tree.is_file(one)]
 
-    def package(self, folder: str) -> list[str]:
+    def _go_imports(self, path: str) -> list[str]:
+        """Any string that names one of the project's packages counts, so that a large program need not be parsed."""
+        names = dict.fromkeys(name.decode() for name in _GO_IMPORT.findall(plain_bytes(self.tree.peek(path))))
+        folders = [posixpath.dirname(path), *filter(None, (self.resolve(path, name) for name in names))]
+        return [one for folder in folders for one in self.package(folder)]
+
+    def _package(self, folder: str) -> list[str]:
         """The files of a Go package."""
         names = sorted(self.tree.children(folder))
-        return [within(folder, name) for name in names if name.endswith(".go") and not name.endswith("_test.go")]
+        paths = (within(folder, name) for name in names if name.endswith(".go") and not name.endswith("_test.go"))
+        return [path for path in paths if self.tree.is_file(path)]
 
     def enclosing_packages(self, path: str) -> list[str]:
         """The `__init__.py` files that Python runs before this one, outermost first."""
@@ -154,10 +164,13 @@ class Sources:
         tried = [path, *(stem + ending for ending in _JS_ENDINGS), *(within(path, f"index{e}") for e in _JS_ENDINGS)]
         return next((one for one in tried if self.tree.is_file(one)), None)
 
-    def _go(self, importer: str, name: str) -> str | None:
-        project = self.tree.project_of(importer)
+    def _go_module_of(self, folder: str) -> tuple[str, str | None]:
+        project = self.tree.project_of(within(folder, "any.go"))
         declared = re.search(rb'^module\s+"?([^\s"]+)', self.tree.peek(within(project, "go.mod")), re.MULTILINE)
-        module = declared[1].decode(errors="replace") if declared else None
+        return project, declared[1].decode(errors="replace") if declared else None
+
+    def _go(self, importer: str, name: str) -> str | None:
+        project, module = self._go_module(posixpath.dirname(importer))
         if module and (name == module or name.startswith(f"{module}/")):
             folder = within(project, name[len(module) :].lstrip("/"))
             return folder if self.package(folder) else None

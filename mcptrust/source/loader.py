@@ -43,7 +43,8 @@ class Loader:
         return Lazy(member) if path in self._loading and member() is ABSENT else member()
 
     def can_wait(self, node: n.Import, scope: Scope) -> bool:
-        return node.name != "*" and self._sources.resolve(scope.module.code.path, node.module) in self._sources.quiet
+        path = self._sources.resolve(scope.module.code.path, node.module) if node.name != "*" else None
+        return path is not None and (path in self._sources.quiet or self._machine.libraries.language == "go")
 
     def dynamic(self, importer: str, name: str) -> Value:
         path = self._sources.resolve(importer, name)

@@ -67,7 +67,7 @@ class Program:
     def __init__(self, sources: Sources, language: str) -> None:
         self._machine = machine = Interpreter(libraries_of(language))
         self._loader = Loader(machine, sources)
-        self._quiet = sources.quiet
+        self._sources = sources
         self._sdk = Sdk(machine)
         self._effects = Effects(machine, self._loader)
         machine.modules, machine.observer = self._loader, self
@@ -82,9 +82,10 @@ class Program:
         self._cut_handlers: list[Item] = []
         self._cut_items: list[Item] = []
 
-    def trace(self, roots: Sequence[str], files: Sequence[str]) -> Trace:
-        """`roots` are the files that start the server or register with it; `files` are all of its code."""
-        for path in (*roots, *(path for path in files if path not in self._quiet)):
+    def trace(self, roots: Sequence[str], files: Sequence[str], used: Collection[str]) -> Trace:
+        """`roots` start the server or register with it. `files` are its code, and `used` adds that of its tools."""
+        self._machine.own = {*roots, *files, *used}
+        for path in (*roots, *(path for path in files if path not in self._sources.quiet)):
             self._loader.load(path)
         while self._sweep(set_up_code(self._machine, roots)):
             pass
@@ -150,7 +151,7 @@ class Program:
         pending = [
             (node, context)
             for node, context in reversed(machine.postponed.items())
-            if node not in machine.followed and (wanted is None or context in wanted)
+            if node not in machine.followed and (context in wanted if wanted is not None else self._is_own(context))
         ]
         is_done = True
         for node, context in sorted(pending, key=lambda pair: _sweep_order(pair[1])):
@@ -165,6 +166,9 @@ class Program:
                 machine.was_cut = machine.was_cut if wanted else was_cut
         machine.summarises = False
         return not is_done
+
+    def _is_own(self, context: Scope | Closure) -> bool:
+        return (context.scope if isinstance(context, Closure) else context).module.code.path in self._machine.own
 
     def _enter_unreached(self, node: n.Node, context: Scope | Closure) -> Value:
         if isinstance(context, Scope):
@@ -206,6 +210,8 @@ class Program:
         self._cut_items += [item] if was_cut else []
         self._seen.add(key)
         self._items.append((item, registration.at))
+        if registration.at.code.path not in self._machine.own:
+            self._machine.own.update(self._sources.reachable([registration.at.code.path]))
         return item
 
     def _list(self, handler: RequestHandler) -> None:

@@ -40,6 +40,7 @@ from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
 _MAX_CALL_DEPTH = 100
+_MAX_OUTSIDE_DEPTH = 3
 _VARIANTS = 2
 """How often a harmless function is followed with other constants."""
 _NEVER = -(2**31)
@@ -151,11 +152,19 @@ def _cached(machine: Machine, closure: Closure, call: Invocation) -> Value:
     if len(machine.stack) > _MAX_CALL_DEPTH:
         machine.was_cut = True
         return _guess(call)
+    if not machine.run and len(machine.stack) > _MAX_OUTSIDE_DEPTH and _has_left_server(machine, function):
+        return UNKNOWN
     if machine.steps >= machine.limit:
         return _beyond_budget(machine, closure, call)
     summary = _summarised(machine, closure, call) if machine.summarises else _followed(machine, closure, call)
     machine.repeated[key] = summary, count + 1
     return summary.result
+
+
+def _has_left_server(machine: Machine, function: n.Function) -> bool:
+    """The rest of a program matters only for the objects that it hands to the server, which are made near the top."""
+    callers = (frame.closure.function for frame in machine.stack[-_MAX_OUTSIDE_DEPTH:] if frame.closure)
+    return all(one.at.code.path not in machine.own for one in (function, *callers))
 
 
 def _guess(call: Invocation, *more: Value) -> Value:

@@ -94,6 +94,8 @@ class Machine(ABC):
 
     def __init__(self, libraries: Libraries) -> None:
         self.libraries = libraries
+        self.own: set[str] = set()
+        """The server's files, as opposed to the rest of a program that can start it."""
         self.reassigned: set[str] = set()
         self.summaries: dict[object, Summary] = {}
         self.summarises = False

@@ -55,7 +55,8 @@ class _Go(Lowering):
     def on_import_spec(self, node: Syntax) -> n.Node:
         path, alias = self.field_text(node, "path")[1:-1], self.field_text(node, "name")
         name = alias or re.sub(r"[./]v\d+$", "", path).rpartition("/")[2].removeprefix("go-")
-        return n.Assign(n.Name(name), self.imported(path, "*" if alias == "." else None))
+        imported = self.imported(path, "*" if alias == "." else None)
+        return imported if alias == "_" else n.Assign(n.Name(name), imported)
 
     def on_interpreted_string_literal(self, node: Syntax) -> n.Node:
         text = self.text(node)[1:-1]
