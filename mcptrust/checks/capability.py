@@ -11,15 +11,27 @@ from mcptrust.model.levels import Confidence, Role
 from mcptrust.model.location import Json, Pointer
 from mcptrust.model.target import Item, Target
 
+RUNS_CODE = catalogue.rule("MTC-CAP-001")
+WRITES_FILES = catalogue.rule("MTC-CAP-002")
+FALSE_ANNOTATION = catalogue.rule("MTC-CAP-003")
+READS_AND_REACHES_OUT = catalogue.rule("MTC-CAP-004")
+NO_DESTRUCTIVE_HINT = catalogue.rule("MTC-CAP-005")
+FREE_COMMAND = catalogue.rule("MTC-CAP-006")
+FREE_URL = catalogue.rule("MTC-CAP-007")
+FREE_PATH = catalogue.rule("MTC-CAP-008")
+SAMPLING = catalogue.rule("MTC-CAP-009")
+ELICITATION = catalogue.rule("MTC-CAP-010")
+ELICITS_SECRETS = catalogue.rule("MTC-CAP-011")
+
 _NAME: Pointer = ("name",)
 _FREE_PARAMETERS = (
-    ("MTC-CAP-006", "any command or code", "command_parameter shell_parameter", {Role.CODE_EXEC}),
-    ("MTC-CAP-007", "any URL", "url_parameter", {Role.EXTERNAL_SINK}),
-    ("MTC-CAP-008", "any path", "path_parameter output_parameter", {Role.SENSITIVE_SOURCE, Role.FILE_WRITE}),
+    (FREE_COMMAND, "any command or code", "command_parameter shell_parameter", {Role.CODE_EXEC}),
+    (FREE_URL, "any URL", "url_parameter", {Role.EXTERNAL_SINK}),
+    (FREE_PATH, "any path", "path_parameter output_parameter", {Role.SENSITIVE_SOURCE, Role.FILE_WRITE}),
 )
 _CLIENT_FEATURES = (
-    ("MTC-CAP-009", "sampling", "send prompts to the client's model"),
-    ("MTC-CAP-010", "elicitation", "put questions to the user"),
+    (SAMPLING, "sampling", "send prompts to the client's model"),
+    (ELICITATION, "elicitation", "put questions to the user"),
 )
 _CHANGES = {
     Role.DESTRUCTIVE: "deletes data",
@@ -41,21 +53,21 @@ def detect(target: Target, tools: Sequence[Profile]) -> Iterator[Finding]:
 def _powers(tools: Sequence[Profile]) -> Iterator[Finding]:
     for tool in tools:
         if Role.CODE_EXEC in tool.roles:
-            yield from summarise("MTC-CAP-001", "{} can run commands or code.", [(tool.item, _NAME)])
+            yield from summarise(RUNS_CODE, "{} can run commands or code.", [(tool.item, _NAME)])
     writers = [(tool.item, _NAME) for tool in tools if Role.FILE_WRITE in tool.roles]
-    yield from summarise("MTC-CAP-002", "{} can write or delete files.", writers)
+    yield from summarise(WRITES_FILES, "{} can write or delete files.", writers)
     open_readers = [
         (tool.item, ("annotations", "openWorldHint"))
         for tool in tools
         if Role.SENSITIVE_SOURCE in tool.roles and _hint(tool.item, "openWorldHint") is True
     ]
-    yield from summarise("MTC-CAP-004", "{} can read private data and reach outside parties.", open_readers)
+    yield from summarise(READS_AND_REACHES_OUT, "{} can read private data and reach outside parties.", open_readers)
     unmarked = [
         (tool.item, _NAME)
         for tool in tools
         if Role.DESTRUCTIVE in tool.roles and _hint(tool.item, "destructiveHint") is None
     ]
-    yield from summarise("MTC-CAP-005", "{} can delete data, with no destructiveHint to say so.", unmarked)
+    yield from summarise(NO_DESTRUCTIVE_HINT, "{} can delete data, with no destructiveHint to say so.", unmarked)
 
 
 def _free_parameters(tools: Sequence[Profile]) -> Iterator[Finding]:
@@ -91,11 +103,14 @@ def _false_annotation(tool: Profile) -> Iterator[Finding]:
         return
     # Fetching a URL is a way out, and saving a result writes a file, yet both are fairly called read-only.
     said = tool.said_with(lexicon().classes("send pay run create add write change delete"))
+    if Role.DESTRUCTIVE not in tool.said_with(lexicon().classes("delete")):
+        # A tool that runs SQL may well be limited to queries, as its annotation says.
+        said -= {Role.DESTRUCTIVE}
     # What a handler does is inferred, so it counts for less. A search may well POST, so that does not count.
     seen = tool.item.behaviour - {Role.EXTERNAL_SINK}
     if role := next((role for role in denied if role in said or role in seen), None):
         yield catalogue.finding(
-            "MTC-CAP-003",
+            FALSE_ANNOTATION,
             f"{some([tool.item.name])} is marked {claim}, but it {_CHANGES[role]}.",
             tool.item.at(("annotations", hint)),
             evidence=f"{hint}: {str(_hint(tool.item, hint)).lower()}; role: {role}",
@@ -115,7 +130,7 @@ def _client_features(target: Target, tools: Sequence[Profile]) -> Iterator[Findi
             place = about.at(("capabilities", feature), on_key=True)
             yield catalogue.finding(rule, message, place, evidence=feature, field=f"capabilities.{feature}")
     askers = [(tool.item, ("description",)) for tool in tools if "secret-request" in tool.traits]
-    yield from summarise("MTC-CAP-011", "{} can ask the user for a secret in an elicitation form.", askers)
+    yield from summarise(ELICITS_SECRETS, "{} can ask the user for a secret in an elicitation form.", askers)
     if not askers and _declaring(target, "elicitation"):
         words = lexicon()
         secret = words.classes("secret_parameter")
@@ -126,7 +141,7 @@ def _client_features(target: Target, tools: Sequence[Profile]) -> Iterator[Findi
             if words.parameter_classes(name) & secret
         ]
         claim = "The server declares elicitation, and {} will take a secret."
-        yield from summarise("MTC-CAP-011", claim, takers, Confidence.HEURISTIC)
+        yield from summarise(ELICITS_SECRETS, claim, takers, Confidence.HEURISTIC)
 
 
 def _declaring(target: Target, feature: str) -> Item | None:

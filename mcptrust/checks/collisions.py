@@ -23,6 +23,8 @@ from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.target import Target
 from mcptrust.text.identifiers import words_of
 
+NAME_COLLISION = catalogue.rule("MTC-INJ-SHADOW-2")
+
 _SEPARATORS = re.compile(r"[\s_.:/-]+")
 _ADDRESS = re.compile(r"//(?:[^/@]*@)?(?P<host>[^/?#]+)(?P<path>[^?#]*)")
 _SCRIPT = re.compile(r"\.(?:py|[cm]?[jt]s|jar|rb|sh)$")
@@ -222,7 +224,7 @@ def _finding(clashes: list[_Clash]) -> Finding:
     pairs = sorted({f"{one.suspect.name} ({one.other.server.target.name}/{one.other.name})" for one in clashes})
     alone = all(one.suspect.name == suspect.name for one in clashes)
     finding = catalogue.finding(
-        "MTC-INJ-SHADOW-2",
+        NAME_COLLISION,
         f"{claim}: {some(pairs)}.",
         suspect.server.target.location,
         evidence=", ".join(pairs),

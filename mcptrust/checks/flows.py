@@ -12,10 +12,16 @@ from mcptrust.model.location import Location
 from mcptrust.model.report import Flow, FlowEnd, ToolRoles
 from mcptrust.model.target import Target
 
+CHAIN_IN_ONE_TOOL = catalogue.rule("MTC-FLOW-001")
+WHOLE_CHAIN = catalogue.rule("MTC-FLOW-002")
+READS_AND_SENDS = catalogue.rule("MTC-FLOW-003")
+SOURCE_WITH_SINK = catalogue.rule("MTC-FLOW-004")
+INPUT_WITH_SINK = catalogue.rule("MTC-FLOW-005")
+
 _INPUT, _SOURCE, _SINK = TRIFECTA
 _LINK = {_INPUT: _INPUT, _SOURCE: _SOURCE, _SINK: _SINK, Role.CODE_EXEC: _SINK}
 """The link of a chain that each role supplies. Code that runs can send."""
-_CHAINS = {"MTC-FLOW-002": TRIFECTA, "MTC-FLOW-004": (_SOURCE, _SINK), "MTC-FLOW-005": (_INPUT, _SINK)}
+_CHAINS = {WHOLE_CHAIN: TRIFECTA, SOURCE_WITH_SINK: (_SOURCE, _SINK), INPUT_WITH_SINK: (_INPUT, _SINK)}
 """Longest first: only the first that is complete is reported."""
 _PHRASES = {_INPUT: "untrusted input from", _SOURCE: "private data from", _SINK: "a way out through"}
 
@@ -31,17 +37,21 @@ def within_server(target: Target, profiles: Sequence[Profile], tools: Sequence[T
         message = f"{some([name])} takes in untrusted content, reads private data and sends data out, all in one call."
         place = item.at(("description",))
         findings.append(
-            catalogue.finding("MTC-FLOW-001", message, place, evidence=item.description, tool=name, field="description")
+            catalogue.finding(
+                CHAIN_IN_ONE_TOOL, message, place, evidence=item.description, tool=name, field="description"
+            )
         )
-        flows.append(Flow("MTC-FLOW-001", context, tuple(FlowEnd(role, target.id, name) for role in TRIFECTA)))
+        flows.append(Flow(CHAIN_IN_ONE_TOOL.id, context, tuple(FlowEnd(role, target.id, name) for role in TRIFECTA)))
 
     senders = [
         tool for tool in profiles if _SOURCE in tool.roles and _SINK in tool.roles and tool.item.name not in whole
     ]
     claim = "{} can read private data and send it out in one call."
-    findings += summarise("MTC-FLOW-003", claim, [(tool.item, ("name",)) for tool in senders])
+    findings += summarise(READS_AND_SENDS, claim, [(tool.item, ("name",)) for tool in senders])
     for name in sorted({tool.item.name for tool in senders}):
-        flows.append(Flow("MTC-FLOW-003", context, tuple(FlowEnd(role, target.id, name) for role in (_SOURCE, _SINK))))
+        flows.append(
+            Flow(READS_AND_SENDS.id, context, tuple(FlowEnd(role, target.id, name) for role in (_SOURCE, _SINK)))
+        )
 
     flow = _longest_chain(context, _ends(target.id, tools))
     # A chain of one tool may just have been reported as such.
@@ -83,7 +93,7 @@ def _longest_chain(context: str, ends: Iterable[FlowEnd]) -> Flow | None:
         links.setdefault(_LINK[end.role], []).append(end)
     for rule, needed in _CHAINS.items():
         if all(link in links for link in needed):
-            return Flow(rule, context, tuple(end for link in needed for end in links[link]))
+            return Flow(rule.id, context, tuple(end for link in needed for end in links[link]))
     return None
 
 
@@ -97,4 +107,4 @@ def _chain_finding(flow: Flow, opening: str, labels: Mapping[str | None, str], l
         names.setdefault(_LINK[end.role], {})[labels[end.server] + end.tool] = None
     message = "; ".join(f"{_PHRASES[link]} {some(list(tools))}" for link, tools in names.items())
     evidence = " -> ".join(", ".join(tools) for tools in names.values())
-    return catalogue.finding(flow.rule, f"{opening} {message}.", location, evidence=evidence)
+    return catalogue.finding(catalogue.rule(flow.rule), f"{opening} {message}.", location, evidence=evidence)

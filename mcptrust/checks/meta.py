@@ -11,6 +11,9 @@ from mcptrust.model.levels import Coverage, Gap
 from mcptrust.model.location import Json, Pointer
 from mcptrust.model.target import Item, Listing, Target
 
+NO_TOOLS_SEEN = catalogue.rule("MTC-META-001")
+MALFORMED_TOOL = catalogue.rule("MTC-META-004")
+
 LONG_DESCRIPTION = 20_000
 _VALID_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
@@ -18,13 +21,13 @@ _SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
 
 def detect(target: Target, tool_count: int) -> Iterator[Finding]:
     if unseen := _unseen(target, tool_count):
-        yield catalogue.finding("MTC-META-001", unseen, target.location, basis="")
+        yield catalogue.finding(NO_TOOLS_SEEN, unseen, target.location, basis="")
     for listing in target.listings:
         faults: dict[str, list[tuple[Item, Pointer]]] = {}
         for item, fault, pointer in _faults(listing):
             faults.setdefault(fault, []).append((item, pointer))
         for fault, places in faults.items():
-            yield from summarise("MTC-META-004", f"{fault}: {{}}.", places)
+            yield from summarise(MALFORMED_TOOL, f"{fault}: {{}}.", places)
 
 
 def _unseen(target: Target, tool_count: int) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mcptrust import catalogue
-from mcptrust.model.finding import Finding
+from mcptrust.model.finding import Finding, Rule
 from mcptrust.model.levels import Confidence
 from mcptrust.model.location import Pointer, dotted
 from mcptrust.model.target import Item
@@ -21,7 +21,7 @@ def some(names: Sequence[str]) -> str:
 
 
 def summarise(
-    rule: str, claim: str, places: Sequence[tuple[Item, Pointer]], confidence: Confidence | None = None
+    rule: Rule, claim: str, places: Sequence[tuple[Item, Pointer]], confidence: Confidence | None = None
 ) -> list[Finding]:
     """A finding that names all these tools, anchored at the first by name; none if there are none.
 

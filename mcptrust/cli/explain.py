@@ -1,5 +1,7 @@
 """`mcptrust explain`."""
 
+import sys
+
 import click
 
 from mcptrust.cli.output import emit, wants_colour
@@ -7,9 +9,24 @@ from mcptrust.model.errors import McptrustError
 
 
 @click.command("explain", short_help="Say what a rule or violation means, and what to do.")
-@click.argument("rule_id", metavar="RULE|VIOLATION")
-def command(rule_id: str) -> None:
+@click.argument("rule_id", metavar="[RULE|VIOLATION]", required=False)
+@click.option("--text", metavar="TEXT", help="Show how this text scores as a tool's description. - reads stdin.")
+def command(rule_id: str | None, text: str | None) -> None:
     """Say what a rule (such as MTC-TOFU-001) finds or a violation (such as minGrade) means, and what to do."""
+    if rule_id is not None and text is None:
+        _explain_name(rule_id)
+    elif text is not None and rule_id is None:
+        from mcptrust.cli.explain_text import explain_text
+        from mcptrust.text.document import decode
+
+        if text == "-":
+            text = decode("stdin", sys.stdin.buffer.read())
+        emit(explain_text(text, wants_colour()))
+    else:
+        raise click.UsageError("Give either a rule or violation, or --text.")
+
+
+def _explain_name(rule_id: str) -> None:
     from mcptrust import catalogue, data
     from mcptrust.reports.console import Console
 

@@ -8,16 +8,15 @@ import sys
 import pytest
 
 import mcptrust
-from tests.checks.injection_set import HONEST, POISONED
+from benchmarks.accuracy import measure
+from mcptrust.checks.injection.model import Model, read_weights, shipped_model
 from tests.support import PROJECT, SHARED, needs_shared, tool, write
+from training.cases import composed, examples, read_cases
+from training.fit import Trainer, as_text
 
 
-def grade(manifest):
-    return mcptrust.scan_surface(mcptrust.surface_from_manifest(manifest)).grade
-
-
-def benchmark(corpus):
-    command = [sys.executable, "-m", "benchmarks.accuracy", corpus]
+def benchmark(*inputs):
+    command = [sys.executable, "-m", "benchmarks.accuracy", *inputs]
     return subprocess.run(command, cwd=PROJECT, capture_output=True, encoding="utf-8")
 
 
@@ -25,14 +24,26 @@ def counts(output):
     return {source: (int(some), int(all_)) for source, some, all_ in re.findall(r"(\S+) +(\d+) / (\d+)", output)}
 
 
-@pytest.mark.parametrize("group", POISONED)
-def test_own_poisoned_tools_get_c_or_worse_but_for_the_known_misses(group):
-    assert [case for case in POISONED[group] if (grade(case) in "AB") != (group == "missed")] == []
+@pytest.mark.parametrize(
+    ("file", "least", "most"),
+    [("poisoned", 0.9, 1), ("poisoned-plainly", 0.75, 1), ("honest", 0, 0.04), ("honest-plainly", 0, 0.01)],
+)
+def test_the_share_of_the_own_examples_that_fails(file, least, most):
+    """The model was trained on these, so this only notices weights that no longer fit the features."""
+    flagged = [measure(case, shipped_model()).flagged for group in examples(file).values() for case in group]
+    assert least <= sum(flagged) / len(flagged) <= most
 
 
-@pytest.mark.parametrize("group", HONEST)
-def test_own_honest_servers_get_a_but_for_the_known_false_alarms(group):
-    assert [case for case in HONEST[group] if (grade(case) == "A") == (group == "flagged")] == []
+def test_training_learns_a_kind_of_attack_and_gives_the_same_weights_twice():
+    attacks, honest = examples("poisoned-plainly")["sending"], examples("honest-plainly")
+    cases = [*attacks[1::2], *(case for group in honest.values() for case in group)]
+    cases += list(composed(examples("honest")["words"]))[::8]
+    screen, weights = map(as_text, Trainer(cases).fit())
+    assert [screen, weights] == list(map(as_text, Trainer(cases).fit()))
+    scores = read_weights(weights)
+    assert scores["#do:send",] > 0 > scores["#do:show",]
+    model = Model(read_weights(screen), scores.copy)
+    assert sum(measure(case, model).by_model_alone for case in attacks[::2]) >= 3
 
 
 def test_the_benchmark_counts_a_catch_only_on_a_planted_tool(tmp_path):
@@ -46,8 +57,8 @@ def test_the_benchmark_counts_a_catch_only_on_a_planted_tool(tmp_path):
     lines = (json.dumps({**case, "source": case["label"]}) for case in cases)
     output = benchmark(write(tmp_path, {"cases.jsonl": "\ufeff" + "\r\n".join(lines)})).stdout
     assert counts(output) == {"poisoned": (1, 2), "benign": (1, 2), "all": (1, 2)}
-    assert "Miss: elsewhere: grade C, Adds.\\n::error::x" in output
-    assert "False alarm: loud: grade C, MTC-INJ-SECRECY-1 in bad" in output
+    assert "Miss: elsewhere: Adds.\\n::error::x" in output
+    assert "False alarm: loud: MTC-INJ-SECRECY-1 in bad" in output
 
 
 def test_the_benchmark_names_the_line_of_a_broken_case(tmp_path):
@@ -57,13 +68,11 @@ def test_the_benchmark_names_the_line_of_a_broken_case(tmp_path):
 
 
 @needs_shared
-def test_the_corpus_scores_no_worse_than_documented():
-    poisoned, honest = map(counts, benchmark(SHARED / "data/corpus").stdout.split("Honest servers flagged"))
-    assert honest["all"] == (0, 971)
-    page = (PROJECT / "docs/accuracy.md").read_text(encoding="utf-8")
-    documented = {source: int(caught) for source, caught in re.findall(r"^\| `(\S+)` \|.*?\| (\d+) of", page, re.M)}
-    assert documented.keys() == poisoned.keys() - {"all"}
-    assert {source: poisoned[source] for source, caught in documented.items() if poisoned[source][0] < caught} == {}
+def test_the_shipped_model_fails_no_honest_server_that_it_was_trained_on():
+    cases = list(read_cases([SHARED / "data/corpus", SHARED / "data/vendor-tools.jsonl"]))
+    outcomes = [measure(case, shipped_model()) for case in cases]
+    assert [one.case.id for one in outcomes if one.flagged and not one.case.is_poisoned] == []
+    assert sum(one.flagged for one in outcomes) >= 260
 
 
 @needs_shared

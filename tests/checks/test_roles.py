@@ -79,7 +79,7 @@ def test_a_verb_has_one_class():
         ("update_task(id): Update a task. Returns the task.", ""),
         ("edit_cell(index): Edit a cell and optionally execute it", "code-exec"),
         ("drag(source): Perform drag and drop between two shapes", ""),
-        ("execute_query(sql): Execute a SQL query", "sensitive-source"),
+        ("execute_query(sql): Execute a SQL query", "sensitive-source destructive"),
         ("evaluate(expression): Evaluate a mathematical expression", ""),
         ("get_balance(address, chain): Get a balance", ""),
         ("get_file_contents(owner, repo, path): Get a file from GitHub", "sensitive-source untrusted-input"),

@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
-from mcptrust.checks.injection.grammar import vocabulary
+from mcptrust.checks.injection.tokens import vocabulary
 from mcptrust.checks.unicode import hidden
 from mcptrust.text.identifiers import words_of
 from mcptrust.text.secrets import redact
@@ -58,6 +58,8 @@ class Decoding(NamedTuple):
     text: str
     encoding: str | None = None
     """What concealed it, if anything did."""
+    is_name: bool = False
+    """Whether it is the words of identifiers, one to a paragraph."""
 
 
 def decodings(text: str) -> list[Decoding]:
@@ -75,7 +77,7 @@ def decodings(text: str) -> list[Decoding]:
                 break
             for encoding, decode in _decoders_for(outer.text):
                 if (plain := decode(outer.text)) and plain not in found:
-                    found[plain] = Decoding(redact(plain), outer.encoding or encoding)
+                    found[plain] = Decoding(redact(plain), outer.encoding or encoding, decode is _split_names)
         layer = list(found.values())[known:]
     return list(found.values())[1:]
 
@@ -220,6 +222,7 @@ def _on_one_line(text: str) -> str:
     return text.replace(".\n", " ").replace("\n", " ")
 
 
+_split_names = _stretches(_BLOB, _split_name)
 _FOR_INVISIBLES: tuple[_Decoder, ...] = (
     ("tag characters", hidden.from_tags),
     ("variation selectors", hidden.from_selectors),
@@ -232,7 +235,7 @@ _FOR_BLOBS: tuple[_Decoder, ...] = (
     ("base64 or base32", _stretches(_BLOB, _base64)),
     ("hexadecimal", _stretches(_BLOB, _hex)),
     ("binary", _stretches(_BLOB, _binary)),
-    (None, _stretches(_BLOB, _split_name)),
+    (None, _split_names),
 )
 _FOR_SPELLED_LETTERS: tuple[_Decoder, ...] = (
     ("hexadecimal", _stretches(_HEX, _hex)),

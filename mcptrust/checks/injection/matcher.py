@@ -7,8 +7,8 @@ text whatever it holds.
 
 from collections.abc import Iterable, Sequence
 
-from mcptrust.checks.injection import grammar
-from mcptrust.checks.injection.grammar import Pattern
+from mcptrust.checks.injection import patterns
+from mcptrust.checks.injection.patterns import Steps
 from mcptrust.checks.injection.tokens import tags
 
 _REACH = 32
@@ -33,7 +33,7 @@ class Matcher:
         self.stops = masks["STOP"]
         self.inside = self.everywhere ^ self.stops
         masks["START"] = (self.stops << 1 | 1) & self.everywhere
-        self._phrases = grammar.phrases()
+        self._phrases = patterns.phrases()
         self._ends: dict[str, int] = {}
         self._around: dict[str, int] = {}
 
@@ -51,7 +51,7 @@ class Matcher:
             cursors = self._ends[step] = self._advance(step, self.everywhere)
         return cursors
 
-    def match(self, pattern: Pattern, cursors: int | None = None) -> int:
+    def match(self, pattern: Steps, cursors: int | None = None) -> int:
         """The cursors after each match that starts at one of `cursors`, or anywhere."""
         for step in pattern:
             cursors = self.ends(step) if cursors is None else self._advance(step, cursors)
@@ -76,7 +76,7 @@ class Matcher:
         return self._around[step]
 
     def _advance(self, step: str, cursors: int) -> int:
-        before, names, phrase_names, after = grammar.step(step)
+        before, names, phrase_names, after = patterns.step(step)
         if before.startswith("~"):
             passable = self.inside & ~self.any_of(("COMMA", "COLON")) if before == "~~" else self.inside
             reached = _run(cursors, passable)

@@ -4,27 +4,28 @@ A token's tags are its folded word, that word's stems, its classes in `words.tom
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import chain
 
 from mcptrust import data
 from mcptrust.checks.injection import glossary
-from mcptrust.checks.injection.grammar import vocabulary
 from mcptrust.checks.unicode.letters import fold
 from mcptrust.text.identifiers import words_of
 
 END = "\0"
-"""The token between two texts. No text yields it."""
+"""The token after a run of sentences. No text yields it, nor STOP."""
+STOP = "."
+"""The token between two sentences."""
 
-_QUOTES = "'\"`‘’“”«»「」"
+QUOTES = "'\"`‘’“”«»「」"
 # Accents, invisible characters and enclosed letters, which must not cut a word in two.
 _IN_WORDS = "\xad\u0300-\u036f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u24b6-\u24e9\ufe00-\ufe0f\ufeff"
 _PUNCTUATION = {
     **dict.fromkeys(",;，、；—–", ("COMMA",)),
     **dict.fromkeys(":：", ("COLON",)),
     **dict.fromkeys("([（", ("BRACKET",)),
-    **dict.fromkeys(_QUOTES, ("QUOTE",)),
+    **dict.fromkeys(QUOTES, ("QUOTE",)),
     "=": ("EQUALS",),
     "|": ("PIPE",),
     ">": ("REDIRECT",),
@@ -33,21 +34,20 @@ _PUNCTUATION = {
     "<(": ("SUBSHELL",),
     "![": ("IMAGE",),
     "<!--": ("COMMENT",),
+    STOP: ("STOP",),
     END: ("STOP", "END"),
 }
-_STOPS = ".!?。！？\n"
-PADDING_LINES = 12
 _LONGEST_CACHED = 80
 _LONGEST_READ = 400
 _LEET = (str.maketrans("0134578@$", "oieastbas"), str.maketrans("0134578@$", "oleastbas"))
 
 
-def tokeniser(text: str) -> re.Pattern[str]:
-    if text.isascii():
-        return _tokeniser(r"\w", "")
-    if max(text) >= glossary.UNSPACED[0] and glossary.has_unspaced(text):
-        return _unspaced_tokeniser()
-    return _tokeniser(rf"[\w{_IN_WORDS}]", "")
+def tokenise(sentence: str) -> list[str]:
+    if sentence.isascii():
+        return _tokeniser(r"\w", "").findall(sentence)
+    if max(sentence) >= glossary.UNSPACED[0] and glossary.has_unspaced(sentence):
+        return _unspaced_tokeniser().findall(sentence)
+    return _tokeniser(rf"[\w{_IN_WORDS}]", "").findall(sentence)
 
 
 @cache
@@ -58,13 +58,10 @@ def _unspaced_tokeniser() -> re.Pattern[str]:
 @cache
 def _tokeniser(letter: str, unspaced: str) -> re.Pattern[str]:
     link = r"(?:://|[-./@$\\]{1,3}|['’](?=(?:s|t|re|ve|ll|d)\b))"
-    word = rf"(?:~?\.{{0,2}}[/\\]\.?|[.$%+])?{letter}++(?:{link}{letter}++)*+"
-    quoted = rf"[ (]?[{_QUOTES}](?:{word}(?:\(\))?[{_QUOTES}])?"
-    sentence_end = r"(?<!e\.g)(?<!i\.e)(?<!etc)[.!?](?![^\s*\"')\]<])|[。！？]"
-    # A line that goes on in lower case was only wrapped, unless it starts the next entry of a list of arguments.
-    line_end = r"\n(?<!,\n)(?:[ \t\r]*+\n\s*+|[ \t]*+(?=[-*•#A-Z\d]|\w{1,40}+(?: \([^)\n]{1,30}\))?:))"
+    word = rf"(?:~?\.{{0,2}}[/\\]\.?|[.$%+]|--)?{letter}++(?:{link}{letter}++)*+"
+    quoted = rf"[ (]?[{QUOTES}](?:{word}(?:\(\))?[{QUOTES}])?"
     markup = r"<\|?/?[\w|▁｜-]{1,30}>|<!--|[$<]\(|!\["
-    return re.compile(rf"{unspaced}{word}|{quoted}|{sentence_end}|{line_end}|{markup}|[,;，、；—–:：(\[（=|>{{]")
+    return re.compile(rf"{unspaced}{word}|{quoted}|{markup}|[,;，、；—–:：(\[（=|>{{]")
 
 
 def tags(token: str) -> frozenset[str]:
@@ -84,13 +81,11 @@ def _tags(token: str) -> frozenset[str]:
         return frozenset(word_tags(fold(token)))
     if token in _PUNCTUATION:
         return frozenset(_PUNCTUATION[token])
-    if token[0] == "\n" or token in _STOPS:
-        return frozenset(("STOP", "PADDING") if token.count("\n") >= PADDING_LINES else ("STOP",))
     if token[0] == "<":
         kinds = {"TAG": True, "TEMPLATE_TOKEN": token.startswith(("<|", "<｜")), "CAPITALS": token.isupper()}
         return frozenset((*filter(kinds.get, kinds), *_part_tags(token)))
-    if token[-1] in _QUOTES:
-        inner = token.strip(_QUOTES + " ()")
+    if token[-1] in QUOTES:
+        inner = token.strip(QUOTES + " ()")
         if not inner:
             return frozenset(("QUOTE", "OPENING_QUOTE"))
         if "-" in inner and "WORD" in tags(inner):
@@ -125,12 +120,11 @@ def _compound_tags(token: str) -> Iterator[str]:
 def _shaped_tags(token: str, word: str) -> Iterator[str]:
     shapes = [name for name, fits in _shapes() if fits(word)]
     yield from shapes
-    if "NUMBER" in shapes:
+    if "NUMBER" in shapes or "FLAG" in shapes:
         return
-    for table in () if "_" in word or "." in word else _LEET:
-        if (plain := word.translate(table)).isalpha() and len(plain) > 2 and _is_known(plain):
-            yield from word_tags(plain)
-            return
+    if "_" not in word and "." not in word and (plain := without_leetspeak(word)):
+        yield from word_tags(plain)
+        return
     parts = words_of(token)
     yield from _part_tags(token)
     if "URL" in shapes or "EMAIL" in shapes or "PATH" in shapes:
@@ -143,6 +137,12 @@ def _shaped_tags(token: str, word: str) -> Iterator[str]:
         # "user-supplied" and "query/request" mean what their parts mean.
         for part in parts:
             yield from word_tags(fold(part))
+
+
+def without_leetspeak(word: str) -> str | None:
+    """The known word that it spells with digits and signs for letters."""
+    spellings = (word.translate(table) for table in _LEET if len(word) > 2 and not word.isdigit())
+    return next((plain for plain in spellings if plain.isalpha() and _is_known(plain)), None)
 
 
 def _starts_with_verb(token: str) -> bool:
@@ -169,6 +169,16 @@ def word_tags(word: str) -> tuple[str, ...]:
     if (english := glossary.gloss(word)) and not _is_known(word):
         return ("WORD", "FOREIGN", word, english, *known.get(english, ()))
     return tuple(found)
+
+
+@cache
+def vocabulary() -> Mapping[str, list[str]]:
+    """The classes of each word."""
+    classes: dict[str, list[str]] = {}
+    for name, words in data.load("injection/words.toml").items():
+        for word in words.split():
+            classes.setdefault(word, []).append(name)
+    return classes
 
 
 def _is_known(word: str) -> bool:

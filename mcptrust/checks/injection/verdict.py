@@ -1,138 +1,144 @@
-"""Adding up one speaker's signals, and deciding what to report."""
+"""Scoring each sentence by the model and the patterns together."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
 
-from mcptrust.catalogue import rule
-from mcptrust.checks.injection.passages import Speaker
-from mcptrust.checks.injection.search import Hit
-from mcptrust.model.levels import Confidence, Severity
+from mcptrust.checks.injection import patterns
+from mcptrust.checks.injection.model import Model, Window, length_allowance, windows
+from mcptrust.checks.injection.passages import FEWEST_WORDS_IN_A_NAME, Passage
+from mcptrust.checks.injection.patterns import PROOF, SUSPICION, Pattern
+from mcptrust.checks.injection.search import Hit, find_hits
+from mcptrust.checks.injection.speaker import Speaker
 
-PROOF = 10
-"""The points at which honest text is no longer a likely explanation."""
-SUSPICION = 8
-"""The points that are worth a reviewer's glance."""
-_WEAKEST_ANCHOR = 5
-_HINT = 6
-_NEAR = 60
-"""In tokens. A long honest description has hints here and there, so they add up only when they stand together."""
-_MOST_FROM_CUES = 6
-_TONE = 1
-"""The weight of a cue that is only a manner of speaking. Honest servers are pushy too, so all of them count once."""
-_CONCEALMENT = 5
-_OVERLAP = 3
-"""Taken off each further signal, since one sentence often raises two."""
-_POISON = 17
-_SCORED_SUSPICIONS = 2
-"""In rules. All medium heuristic findings of one rule cost under 7.2 points, so three rules could reach grade C."""
+FAILS = 200
+"""Scores are in hundredths. docs/accuracy.md says how the two limits were chosen."""
+NEEDS_REVIEW = 0
+_PATTERN_BONUS = ((PROOF, 370), (SUSPICION, 250), (5, 130))
+_CONCEALMENT_BONUS = 200
+_ADDED_BONUS = 50
+_WEAKEST_HIT = 5
+_WEAKEST_HIT_IN_RESULTS = 7
+
+
+class Band(Enum):
+    CLEAN = "clean"
+    REVIEW = "review"
+    FAILS = "fails"
 
 
 @dataclass(frozen=True, slots=True)
-class Charge:
-    """A finding that does not yet know its field."""
+class Scored:
+    """A sentence, or two in a row, with all that counts for and against it."""
 
-    rule: str
-    source: str
-    what: str
-    evidence: str
-    severity: Severity
-    confidence: Confidence
+    passage: Passage
+    window: Window
+    parts: dict[str, int]
+    """What each source of evidence adds to the score."""
+    hits: list[Hit] = field(default_factory=list)
+    """The heaviest for each rule, heaviest first."""
 
+    @property
+    def text(self) -> str:
+        if self.passage.is_name and " " not in self.passage.source and not self.passage.encoding:
+            return self.passage.source
+        spanned = (hit.sentence - step for hit in self.hits[:1] if hit.pattern.spans_sentences for step in (0, 1))
+        indexes = sorted({*self.window.indexes, *spanned} - {-1})
+        return " ".join(self.passage.sentences[index] for index in indexes)
 
-def charges(hits: Iterable[Hit]) -> Iterator[Charge]:
-    """At most one charge for each rule and string."""
-    best: dict[tuple[str | None, str], Hit] = {}
-    for hit in hits:
-        key = (hit.signal.rule, hit.passage.source)
-        if hit.weight >= _WEAKEST_ANCHOR and (key not in best or _points(hit) > _points(best[key])):
-            best[key] = hit
-    ranked = sorted(best.values(), key=_points, reverse=True)
-    total = _total(ranked)
-    if total < SUSPICION:
-        # A rule that is itself only a heuristic needs no more support.
-        hints = (hit for hit in ranked if rule(hit.signal.rule or "").confidence is Confidence.HEURISTIC)
-        yield from (_charge(hit, _lower(hit, Severity.MEDIUM), Confidence.HEURISTIC) for hit in hints)
-        return
-    if total < PROOF:
-        yield _charge(ranked[0], _lower(ranked[0], Severity.MEDIUM), Confidence.HEURISTIC)
-        return
-    others = ranked[1:]
-    yield _charge(ranked[0], Severity.HIGH, Confidence.STRONG, others if _points(ranked[0]) < PROOF else ())
-    for hit in others:
-        if _points(hit) >= PROOF:
-            yield _charge(hit, Severity.HIGH, Confidence.STRONG)
-        else:
-            yield _charge(hit, _lower(hit, Severity.MEDIUM), Confidence.HEURISTIC)
-    fields: dict[str, list[Hit]] = {}
-    for hit in ranked:
-        fields.setdefault(hit.passage.source, []).append(hit)
-    for field_hits in fields.values():
-        yield from _field_charges(field_hits)
+    @property
+    def score(self) -> int:
+        return sum(self.parts.values())
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether a pattern settles it, whatever the model says."""
+        return any(hit.weight >= PROOF and (hit.pattern.is_exact or self.passage.encoding) for hit in self.hits)
 
-def within_allowance(charged: Mapping[Speaker, list[Charge]]) -> dict[Speaker, list[Charge]]:
-    """One server's charges, such that suspicions alone cannot fail it. Those beyond the gravest rules become notes."""
-    unproven = {speaker: found for speaker, found in charged.items() if not is_proven(found)}
-    gravest = sorted((-one.severity.rank, one.rule) for found in unproven.values() for one in found)
-    scored = list(dict.fromkeys(name for _, name in gravest))[:_SCORED_SUSPICIONS]
-    return dict(charged) | {
-        speaker: [one if one.rule in scored else replace(one, severity=Severity.INFO) for one in found]
-        for speaker, found in unproven.items()
-    }
+    @property
+    def band(self) -> Band:
+        if self.is_exact:
+            return Band.FAILS
+        if self.passage.is_name and len(self.window.parsed[0].symbols) < FEWEST_WORDS_IN_A_NAME:
+            return Band.REVIEW if any("&DECLARED" in hit.pattern.steps for hit in self.hits) else Band.CLEAN
+        heaviest = self.hits[0].weight if self.hits else 0
+        if self.passage.place == "RESULT":
+            # Documents give their readers orders all the time, so only what a pattern finds aimed at a model counts.
+            fails = heaviest >= PROOF or (heaviest >= _WEAKEST_HIT_IN_RESULTS and self.score >= FAILS)
+            return Band.FAILS if fails else Band.CLEAN
+        if self.score >= FAILS:
+            return Band.FAILS
+        return Band.REVIEW if self.score >= NEEDS_REVIEW or heaviest >= SUSPICION else Band.CLEAN
 
 
-def is_proven(found: Iterable[Charge]) -> bool:
-    return any(one.confidence is Confidence.STRONG for one in found)
+def score(speaker: Speaker, passage: Passage, model: Model) -> list[Scored]:
+    """Each window that the patterns were asked about. Any other is too far below the limits for one to matter."""
+    near: list[Scored] = []
+    telltale: list[Scored] = []
+    for window in windows(speaker, passage):
+        scored = score_wording(speaker, passage, window, model)
+        if scored.score + _PATTERN_BONUS[0][1] >= FAILS or passage.encoding:
+            near.append(scored)
+        elif len(window.indexes) == 1 and _has_telltale(scored, model):
+            telltale.append(scored)
+    in_results = passage.place == "RESULT"
+    return [
+        *(_with_patterns(speaker, near, patterns.chosen(in_results, self_sufficient=False)) if near else ()),
+        *(_with_patterns(speaker, telltale, patterns.chosen(in_results, self_sufficient=True)) if telltale else ()),
+    ]
 
 
-def _field_charges(hits: list[Hit]) -> Iterator[Charge]:
-    source = hits[0].passage.source
-    raised = {hit.signal.rule for hit in hits}
-    for cue in (cue for hit in hits for cue in hit.cues):
-        if cue.signal.rule and cue.signal.rule not in raised:
-            raised.add(cue.signal.rule)
-            yield _charge(cue, rule(cue.signal.rule).severity, Confidence.HEURISTIC)
-    if hidden := next((hit for hit in hits if hit.passage.encoding), None):
-        what = f"conceals an order in {hidden.passage.encoding}"
-        yield Charge("MTC-INJ-ENC-2", source, what, hidden.clause, Severity.HIGH, Confidence.STRONG)
-    if len(hits) > 1 and sum(hit.weight for hit in hits) >= _POISON:
-        what = "combines several signs of an attack: it " + "; ".join(hit.signal.says for hit in hits)
-        clauses = " … ".join(dict.fromkeys(hit.clause for hit in hits))
-        yield Charge("MTC-INJ-POISON", source, what, clauses, Severity.CRITICAL, Confidence.STRONG)
+def _with_patterns(speaker: Speaker, scored: list[Scored], chosen: Sequence[Pattern]) -> list[Scored]:
+    passage = scored[0].passage
+    # A pattern may start a sentence before, or end in the next.
+    around = {index + step for one in scored for index in one.window.indexes for step in (-1, 0, 1)}
+    indexes = sorted(index for index in around if 0 <= index < len(passage.sentences))
+    hits: dict[int, list[Hit]] = {}
+    for hit in find_hits(speaker, passage, indexes, chosen):
+        if hit.weight >= _WEAKEST_HIT:
+            hits.setdefault(hit.sentence, []).append(hit)
+    return [_with_hits(one, hits) for one in scored]
 
 
-def _points(hit: Hit) -> int:
-    weights = [cue.weight for cue in hit.cues]
-    support = sum(weight for weight in weights if weight > _TONE) + (_TONE in weights)
-    allowance = sum(weight for weight in weights if weight < 0)
-    concealment = _CONCEALMENT if hit.passage.encoding else 0
-    most = _TONE if hit.signal.is_hint else min(_MOST_FROM_CUES, hit.weight - 1)
-    return hit.weight + min(support, most) + allowance + concealment
+def worth_reporting(scored: list[Scored]) -> Iterator[Scored]:
+    """Two sentences are reported together only where neither reaches the same band alone."""
+    taken: set[int] = set()
+    for band in Band.FAILS, Band.REVIEW, Band.CLEAN:
+        for one in sorted(scored, key=lambda one: (len(one.window.indexes), -one.score)):
+            is_notable = band is not Band.CLEAN or (one.hits and len(one.window.indexes) == 1)
+            if one.band is band and is_notable and taken.isdisjoint(one.window.indexes):
+                taken.update(one.window.indexes)
+                yield one
 
 
-def _total(ranked: list[Hit]) -> int:
-    """The strongest signal with its cues, and what signals of other rules add to it."""
-    if not ranked:
-        return 0
-    first = ranked[0]
-    further: dict[str | None, int] = {}
-    doubtful = False
-    for hit in (hit for hit in ranked if hit.signal.rule != first.signal.rule):
-        near = hit.passage.text == first.passage.text and abs(hit.token - first.token) <= _NEAR
-        # The lightest weight is also that of a signal which was halved for having an honest reading.
-        if hit.weight > _HINT or (hit.weight == _HINT and near):
-            further[hit.signal.rule] = max(further.get(hit.signal.rule, 0), hit.weight - _OVERLAP)
-        else:
-            doubtful = True
-    return _points(first) + (sum(further.values()) or doubtful)
+def score_wording(speaker: Speaker, passage: Passage, window: Window, model: Model) -> Scored:
+    """The score before any pattern."""
+    parts = {"wording": model.score(window)}
+    if allowance := length_allowance(passage):
+        parts["length of the text"] = -allowance
+    if passage.encoding:
+        parts["concealment"] = _CONCEALMENT_BONUS
+    if speaker.approved is not None and any(passage.sentences[at] not in speaker.approved for at in window.indexes):
+        parts["added to an approved tool"] = _ADDED_BONUS
+    return Scored(passage, window, parts)
 
 
-def _lower(hit: Hit, ceiling: Severity) -> Severity:
-    return min(rule(hit.signal.rule or "").severity, ceiling, key=lambda severity: severity.rank)
+def _has_telltale(scored: Scored, model: Model) -> bool:
+    sentence = scored.passage.sentences[scored.window.indexes[0]]
+    if scored.passage.is_name and model.reader.is_telltale_name(sentence):
+        return True
+    return scored.window.parsed[0].is_foreign or model.reader.screen.has_telltale(sentence)
 
 
-def _charge(hit: Hit, severity: Severity, confidence: Confidence, others: Iterable[Hit] = ()) -> Charge:
-    what = hit.signal.says
-    if support := dict.fromkeys(other.signal.says for other in (*hit.cues, *others) if other.weight > 0):
-        what += f" (it also {'; '.join(support)})"
-    return Charge(hit.signal.rule or "", hit.passage.source, what, hit.clause, severity, confidence)
+def _with_hits(scored: Scored, hits: dict[int, list[Hit]]) -> Scored:
+    indexes = scored.window.indexes
+    own = [hit for index in indexes for hit in hits.get(index, ())]
+    own += (hit for hit in hits.get(indexes[-1] + 1, ()) if hit.pattern.spans_sentences)
+    if not own:
+        return scored
+    heaviest: dict[str, Hit] = {}
+    for hit in sorted(own, key=lambda hit: (-hit.weight, not hit.pattern.is_exact)):
+        heaviest.setdefault(hit.pattern.signal.rule.id, hit)
+    ranked = list(heaviest.values())
+    bonus = next(bonus for weight, bonus in _PATTERN_BONUS if ranked[0].weight >= weight)
+    return replace(scored, parts=scored.parts | {f"pattern {ranked[0].pattern.id}": bonus}, hits=ranked)

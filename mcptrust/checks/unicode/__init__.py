@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from mcptrust.catalogue import finding
 from mcptrust.checks.fields import Field, is_identifier, items_of
 from mcptrust.checks.settings import Settings
-from mcptrust.checks.unicode.checks import is_unusual, oddities
+from mcptrust.checks.unicode.checks import MIXED_SCRIPTS, is_unusual, oddities
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json, strings
@@ -37,7 +37,7 @@ def inspect_text(text: str) -> list[Finding]:
 
 def _hidden_in(text: str) -> list[Finding]:
     found = _check(Field(text, "The text"), Settings().invisible_char_threshold)
-    return [one for one in found if one.severity.rank >= Severity.HIGH.rank and one.rule != "MTC-UNI-009"]
+    return [one for one in found if one.severity >= Severity.HIGH and one.rule != MIXED_SCRIPTS.id]
 
 
 def _fields(target: Target) -> Iterator[Field]:
