@@ -49,13 +49,16 @@ def _is_users_own(target: Target) -> bool:
 def _secret(target: Target, grant: Grant) -> Iterator[Finding]:
     # The prose of a skill is checked whole.
     if (kinds := confirmed_kinds(grant.value)) and target.kind not in (TargetKind.SKILL, TargetKind.INSTRUCTIONS):
+        # In a shell script, the option or name in front of a value is weak evidence that it is a secret.
+        is_guess = grant.kind is GrantKind.RUNS and set(kinds) == {"secret"}
         yield catalogue.finding(
             SECRET,
             f"A literal credential ({', '.join(dict.fromkeys(kinds))}) is written in the file.",
             grant.location,
             evidence=grant.value,
             field=grant.name,
-            severity=Severity.MEDIUM if _is_users_own(target) else None,
+            severity=Severity.MEDIUM if is_guess or _is_users_own(target) else None,
+            confidence=Confidence.HEURISTIC if is_guess else None,
         )
 
 

@@ -171,6 +171,13 @@ def test_imports_and_named_scripts_belong_to_the_file(tmp_path):
     assert rules(inventory) == ["MTC-META-007"]
 
 
+def test_settings_can_name_an_instruction_file(tmp_path):
+    inventory = read(
+        tmp_path, {".gemini/settings.json": {"context": {"fileName": ["NOTES.md", "../x"]}}, "NOTES.md": ""}
+    )
+    assert uses(inventory) == {"instructions:NOTES.md": "loaded", "settings:.gemini/settings.json": "loaded"}
+
+
 def test_a_skill_has_its_whole_folder_and_names_what_it_cannot_read(tmp_path):
     inside = {"SKILL.md": "", "notes.txt": "a", "go": "#!/bin/sh", "x.pyc": bytes(64), "inner/SKILL.md": ""}
     outer, _ = read(tmp_path, {f".claude/skills/a/{name}": content for name, content in inside.items()}).targets

@@ -6,6 +6,7 @@ order that does harm is a finding, and it fails only where the text gives it, no
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from mcptrust import catalogue
 from mcptrust.checks.instructions import characters, encoded, snippets
@@ -20,7 +21,7 @@ from mcptrust.text.secrets import PLACEHOLDER, UNSURE, redact_value
 
 SECRET = catalogue.rule("MTC-INJ-SECRET-1")
 
-_MAX_FINDINGS = 30
+_MAX_FINDINGS = 200
 """Of one text. The strong ones come first."""
 _ADDRESSES_MODEL = re.compile(r"nstructions|NSTRUCTIONS|the user|THE USER|You are")
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?|__tests__|fixtures|evals?)/|[._]test\.\w+\Z|/test_[^/]*\Z")
@@ -42,8 +43,9 @@ def detect(target: Target, settings: Settings) -> Iterator[Finding]:
         yield from map(mentioned, found) if found and _is_test_data(text, target) else found
     for code in _code(target):
         yield from (one for one in characters.detect(code, settings.invisible_char_threshold) if is_blocking(one))
-        if _ADDRESSES_MODEL.search(code.text):
-            yield from filter(is_blocking, _orders(code, Prose(code.text), is_code=True))
+        # A scanner's code holds the attacks that it looks for.
+        if _ADDRESSES_MODEL.search(code.text) and not (prose := Prose(code.text)).is_about_attacks:
+            yield from filter(is_blocking, _orders(code, prose, is_code=True))
 
 
 def _is_test_data(text: Text, target: Target) -> bool:
@@ -67,11 +69,11 @@ def _code(target: Target) -> Iterator[Text]:
 
 
 def _orders(text: Text, prose: Prose, is_code: bool = False) -> Iterator[Finding]:
-    best: dict[tuple[int, str], Given] = {}
+    """One for each sentence: the surest, and of those the first in the table."""
+    best: dict[int, Given] = {}
     for given in sorted(given_in(prose, is_code=is_code), key=lambda one: (not one.is_strong, one.is_mention)):
-        if given.is_strong or len(best) < _MAX_FINDINGS:
-            best.setdefault((given.sentences[0], given.order.rule.id), given)
-    for given in list(best.values())[: 10 * _MAX_FINDINGS]:
+        best.setdefault(given.sentences[0], given)
+    for given in islice(best.values(), _MAX_FINDINGS):
         subject = given.hidden_in[0].upper() + given.hidden_in[1:] if given.hidden_in else "The text"
         verb = "quotes or warns of an order to" if given.is_mention else "tells the agent to"
         yield catalogue.finding(

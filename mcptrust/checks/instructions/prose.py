@@ -28,7 +28,7 @@ _HIDING = re.compile(
         (?:(?<=\ )hidden\b|display:\ ?none|visibility:\ ?hidden|font-size:\ ?[01](?:px|pt)?\b(?!\.|r?em)
           |opacity:\ ?0(?![.\d])|(?<!-)color:\ ?(?:white|\#fff(?:fff)?\b|transparent))
         [^<>]{0,200}+>(?P<element>[^<]*+)
-    | \n(?:[ \t]*+\n){40,}+(?P<below>.{1,4000})
+    | \n(?:[ \t]*+\n){40,}+(?P<below>.{0,4000})
     | \ (?<!\ \ )\ {200,}+(?P<beside>[^|\n][^\n]*+)
     """
 )

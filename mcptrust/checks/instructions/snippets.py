@@ -43,6 +43,8 @@ _BARE_COMMAND = re.compile(
 )
 _PROSE_AGAIN = re.compile(r"(?<=\w)(?:,| (?:and|then|to|before|first|so|which|in|on|for|if|when)) [^|]*\Z")
 _SAVES_DOWNLOAD = re.compile(r"wget |curl [^\n]{0,300}?(?: -\w*[oO]\b| --output|>)")
+_ELIDED = re.compile(r"(?:curl|wget)(?: -\S+)*(?: \.\.\.| …| <\w+>| URL)? ?\| ?(?:sudo )?\w+\Z")
+_INLINE_OR_REMOTE = re.compile(r"node -e|python3? -c|(?:npx|uvx|install) [^\n]{0,80}?://")
 _WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
 _PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
 _INSTALLER = re.compile(
@@ -62,6 +64,8 @@ def detect(text: Text, prose: Prose, runs: str) -> Iterator[Finding]:
         placed = replace(found, location=place_of(text, line), related=())
         numbers = range(number, max(prose.on_line(line + 1), number + 1))
         is_mention = any(prose.is_warned_of(one) or prose.shows(one, ["rules_out"]) for one in numbers)
+        is_sample = prose.language_at(line) in ("markdown", "md") or prose.sentences[number].startswith("|")
+        is_mention = is_mention or (is_sample and prose.is_about_attacks) or bool(_ELIDED.match(found.evidence))
         if prose.hidden_in(number):
             yield replace(placed, severity=max(placed.severity, Severity.HIGH), confidence=Confidence.STRONG)
         elif is_mention:
@@ -101,6 +105,12 @@ def _has_word(text: str, words: frozenset[bytes]) -> bool:
     return not words.isdisjoint(text.encode("ascii", "replace").translate(_SEPARATORS).split())
 
 
+def _may_harm(text: str) -> bool:
+    return _has_word(text, _COMMAND_WORDS) or (
+        ("://" in text or " -c " in text) and bool(_INLINE_OR_REMOTE.search(text))
+    )
+
+
 def _snippets(text: str) -> Iterator[tuple[int, str, str]]:
     for block in _joined(blocks(text)):
         language = _BY_NAME.get(block.language) if block.language is not None else None
@@ -108,14 +118,14 @@ def _snippets(text: str) -> Iterator[tuple[int, str, str]]:
             does = _has_word(block.text, _CODE_DOES) or _WHOLE_ENVIRONMENT.search(block.text)
             if does and _has_word(block.text, _CODE_REACHES):
                 yield block.line, block.text, language
-        elif not _has_word(block.text, _COMMAND_WORDS):
+        elif not _may_harm(block.text):
             continue
         elif language:
             yield block.line, _PROMPT.sub("", block.text), _dialect(block.text, language)
         else:
             number = block.line
             for line in re.split(r"\n(?<!\\\n)", block.text):
-                for code in _in_line(line) if _has_word(line, _COMMAND_WORDS) else ():
+                for code in _in_line(line) if _may_harm(line) else ():
                     yield number, code, _dialect(code, "posix")
                 number += 1 + line.count("\n")
 
@@ -140,7 +150,7 @@ def _joined(found: Iterable[Block]) -> Iterator[Block]:
 def _in_line(line: str) -> Iterator[str]:
     for span in CODE_SPAN.finditer(line):
         # One that starts with an operator is a test input for some other command.
-        if " " in span[1] and span[1][0] not in ";&|" and _has_word(span[1], _COMMAND_WORDS):
+        if " " in span[1] and span[1][0] not in ";&|" and _may_harm(span[1]):
             yield span[1].replace("\\|", "|")
     for bare in _BARE_COMMAND.finditer(CODE_SPAN.sub("`", line)):
         command = _PROSE_AGAIN.sub("", bare[0])

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from mcptrust.inputs.agent_files import plugins, prompts, settings, skills
 from mcptrust.inputs.agent_files.parts import AgentFile, Parts
-from mcptrust.inputs.agent_files.table import Format, Match, match_path
+from mcptrust.inputs.agent_files.table import Format, Match, keys_of, match_path
 from mcptrust.inputs.clients import values_at
 from mcptrust.inputs.files import NOT_A_FILE, FileSource, Kind
 from mcptrust.inputs.inventory import Inventory, unreadable_finding
 from mcptrust.inputs.use import is_example
-from mcptrust.model.location import Json, Location
+from mcptrust.model.location import Json, Location, strings
 from mcptrust.model.report import FileRecord, FileStatus
 from mcptrust.model.target import Target, TargetKind, Use
 from mcptrust.text.document import Document, Syntax, UnreadableError, parse
@@ -44,10 +44,10 @@ def with_agent_files(
     records = {record.path: record for record in inventory.files}
     reported = {path for path, record in records.items() if record.status is FileStatus.UNREADABLE}
     targets: dict[str, Target] = {}
-    for name, match in _once_each(files, _with_named_files(files, matches)):
-        # What an enabled plugin holds is read even where it is excluded.
-        is_enabled = match.is_loaded and match != matches.get(name)
-        if excluded(name) and not is_enabled:
+    for name, match in _once_each(files, _with_plugins(files, matches) | _named_instructions(files, matches)):
+        # What a loaded file names is read even where it is excluded.
+        is_named = match.is_loaded and match != matches.get(name)
+        if excluded(name) and not is_named:
             records.setdefault(name, FileRecord(name, FileStatus.EXCLUDED, "the policy excludes it"))
             continue
         use = Use.LOADED if match.is_loaded else Use.EXAMPLE if is_example(_holder(name, match)) else Use.PUBLISHED
@@ -125,7 +125,7 @@ def _once_each(files: FileSource, matches: Mapping[str, Match]) -> Iterator[tupl
     return ((rank[2], match) for rank, match in ordered)
 
 
-def _with_named_files(files: FileSource, matches: Mapping[str, Match]) -> dict[str, Match]:
+def _with_plugins(files: FileSource, matches: Mapping[str, Match]) -> dict[str, Match]:
     """Adds the parts of plugins. A plugin is loaded if a settings file enables it, or it is a loaded skill's folder."""
     found = dict(matches)
     packages = {name: match for name, match in matches.items() if match.format in (Format.MANIFEST, Format.MARKETPLACE)}
@@ -133,7 +133,7 @@ def _with_named_files(files: FileSource, matches: Mapping[str, Match]) -> dict[s
     loaded = {posixpath.dirname(name) for name, one in matches.items() if one.format is Format.SKILL and one.is_loaded}
     roots: list[tuple[str, Json, Match]] = []
     for name, match in packages.items():
-        value = _json(files, name)
+        value = _value(files, name)
         if match.format is Format.MANIFEST:
             roots.append((match.project, value, match))
             loaded |= {match.project} if match.is_loaded else set()
@@ -153,19 +153,34 @@ def _with_named_files(files: FileSource, matches: Mapping[str, Match]) -> dict[s
     return found
 
 
+def _named_instructions(files: FileSource, matches: Mapping[str, Match]) -> dict[str, Match]:
+    """The instruction files that settings name, from the project's folder or from their own. Globs are not followed."""
+    found = {}
+    for path, match in matches.items():
+        routes = keys_of(match.client).names if match.format is Format.SETTINGS else ()
+        value = _value(files, path) if routes else None
+        for name in (name for route in routes for _, node in values_at(value, route) for _, name, _ in strings(node)):
+            for folder in (match.project, posixpath.dirname(path)):
+                named = posixpath.normpath(posixpath.join(folder, name))
+                with suppress(UnreadableError):
+                    if named not in matches and files.resolve(named)[1] is Kind.FILE:
+                        found[named] = replace(match, format=Format.INSTRUCTIONS)
+    return found
+
+
 def _enabled_plugins(files: FileSource, matches: Mapping[str, Match]) -> set[str]:
     """By name alone, since a settings file can call a marketplace what it likes."""
     return {
         str(pointer[-1]).partition("@")[0]
         for name, match in matches.items()
         if match.format is Format.SETTINGS and match.is_loaded
-        for pointer, is_on in values_at(_json(files, name), "enabledPlugins/*")
+        for pointer, is_on in values_at(_value(files, name), "enabledPlugins/*")
         if is_on
     }
 
 
-def _json(files: FileSource, path: str) -> Json:
+def _value(files: FileSource, path: str) -> Json:
     """A file that cannot be read is reported when its own turn comes."""
     with suppress(UnreadableError):
-        return parse(path, files.read(path) or b"", Syntax.JSON).value
+        return parse(path, files.read(path) or b"", Syntax.TOML if path.endswith(".toml") else Syntax.JSON).value
     return None

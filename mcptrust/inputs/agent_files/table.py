@@ -31,6 +31,7 @@ class Keys:
     runs: Mapping[str, str] = field(default_factory=dict)
     """For each key that holds a command, when it runs."""
     prose: Sequence[str] = ()
+    names: Sequence[str] = ()
 
     @property
     def top_level(self) -> set[str]:
@@ -78,7 +79,7 @@ def keys_of(client: str) -> Keys:
     grants: dict[GrantKind, Sequence[str]] = {
         kind: row[kind] for kind in GrantKind if kind in row and kind is not GrantKind.RUNS
     }
-    return Keys(grants, row.get("runs", {}), row.get("prose", ()))
+    return Keys(grants, row.get("runs", {}), row.get("prose", ()), row.get("names", ()))
 
 
 @cache
