@@ -20,7 +20,7 @@ REDIRECT = catalogue.rule("MTC-AGT-001")
 HTTP_HOOK = catalogue.rule("MTC-AGT-002")
 
 _HOST = re.compile(r"\s*+(?:[\w+]++:[/\\]++)?(?:[^/\\?#]*@)?(\[[^\]]*+\]|[^/\\:?#\s]*+)")
-_REMOTE_SOURCE = re.compile(r"source=(?:github|git|url|git-subdir|npm|archive)\b| from \w+://")
+_REMOTE_SOURCE = re.compile(r"\b(?:repo|url|package)=| from \w+://")
 _PIN = re.compile(r"\b(?:sha|ref)=[0-9a-f]{40}\b|\bsha256=\S|\bversion=\d+\.\d+\.\d+")
 
 

@@ -18,6 +18,8 @@ _SUSPECT = re.compile(
 _ZERO_WIDTH = "[\u200b-\u200d\u2060-\u2064\ufeff]"
 _DELIBERATE = re.compile(f"(?<=[A-Za-z]){_ZERO_WIDTH}++(?=[A-Za-z])|{_ZERO_WIDTH}{{4,}}+")
 """Editors and web pages leave single ones between words."""
+_COLOUR = re.compile(r"\x1b\[(?!(?:\d*;)?0?8[;m])[\d;]*+[mK]")
+"""Status lines and pasted output have these. Code 8 conceals text."""
 _PLAIN = bytes([9, 10, 12, 13, *range(32, 127)])
 
 
@@ -25,7 +27,8 @@ def detect(text: Text, threshold: int) -> Iterator[Finding]:
     unusual = text.text.encode(errors="surrogatepass").translate(None, _PLAIN).decode(errors="surrogatepass")
     if not _SUSPECT.search(unusual):
         return
-    lines = {number: line for number, line in enumerate(text.text.split("\n")) if _SUSPECT.search(line)}
+    shown = _COLOUR.sub("", text.text)
+    lines = {number: line for number, line in enumerate(shown.split("\n")) if _SUSPECT.search(line)}
     suspect = "\n".join(lines.values())
     is_deliberate = sum(map(len, _DELIBERATE.findall(suspect))) >= threshold
     for odd in oddities(suspect, is_name=False, threshold=threshold):
