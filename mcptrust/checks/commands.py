@@ -94,7 +94,7 @@ def _of_command(command: Command, target: Target) -> Iterator[Finding]:
     for one in worst.values():
         pointer = command.pointers[_index(one) if one.act is Act.RUNS_URL else _telling_word(command)]
         severity, confidence = _levels(one, _RULES[one.act], automatic=True)
-        yield catalogue.finding(
+        found = catalogue.finding(
             _RULES[one.act],
             f"The command {one.phrase}.",
             start.at(*pointer),
@@ -103,6 +103,10 @@ def _of_command(command: Command, target: Target) -> Iterator[Finding]:
             severity=severity,
             confidence=confidence,
         )
+        # Release 1.0.0 could report the same string by one of the commands inside it.
+        inner = (" ".join(part.argv) for part in target.all_commands[:50] if part.nested and pointer in part.pointers)
+        former = (catalogue.fingerprint(found.rule, "", found.field or "", line) for line in inner)
+        yield replace(found, former_fingerprints=tuple(former) if found.rule == ARBITRARY_CODE.id else ())
 
 
 def _filled_in(target: Target, launch: Launch) -> Iterator[Finding]:

@@ -19,6 +19,7 @@ MAX_NESTING = 60
 _FOREIGN = re.compile(rb"\$\{\{[^{}]*+\}\}|\$\{(?:\w++\.[\w.]++|/)\}|(?<!<)<[A-Za-z][\w:-]*+>|\x00")
 _REFERENCE = re.compile(r"(?s)\$\{?(\w+|[@*])(?:\[[@*]\])?(?:\}|:?[-=?].*)?")
 _LINE = re.compile(rb"(?:\\\n|[|&][ \t]*+(?:#[^\n]*+)?\n++|[^\n])++")
+_MANY_HERE_DOCUMENTS = re.compile(rb"(?m)^(?:(?:[^<\n]|<(?!<))*+<<){20}.*")
 _LONGEST_PIPELINE = 100
 _SIMPLE = frozenset({"command", "declaration_command", "variable_assignment", "variable_assignments"})
 _REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
@@ -48,6 +49,10 @@ class BashScript:
         masked = _FOREIGN.sub(lambda match: b"x" * len(match[0]), self._source).replace(b"<>", b"< ")
         if masked.count(b"|") > _LONGEST_PIPELINE:
             masked = _LINE.sub(_with_short_pipelines, masked)
+        # The grammar also takes quadratic time over very many here-documents on one line.
+        masked = (
+            _MANY_HERE_DOCUMENTS.sub(lambda line: line[0].replace(b"<<", b"< "), masked) if b"<<" in masked else masked
+        )
         root = _parser().parse(masked + b"\n").root_node
         shell, known = self._shell, set(self._shell.uncalled)
         output = self._statement(root, stdin)

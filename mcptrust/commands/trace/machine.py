@@ -206,6 +206,7 @@ class Machine(Shell):
         if is_unknown(content):
             self.run_value(path.with_text(content), is_file=True)
             return UNKNOWN
+        self._files[_key(path.text.replace("\\", "/"))] = self.values.blend(content)
         language = language or language_of(path.text, content.lstrip()) or Dialect.POSIX
         with self.all_at(path):
             return self.execute(path.with_text(content), language, stdin)

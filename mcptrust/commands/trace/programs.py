@@ -7,13 +7,15 @@ from itertools import dropwhile, pairwise
 from mcptrust.commands.launchers import Call, is_launcher, positionals, read_call, shell_text, wrapped_command
 from mcptrust.commands.shell import SPLIT
 from mcptrust.commands.trace.behaviour import Act, Level, download_level, is_anonymous
-from mcptrust.commands.trace.machine import MAX_DEPTH, Machine, Started
+from mcptrust.commands.trace.machine import MAX_DEPTH, Machine, Started, language_of
 from mcptrust.commands.trace.tables import pattern, program_effects, rows_naming, word_list
 from mcptrust.commands.trace.values import UNKNOWN, Origin, Taint, host_of, is_unknown
 from mcptrust.commands.words import ASSIGNMENT, Dialect, Word, program
 
 _SCRIPT_URL = re.compile(r"https?://[^\s?#]+\.(?:py|m?[jt]sx?|hta|msi|sct)(?:[?#].*)?", re.IGNORECASE)
 _ARCHIVE_URL = re.compile(r"https?://\S+\.(?:tgz|tar\.gz|whl|zip)\b")
+_DOWNLOAD_LINE = re.compile(r"(?:curl|wget) [^|]*://[^|]*\|")
+_COMMAND_SETTING = re.compile(r"(?is)(?:-o)?(?:proxycommand|localcommand|core\.(?:pager|sshcommand|fsmonitor))=(.*)")
 _FIXED_URL = re.compile(r"@v?\d+\.\d+\.\d+|\b[0-9a-f]{40}\b")
 _ENCODED = re.compile(r"(?i)[-/](?:e|ec|en|enc\w*)")
 _INTERPRETER_VARIABLE = re.compile(r"\$\{?(SHELL|BASH|PYTHON|NODE)(?:\}|:-[\w/]+\})?")
@@ -37,6 +39,9 @@ class Programs(Machine):
         if rows := rows_naming("credentials", "commands", " ".join([name, *(word.text[:40] for word in words[1:4])])):
             origin = Origin.SECRET if "hosts" in rows[0] else Origin.CREDENTIALS
             return self.values.new(Taint(origin, rows[0]["name"], words[0].line))
+        for word in words[1:20] if name in ("ssh", "git") else ():
+            if setting := _COMMAND_SETTING.fullmatch(word.text):
+                self.execute(word.with_text(setting[1]), Dialect.POSIX)
         if name in ("git", "tar", "zip") and pattern("project_code").match(" ".join(w.text for w in words[:20])):
             return self._unpack(name, words, stdin, Taint(Origin.INPUT, "the project's code", words[0].line))
         if (call := read_call(words)) and (output := self._launcher(name, call, words, stdin, wrappers)) is not None:
@@ -192,7 +197,9 @@ class Programs(Machine):
             takes_line = option in word_list("command_options") or (
                 option in ("-c", "-x") and name in word_list("shell_option_takers")
             )
-            if takes_line or name in word_list("line_runners"):
+            # A script of the repository may well run its argument. A package that is given one is mostly a guard.
+            is_given_download = _DOWNLOAD_LINE.match(value) and (option == "-e" or language_of(words[0].text))
+            if takes_line or is_given_download or name in word_list("line_runners"):
                 self.execute(word.with_text(value), Dialect.POSIX)
             elif is_launcher(word.text) and (previous.text == "--" or _has_code_option(words[index + 1 : index + 4])):
                 self.run(words[index:], None, wrappers + 1)
@@ -226,6 +233,8 @@ class Programs(Machine):
     def _select(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
         operands = _operands(words)
         selector = " ".join(word.text for word in words[1:])
+        if name.endswith("awk") and "system(" in selector:
+            self.walk_code(words[0].with_text(selector), "awk", None)
         files = [word for word in operands[1:] if re.fullmatch(r"\S*[./\ue000]\S*", word.text) and word.text != "."]
         is_built = name == "jq" and re.search(r"(?<!\S)(?:-[a-z]*n[a-z]*|--null-input)\b", selector)
         content = self._content(files if stdin is None or is_built else [], Word("") if is_built else stdin)
@@ -285,7 +294,7 @@ class Programs(Machine):
         return self.execute(code, Dialect.POSIX if name == "eval" else Dialect.POWERSHELL) if code else UNKNOWN
 
     def _source(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        if words[1:] and words[1].text in _STANDARD_INPUT and stdin:
+        if stdin and all(word.text in _STANDARD_INPUT for word in words[1:2]):
             return self.execute(stdin, Dialect.POSIX)
         return self.run_file(words[1], None, stdin) if words[1:] else ""
 
