@@ -4,10 +4,12 @@ ARG CONDA_CHANNEL=conda-forge
 
 # Node, git and uv are for the servers that `run: true` starts. They stay compressed until one of them is used.
 COPY requirements/image.txt requirements/runtimes.txt requirements/runtimes.json image/ /opt/build/
-RUN install="pip install -q --no-cache-dir --disable-pip-version-check --no-compile --no-deps --require-hashes --only-binary :all:" \
- && $install -r /opt/build/image.txt \
- && $install -r /opt/build/runtimes.txt --prefix /tmp/tools \
- && HOME=/tmp/tools PYTHONPATH=$(echo /tmp/tools/lib/*/site-packages) PATH=/tmp/tools/bin:$PATH \
+# uv installs the wheels in a fifth of pip's time. It is given pip's index and certificates, if the base image sets any.
+RUN export ${PIP_CERT:+SSL_CERT_FILE=$PIP_CERT} ${PIP_INDEX_URL:+UV_DEFAULT_INDEX=$PIP_INDEX_URL} HOME=/tmp/tools \
+ && pinned="-q --no-cache-dir --no-deps --require-hashes --only-binary :all:" \
+ && pip install $pinned --no-compile --disable-pip-version-check --prefix /tmp/tools -r /opt/build/runtimes.txt \
+ && /tmp/tools/bin/uv pip install $pinned --python "$(command -v python)" -r /opt/build/image.txt \
+ && PYTHONPATH=$(echo /tmp/tools/lib/*/site-packages) PATH=/tmp/tools/bin:$PATH \
     python /opt/build/runtimes.py pack /opt/build/runtimes.json /opt/packed \
  && rm -rf /tmp/tools /opt/runtimes \
  && chmod 755 /opt/build/launcher.sh \

@@ -89,9 +89,6 @@ def _record(channel, path, digest):
 
 
 if __name__ == "__main__":
-    # Behind a proxy that signs its own certificates, trust what pip was told to trust.
-    if "PIP_CERT" in os.environ:
-        os.environ.setdefault("SSL_CERT_FILE", os.environ["PIP_CERT"])
     source = rattler.Channel(os.environ.get("CONDA_CHANNEL") or "conda-forge")
     match sys.argv[1:]:
         case ["lock", pinned]:
