@@ -246,7 +246,8 @@ def _statement(change: Change, runs: Sequence[Grant]) -> Statement:
 
 
 def _file(change: Change, runs: Sequence[Grant]) -> Statement:
-    words, names = f"{_FILES[FileRole(str(change.field))]} {{}}", (str(change.name),)
+    words = f"{_FILES[FileRole(str(change.field))]} {{}}"
+    names: tuple[str, ...] = (str(change.name),)
     if change.kind is ChangeKind.REMOVED:
         return Statement(f"{words} is no longer used", names)
     words += f" {change.kind}"

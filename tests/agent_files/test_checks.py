@@ -116,7 +116,7 @@ def marketplace(**source):
         (http_hook("http://127.0.0.1:8080/h"), []),
         (marketplace(source="github", repo="a/b"), [("MTC-SUP-013", "low", "confirmed")]),
         (marketplace(source="github", repo="a/b", sha="a1" * 20), []),
-        ({"statusLine": {"command": "echo \"\x1b[32m$(date -u +%Y-%m-%dT%H:%M:%SZ)\x1b[0m\""}}, []),
+        ({"statusLine": {"command": 'echo "\x1b[32m$(date -u +%Y-%m-%dT%H:%M:%SZ)\x1b[0m"'}}, []),
         ({"sandbox": {"enabled": False}}, [("MTC-AGT-008", "medium", "strong")]),
     ],
 )

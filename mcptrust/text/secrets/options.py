@@ -114,7 +114,8 @@ def _option_value(arguments: Sequence[str], index: int, program: str) -> tuple[s
 def _judge_option(program: str, option: str, value: str, has_account: bool) -> list[Hit]:
     is_known_pair = option in _options_of(program, "pair")
     # `date -u +%H:%M` has a format there.
-    if is_known_pair or (option in words("commands", "pair_with_password") and not value.lstrip("'\"").startswith("+%")):
+    is_format = value.lstrip("'\"").startswith("+%")
+    if is_known_pair or (option in words("commands", "pair_with_password") and not is_format):
         return _judge_pair(value, is_known_pair)
     if value.startswith("pass:") and program == "openssl":
         return [hit.shifted(len("pass:")) for hit in secrets_in(value.removeprefix("pass:"), KeyKind.PASSWORD)]
