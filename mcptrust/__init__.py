@@ -1,4 +1,4 @@
-"""The pull-request gate for a repository's MCP servers. Only the names in `__all__` are public."""
+"""The pull-request gate for what a repository's coding agents run or obey. Only the names in `__all__` are public."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

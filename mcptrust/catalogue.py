@@ -68,10 +68,12 @@ def rule(rule_id: str) -> Rule:
 
 UNREADABLE = rule("MTC-META-002")
 """The one rule that every reader and check may raise."""
+MISSING_REPORT = rule("MTC-INV-001")
+"""`merge` raises it, and the reports tell it from a finding on a repository."""
 
 
 def finding(
-    declared: Rule | str,
+    declared: Rule,
     message: str,
     location: Location = Location(),
     *,
@@ -92,7 +94,6 @@ def finding(
     an excerpt, pass the whole text as `basis`, so that a waiver lapses when any of it changes. Neither may hold a path
     or a line number. `former_basis` is the basis that a release gave this finding, whose waivers go on covering it.
     """
-    declared = rule(declared) if isinstance(declared, str) else declared
     rule_id, evidence = declared.id, redact(evidence)
     return Finding(
         rule=rule_id,

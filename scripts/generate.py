@@ -11,6 +11,8 @@ from mcptrust.lock.store import LockFile
 from mcptrust.merge.report_schema import schema_of
 from mcptrust.model.report import Report
 from mcptrust.policy.schema import Policy, WaiverEntry
+from mcptrust.rule_examples import Example, example_of
+from mcptrust.text.escape import visible
 from mcptrust.text.records import Record, camel_case
 from scripts.inputs_doc import inputs_page
 
@@ -22,6 +24,8 @@ RULES_INTRODUCTION = """# Rules
 
 Severity and confidence are defaults; a finding states its own. A rule on the capability axis never lowers a grade.
 [The method](method.md) says how findings become a score. `mcptrust explain RULE` prints the same text.
+Each rule that can fail the default policy has an example. A test scans it and its corrected form,
+unless it needs a running server or a registry.
 """
 
 
@@ -29,14 +33,24 @@ def rules_page() -> str:
     rules = catalogue.all_rules()
     lines = [RULES_INTRODUCTION, "| Rule | Finds | Severity | Axis |", "|---|---|---|---|"]
     lines += [f"| [{rule.id}](#{rule.id.lower()}) | {rule.title} | {rule.severity} | {rule.axis} |" for rule in rules]
-    for family, members in groupby(rules, key=lambda rule: rule.id.split("-")[1]):
+    for family, members in groupby(rules, key=lambda rule: rule.family):
         lines += ["", f"## MTC-{family}"]
         for rule in members:
             facts = f"{rule.severity}, {rule.confidence}; {rule.axis} axis; {rule.category}"
             references = f"OWASP {rule.owasp} {catalogue.OWASP[rule.owasp]}; {rule.cwe}"
             lines += ["", f"### {rule.id}", "", f"**{rule.title}** ({facts}; {references})", "", rule.why, ""]
             lines += [f"- Fix: {rule.fix}", f"- Can be wrong for: {rule.false_positives}"]
+            lines += _example_lines(example) if (example := example_of(rule.id)) else []
     return "\n".join(lines) + "\n"
+
+
+def _example_lines(example: Example) -> list[str]:
+    if example.form == "observed":
+        return [f"- Example: {example.wrong}", f"- Corrected: {example.corrected}"]
+    removed = [f"- {visible(line)}" for line in example.wrong.strip().splitlines()]
+    added = [f"+ {visible(line)}" for line in example.corrected.strip().splitlines()]
+    caption = example.caption.replace("<", "&lt;")
+    return ["", f"Example, and its corrected form. {caption}:", "", "````diff", *removed, *added, "````"]
 
 
 def schema(title: str, shape: object) -> str:

@@ -142,15 +142,15 @@ def _clashes(tools: list[_Tool], are_rivals: Callable[[_Server, _Server], bool])
 
 
 def _misspellings(index: dict[str, list[_Tool]]) -> Iterator[_Clash]:
-    """Names that become another server's once a word's swapped, lost or doubled letter is mended."""
+    """Names that become another server's once a word's swapped, lost or doubled letter is corrected."""
     tools = [(tool, words_of(tool.name)) for same in index.values() for tool in same if len(tool.name) <= _LONGEST_NAME]
     known = lexicon().words
     vocabulary = sorted({word for _, words in tools for word in words if word in known and _is_long(word)})
-    mended = {slip: word for word in vocabulary for slip in _slips(word) if slip not in known}
+    corrected = {slip: word for word in vocabulary for slip in _slips(word) if slip not in known}
     for tool, words in tools:
         for place, word in enumerate(words):
-            if word in mended:
-                meant = _skeleton("".join((*words[:place], mended[word], *words[place + 1 :])))
+            if word in corrected:
+                meant = _skeleton("".join((*words[:place], corrected[word], *words[place + 1 :])))
                 if (others := index.get(meant)) and _apart(tool, others[0]):
                     yield _Clash(_Kind.MISSPELT, tool, others[0])
 

@@ -29,6 +29,7 @@ def command(rule_id: str | None, text: str | None) -> None:
 def _explain_name(rule_id: str) -> None:
     from mcptrust import catalogue, data
     from mcptrust.reports.console import Console
+    from mcptrust.rule_examples import example_of
 
     violations = data.load("violations.toml")
     if name := next((name for name in violations if name.lower() == rule_id.strip("[]").lower()), None):
@@ -60,4 +61,9 @@ def _explain_name(rule_id: str) -> None:
     for title, text in (("Why it matters", rule.why), ("Fix", rule.fix), ("Can be wrong for", rule.false_positives)):
         console.heading(title)
         console.wrapped("  ", text)
+    if example := example_of(rule.id):
+        for title, text in ((f"Example. {example.caption}", example.wrong), ("Corrected", example.corrected)):
+            console.heading(title)
+            for line in text.strip().splitlines():
+                console.line("  ", line)
     emit(str(console))

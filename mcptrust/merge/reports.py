@@ -19,8 +19,6 @@ from mcptrust.text.document import UnreadableError
 from mcptrust.text.limits import MAX_FILE_BYTES
 from mcptrust.text.secrets import redact
 
-MISSING_REPORT = catalogue.rule("MTC-INV-001")
-
 _ACTION_REPORT = "mcptrust.report.json"
 
 
@@ -79,8 +77,10 @@ def _content(shown: str, file: Path) -> bytes:
 
 def _broken(shown: str, error: UnreadableError) -> Report:
     place = Location(shown, span=Span(error.line or 1))
-    finding = catalogue.finding(MISSING_REPORT, f"This report cannot be merged: {error.cause}.", place, basis=shown)
-    fix = MISSING_REPORT.fix
+    finding = catalogue.finding(
+        catalogue.MISSING_REPORT, f"This report cannot be merged: {error.cause}.", place, basis=shown
+    )
+    fix = catalogue.MISSING_REPORT.fix
     violation = Violation(FailOn.INCOMPLETE, "is not in the inventory", fix, shown, place, (finding.fingerprint,))
     return Report(
         contexts=(ContextReport(shown, (), score([finding]), Capability.MINIMAL),),

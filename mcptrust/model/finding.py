@@ -31,6 +31,11 @@ class Rule:
     """The policy's `failOn` condition that its findings meet."""
 
     @property
+    def family(self) -> str:
+        """`INJ` for `MTC-INJ-AUTH-2`."""
+        return self.id.split("-")[1]
+
+    @property
     def finds_secrets(self) -> bool:
         return self.cwe == "CWE-798"
 

@@ -84,7 +84,7 @@ def is_lock_difference(finding: Finding) -> bool:
 
 def is_missing_report(finding: Finding) -> bool:
     """`merge` raises it, and reads no waivers."""
-    return finding.rule.startswith("MTC-INV-")
+    return finding.rule == catalogue.MISSING_REPORT.id
 
 
 def needs_rotation(finding: Finding) -> bool:

@@ -32,11 +32,11 @@ def snippets(entry: Entry, report: Report) -> list[Snippet]:
         line = report.source_line(place.path, place.line) if report.source_line and place.line and quotes else None
         if line:
             start = place.span.column - 1 if place.span else 0
-            marks = {quote: span for quote in quotes if (span := _find(quote, line, start))}
-            if not marks and place is entry.worst.location:
-                marks = _part_on_line(quotes, line, place)
-            quotes = [quote for quote in quotes if quote not in marks]
-            found += [Snippet(tuple(_pieces(line, sorted(marks.values()))), place)] if marks else []
+            spans = {quote: span for quote in quotes if (span := _find(quote, line, start))}
+            if not spans and place is entry.worst.location:
+                spans = _part_on_line(quotes, line, place)
+            quotes = [quote for quote in quotes if quote not in spans]
+            found += [Snippet(tuple(_pieces(line, sorted(spans.values()))), place)] if spans else []
     distinct = [quote for index, quote in enumerate(quotes) if not any(quote in longer for longer in quotes[:index])]
     return found + [Snippet(((quote, True),)) for quote in distinct]
 
@@ -63,9 +63,9 @@ def _part_on_line(quotes: list[str], line: str, place: Location) -> dict[str, tu
     return {quote if len(quote) - len(part) < 12 else part: (line.index(part), line.index(part) + len(part))}
 
 
-def _pieces(line: str, marks: list[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
-    merged = [marks[0]]
-    for start, end in marks[1:]:
+def _pieces(line: str, spans: list[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
+    merged = [spans[0]]
+    for start, end in spans[1:]:
         if line[merged[-1][1] : start].strip():
             merged.append((start, end))
         else:

@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from mcptrust import catalogue
+from mcptrust.checks.injection.findings import NEEDS_A_READER
 from mcptrust.checks.network import REMOTE
 from mcptrust.lock.drift import NO_SUCH_SERVER
 from mcptrust.model.finding import Finding, Rule, Step, is_serious, key_of, subject_of
@@ -17,7 +18,6 @@ from mcptrust.reports import common, tables
 
 _SHOWN_ELSEWHERE = (REMOTE.id, NO_SUCH_SERVER.id)
 """A remote endpoint is in the table of servers, and a lock entry with no server is among the lock's differences."""
-_ASKS_FOR_A_READER = "MTC-INJ-REVIEW"
 
 
 class Section(StrEnum):
@@ -80,10 +80,9 @@ class Entry:
     @property
     def others(self) -> list[tuple[Finding, str | None]]:
         """The further findings, each with its message, unless the worst one's says as much."""
-        family = self.worst.rule.split("-")[1]
-        is_one_text = family == "INJ" and self.worst.field is not None
+        is_one_text = self.rule.family == NEEDS_A_READER.family and self.worst.field is not None
         return [
-            (one, None if is_one_text and one.rule.split("-")[1] == family else one.message)
+            (one, None if is_one_text and catalogue.rule(one.rule).family == self.rule.family else one.message)
             for one in self.findings[1:]
         ]
 
@@ -147,7 +146,7 @@ def _section(findings: tuple[Finding, ...], is_example: bool) -> Section:
         return Section.EXISTING
     if any(map(is_serious, news)):
         return Section.URGENT
-    if any(finding.rule == _ASKS_FOR_A_READER for finding in news):
+    if any(finding.rule == NEEDS_A_READER.id for finding in news):
         return Section.READ
     if worst.is_threat:
         return Section.MINOR

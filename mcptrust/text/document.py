@@ -111,11 +111,11 @@ def encoding_of(content: bytes) -> str:
 
 
 def _count_values(text: str, syntax: Syntax) -> int:
-    """An estimate from the marks that can start a value. Those inside JSON's strings do not count."""
+    """An estimate from the punctuation that can start a value. Inside JSON's strings it does not count."""
     if syntax is Syntax.FRONT_MATTER:
         return 0
-    marks = ",[{" if syntax in (Syntax.JSON, Syntax.EVENTS) else ",[{\n"
-    count = sum(map(text.count, marks))
+    openers = ",[{" if syntax in (Syntax.JSON, Syntax.EVENTS) else ",[{\n"
+    count = sum(map(text.count, openers))
     if count <= MAX_VALUES or syntax is not Syntax.JSON:
         return count
     found = re.finditer(r'(?s)(?:[^",\[{]++|"(?:[^"\\]++|\\.?)*+"?)*+[,\[{]?', text)

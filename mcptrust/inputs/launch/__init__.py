@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from mcptrust.catalogue import finding
+from mcptrust.catalogue import UNREADABLE, finding
 from mcptrust.commands.launchers import is_launcher
 from mcptrust.commands.unwrap import MAX_WRAPPERS, Unwrapper
 from mcptrust.commands.words import Word, split_line
@@ -73,7 +73,7 @@ def launched(target: Target, reading: Reading) -> Iterator[Target]:
         pointer, cause = reading.fault
         message = f"The server could not be read: {cause}."
         location, former = target.location.at(*pointer), as_text(launch.former.entry) if launch.former else None
-        findings += (finding("MTC-META-002", message, location, basis=as_text(launch.entry), former_basis=former),)
+        findings += (finding(UNREADABLE, message, location, basis=as_text(launch.entry), former_basis=former),)
     yield replace(target, launch=launch, notes=notes, findings=findings)
     for url in reading.other_urls:
         suffix = f" ({dotted(url.pointer)})"

@@ -90,11 +90,12 @@ def _snippet(console: Console, snippet: Snippet, margin: str, style: str) -> Non
         return
     pieces = [(log_line(text.expandtabs(4)), is_marked) for text, is_marked in snippet.pieces]
     text = "".join(text for text, _ in pieces)
-    marks = "".join((" ", "^")[is_marked] * len(text) for text, is_marked in pieces)
+    underline = "".join((" ", "^")[is_marked] * len(text) for text, is_marked in pieces)
     done = 0
     for row in textwrap.wrap(text, width, break_on_hyphens=False, drop_whitespace=False):
         console.line((f"{number:>{len(margin)}} | ", "blue"), row)
-        carets = "".join(mark * _columns(letter) for letter, mark in zip(row.rstrip(), marks[done:], strict=False))
+        pairs = zip(row.rstrip(), underline[done:], strict=False)
+        carets = "".join(below * _columns(letter) for letter, below in pairs)
         if "^" in carets:
             console.line((f"{margin} | ", "blue"), (carets, style))
         done, number = done + len(row), ""
