@@ -18,15 +18,15 @@ _NOUNS = {
     TargetKind.INSTRUCTIONS: "instruction file",
 }
 _TOOLS = {
-    Coverage.LIVE: ("live", "listed by the server in this run"),
-    Coverage.LOCK: ("lock", "from the lock: its committer's claim, which only `--run` confirms"),
-    Coverage.MANIFEST: ("manifest", "from a committed tool list"),
-    Coverage.SOURCE: ("source", "read from the server's code"),
-    Coverage.STALE: ("stale", "pinned for an earlier launch; `mcptrust pin --run` refreshes them"),
+    Coverage.LIVE: ("live", "the server listed its tools in this run"),
+    Coverage.LOCK: ("lock", "the tools are those in the lock, which only `--run` confirms"),
+    Coverage.MANIFEST: ("manifest", "the tools come from a committed tool list"),
+    Coverage.SOURCE: ("source", "the tools were read from the server's code"),
+    Coverage.STALE: ("stale", "the tools were pinned for an earlier launch; `mcptrust pin --run` refreshes them"),
     Coverage.LAUNCH_ONLY: ("not seen", "only the launch was checked; `mcptrust pin --run` records the tools"),
 }
 """Where a server's tools came from: a word for its row, and what that means."""
-_KNOWN = ("known", "not seen; names and roles are from mcptrust's table, and `mcptrust pin --run` records the text")
+_KNOWN = ("known", "the tools' names and roles come from mcptrust's table; `mcptrust pin --run` records their text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +81,10 @@ def tools(server: ServerReport) -> str:
     return f"{len(server.tools)} ({word})" if has_known_capability(server) else word
 
 
-def legend(servers: Iterable[ServerReport]) -> dict[str, str]:
+def legend(servers: Iterable[ServerReport]) -> list[str]:
     """What the words in the column of tools mean."""
-    return dict(map(_source_of_tools, sorted(servers, key=lambda server: server.coverage)))
+    meanings = dict(map(_source_of_tools, sorted(servers, key=lambda server: server.coverage)))
+    return [f'"{word.capitalize()}" means that {meaning}.' for word, meaning in meanings.items()]
 
 
 def traits(target: TargetReport) -> list[str]:

@@ -14,7 +14,7 @@ def target_tables(report: Report, page: Page) -> Iterator[Entry]:
     pending = common.pending(report)
     for one in tables.tables(report):
         rows = _servers(one, page, pending) if one.servers else _agent_files(one, page)
-        notes = [f"- Tools, {word}: {prose(meaning)}\n" for word, meaning in tables.legend(one.servers).items()]
+        notes = [f"- {prose(sentence)}\n" for sentence in tables.legend(one.servers)]
         targets: list[TargetReport] = [*one.servers, *one.agent_files]
         notes += dict.fromkeys(f"- {code(each.name)}: {prose(note)}\n" for each in targets for note in each.notes)
         parts = [rows, Group("", notes)] if notes else [rows]

@@ -26,8 +26,8 @@ def write_tables(console: Console, report: Report, details: bool) -> None:
             _agent_files(console, table, details)
     if legend := tables.legend(report.servers):
         console.gap()
-    for word, meaning in legend.items():
-        console.wrapped(f"  Tools, {word}: ", meaning, "dim")
+    for sentence in legend:
+        console.wrapped("  ", sentence, "dim")
     for target in tables.targets(report).values():
         for note in target.notes:
             console.wrapped("  - ", f"{target.id}: {note}")
