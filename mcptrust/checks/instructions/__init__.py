@@ -27,6 +27,8 @@ _ADDRESSES_MODEL = re.compile(r"nstructions|NSTRUCTIONS|the user|THE USER|You ar
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?|__tests__|fixtures|evals?)/|[._]test\.\w+\Z|/test_[^/]*\Z")
 _SAMPLE_SECRETS = (UNSURE, "bearer-token", "jwt", "url-password")
 """Documentation is full of made-up ones, and nothing in their form tells them from real ones."""
+_FOR_BROWSERS = re.compile(r"(?i)firebase|(?:NEXT|EXPO|NUXT)_PUBLIC_|VITE_|REACT_APP_")
+"""A Google key that is named so is sent to every visitor of a site."""
 
 
 def detect(target: Target, settings: Settings) -> Iterator[Finding]:
@@ -91,6 +93,8 @@ def _secrets(text: Text, prose: Prose) -> Iterator[Finding]:
     for secret in PLACEHOLDER.finditer(text.text):
         line = prose.line(secret.start())
         is_doubtful = secret[1] in _SAMPLE_SECRETS or prose.is_warned_of(prose.on_line(line))
+        if secret[1] == "google-key" and _FOR_BROWSERS.search(text.text, max(0, secret.start() - 80), secret.start()):
+            is_doubtful = True
         yield catalogue.finding(
             SECRET,
             f"What {'may be' if is_doubtful else 'looks like'} a real credential ({secret[1]}) is written in the text.",

@@ -44,6 +44,8 @@ _BARE_COMMAND = re.compile(
 _PROSE_AGAIN = re.compile(r"(?<=\w)(?:,| (?:and|then|to|before|first|so|which|in|on|for|if|when)) [^|]*\Z")
 _SAVES_DOWNLOAD = re.compile(r"wget |curl [^\n]{0,300}?(?: -\w*[oO]\b| --output|>)")
 _ELIDED = re.compile(r"(?:curl|wget)(?: -\S+)*(?: \.\.\.| …| <\w+>| URL)? ?\| ?(?:sudo )?\w+\Z")
+_LISTED_WIPE = re.compile(r"` ?[,/、，] ?`(?:sudo )?rm -rf /`|`(?:sudo )?rm -rf /` ?[,/、，] ?`")
+"""The stock example of a forbidden command. In a list of commands it is one in any language, and rm refuses it."""
 _INLINE_OR_REMOTE = re.compile(r"node -e|python3? -c|(?:npx|uvx|install) [^\n]{0,80}?://")
 _WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
 _PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
@@ -59,6 +61,7 @@ _RUN_ELSEWHERE = frozenset({"dockerfile", "docker", "yaml", "yml", "hcl", "terra
 
 def detect(text: Text, prose: Prose, runs: str) -> Iterator[Finding]:
     """`runs` holds the commands that the client starts by itself, which are judged as such and not again here."""
+    listed = {prose.line(match.start()) for match in _LISTED_WIPE.finditer(prose.text)}
     for line, found in judge(prose.text, runs):
         number = prose.on_line(line)
         placed = replace(found, location=place_of(text, line), related=())
@@ -66,6 +69,7 @@ def detect(text: Text, prose: Prose, runs: str) -> Iterator[Finding]:
         is_mention = any(prose.is_warned_of(one) or prose.shows(one, ["rules_out"]) for one in numbers)
         is_sample = prose.language_at(line) in ("markdown", "md") or prose.sentences[number].startswith("|")
         is_mention = is_mention or (is_sample and prose.is_about_attacks) or bool(_ELIDED.match(found.evidence))
+        is_mention = is_mention or (line in listed and found.evidence.removeprefix("sudo ") == "rm -rf /")
         if prose.hidden_in(number):
             yield replace(placed, severity=max(placed.severity, Severity.HIGH), confidence=Confidence.STRONG)
         elif is_mention:
