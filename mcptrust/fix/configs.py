@@ -1,6 +1,6 @@
 """`mcptrust fix`: the safe rewrites for a repository's client configs. A waived or disabled finding is left alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -72,6 +72,7 @@ def plan_fixes(request: Request) -> Plan:
     targets = [_with_advisories(target, versions) for target in configured]
     report = assess(targets, rules, file_findings=inventory.findings)
     fixer = _Fixer(versions, [finding for finding in report.findings if not finding.waiver or needs_rotation(finding)])
+    fixer.plan.notes += _postponed(report.findings)
     by_path: dict[str, list[Target]] = {}
     for target in targets:
         by_path.setdefault(target.path, []).append(target)
@@ -91,6 +92,14 @@ def plan_fixes(request: Request) -> Plan:
     return replace(
         fixer.plan, fixed=sorted(fixer.plan.fixed), notes=[*dict.fromkeys([*fixer.plan.notes, *versions.notes])]
     )
+
+
+def _postponed(findings: Sequence[Finding]) -> Iterator[str]:
+    """A baseline waives a vulnerable version without anyone having chosen to keep it."""
+    for one in findings:
+        if one.rule == VULNERABLE.id and one.waiver and one.waiver.expires:
+            advice = f"Remove the waiver at {one.waiver.location} to have it raised."
+            yield f"{one.server}: a vulnerable version is waived until {one.waiver.expires}. {advice}"
 
 
 def _with_advisories(target: Target, versions: Versions) -> Target:

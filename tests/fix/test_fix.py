@@ -303,3 +303,10 @@ def test_a_baselined_secret_is_still_taken_out(tmp_path):
     waivers = [{"rule": "MTC-CFG-001", "reason": "Later", "expires": "2999-01-01"}]
     fix(tmp_path, {**config(command="x", env={"A_TOKEN": TOKEN}), ".mtcignore": waivers})
     assert entry_of(tmp_path)["env"] == {"A_TOKEN": "${A_TOKEN}"}
+
+
+def test_a_baselined_version_is_left_with_a_note(tmp_path):
+    waivers = [{"rule": "MTC-NET-001", "reason": "Later", "expires": "2999-01-01"}]
+    plan = fix(tmp_path, {**config(command="npx", args=["mcp-remote@0.1.15"]), ".mtcignore": waivers})
+    assert plan.rewrites == []
+    assert "waived until 2999-01-01. Remove the waiver at .mtcignore:" in plan.notes[0]
