@@ -62,6 +62,20 @@ def test_their_schemas_accept_them(workflows):
     accept(workflows, "check-jsonschema", "--builtin-schema=vendor.github-workflows", *files)
 
 
+def test_a_review_cannot_cancel_the_check_of_a_push():
+    workflows = [YAML(typ="safe").load(text) for text in offered().values()]
+    groups = [one.get("concurrency", {}).get("group") for one in workflows if "pull_request_review" in one["on"]]
+    assert len(groups) >= 2
+    assert [group for group in groups if group and "github.event_name" not in group] == []
+
+
+def test_no_offered_workflow_checks_a_fork_out_with_a_write_token():
+    """actions/checkout refuses that without its unsafe input, which the manual must then name."""
+    triggers = {trigger for text in offered().values() for trigger in YAML(typ="safe").load(text)["on"]}
+    assert triggers.isdisjoint({"pull_request_target", "workflow_run"})
+    assert "allow-unsafe-pr-checkout: true" in (PROJECT / "docs/github-action.md").read_text(encoding="utf-8")
+
+
 def test_the_manifest_the_code_and_the_manual_agree():
     inputs = manifest()["inputs"]
     assert inputs.keys() == {field.alias for field in Inputs.model_fields.values()} | {"sarif-file", *ALIASES}
