@@ -28,6 +28,7 @@ test: tools
 bench: tools
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/proxy.py
+	$(BIN)/python -m benchmarks.growth
 
 generate: dev  ## Rewrite the pages and schemas that come from the code
 	$(BIN)/python -m scripts.generate
