@@ -61,8 +61,12 @@ def oversized(megabytes: int, folder: Path) -> list[str]:
 
 
 def values(count: int, folder: Path) -> list[str]:
-    schema = {"type": "object", "properties": {"code": {"enum": list(range(count))}}}
-    put(folder / "tools.json", {"tools": [{"name": "look_up", "description": "Finds a code.", "inputSchema": schema}]})
+    """Written piece by piece, since a child's peak memory starts at its parent's."""
+    folder.mkdir()
+    with (folder / "tools.json").open("w") as file:
+        file.write('{"tools": [{"name": "look_up", "inputSchema": {"properties": {"code": {"enum": [0')
+        file.writelines(f",{number}" for number in range(1, count))
+        file.write("]}}}}]}")
     return scan(folder)
 
 
