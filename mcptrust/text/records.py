@@ -153,6 +153,8 @@ def _choice(choices: Iterable[Any], value: Json, at: Pointer, any_case: bool) ->
             return choice
     *first, last = (f"'{name}'" for name in by_name)
     expected = f"{', '.join(first)} or {last}" if first else last
+    if str(value) in by_name:
+        raise _fault(f"write {value} without quotation marks", at)
     raise _fault(f"unknown value '{value}'; did you mean '{nearest(str(value), by_name)}'? It takes {expected}", at)
 
 

@@ -45,6 +45,7 @@ def test_a_lock_saved_by_an_editor_is_the_same_lock(root, encoding):
         ('"npx"', '"bunx"', "entry of '.mcp.json#notes' does not match its digest"),
         ('"lockfileVersion": 1', '"lockfileVersion": 2', "upgrade mcptrust"),
         ('"launch"', '"lunch"', "did you mean 'launch'?"),
+        ('"lockfileVersion": 1', '"lockfileVersion": "1"', "write 1 without quotation marks"),
         ('"servers": {', '"servers": {,', ""),
     ],
 )
