@@ -196,14 +196,23 @@ def test_a_known_installer_is_blocked_only_where_it_runs_unasked(tmp_path, use, 
     assert (report.passed, bool(found(report, "MTC-NET-002"))) == (passes, True)
 
 
-def test_a_proxy_loads_the_config_that_it_is_given(tmp_path):
+@pytest.mark.parametrize(
+    "command", ["python -m mcptrust proxy --config ", "npx a-hub@1.0.0 --config ", "a-hub --named-server-config="]
+)
+def test_a_proxy_loads_the_config_that_it_is_given(tmp_path, command):
     served = {
         "docs/a.json": config(b={"command": "sh", "args": ["-c", DOWNLOAD]}),
         "mcptrust.yml": "exclude: [docs/**]",
     }
-    report = scan(write(tmp_path, launch("python -m mcptrust proxy --config docs/a.json") | served))
+    report = scan(write(tmp_path, launch(f"{command}docs/a.json") | served))
     assert [(one.id, one.use) for one in report.servers][1:] == [("docs/a.json#b", "loaded")]
     assert not report.passed
+
+
+@pytest.mark.parametrize("content", ['{"browser": "firefox"}', "{broken"])
+def test_a_servers_own_settings_are_not_taken_for_a_config(tmp_path, content):
+    report = scan(write(tmp_path, launch("npx a@1.0.0 --config a.json") | {"a.json": content}))
+    assert (len(report.servers), report.passed) == (1, True)
 
 
 def test_the_default_of_an_input_is_checked(tmp_path):

@@ -1,6 +1,7 @@
-"""The configs that a proxy is told to serve. Their servers are loaded, wherever the file is."""
+"""The configs that a proxy or gateway is told to serve. Their servers are loaded, wherever the file is."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from mcptrust.collect.follow.repository import Repository, working_folders
 from mcptrust.commands.launchers import read_call
@@ -9,6 +10,8 @@ from mcptrust.inputs.discovery import discover
 from mcptrust.inputs.files import FileSource
 from mcptrust.inputs.inventory import Inventory
 from mcptrust.model.target import Target, Use
+
+_CONFIG_SUFFIXES = (".json", ".jsonc", ".yaml", ".yml", ".toml")
 
 
 def with_named_configs(files: FileSource, inventory: Inventory) -> Inventory:
@@ -19,9 +22,13 @@ def with_named_configs(files: FileSource, inventory: Inventory) -> Inventory:
     pending = [target for target in inventory.targets if target.use is Use.LOADED]
     done: set[str] = set()
     for proxy in pending:
-        for path in sorted(_served(repository, proxy) - done):
-            done.add(path)
+        ours = _served(repository, proxy)
+        for path in sorted((ours | _given_as_config(repository, proxy)) - done):
             found = discover(files, [path], excluded=lambda _: False, must_exist=False)
+            # Another program's config is mostly its own settings, and counts only if it starts servers.
+            if path not in ours and not any(one.launch for one in found.targets):
+                continue
+            done.add(path)
             served = [replace(targets.get(one.id, one), use=Use.LOADED) for one in found.targets]
             pending += served
             targets |= {one.id: one for one in served}
@@ -39,6 +46,13 @@ def with_named_configs(files: FileSource, inventory: Inventory) -> Inventory:
     )
 
 
+def _given_as_config(repository: Repository, target: Target) -> set[str]:
+    words = target.launch.args if target.launch else ()
+    pairs = [*pairwise(words), *(word.split("=", 1) for word in words if "=" in word)]
+    named = [value for option, value in pairs if option.startswith("-") and "config" in option.lower()]
+    return _find(repository, target, [one for one in named if one.lower().endswith(_CONFIG_SUFFIXES)])
+
+
 def _served(repository: Repository, target: Target) -> set[str]:
     commands = (command.argv for command in target.all_commands if any("config" in word for word in command.argv))
     # The proxy may itself be started by `python -m` or a package runner.
@@ -48,5 +62,9 @@ def _served(repository: Repository, target: Target) -> set[str]:
     named = [
         word.text for call in calls if call and call.launcher.ecosystem == "prefixed" for word in call.given("settings")
     ]
+    return _find(repository, target, named)
+
+
+def _find(repository: Repository, target: Target, named: list[str]) -> set[str]:
     folders = working_folders(repository, target) if named else ()
     return {path for written in named for path in repository.find(written, folders, target.path)}

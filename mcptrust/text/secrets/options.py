@@ -112,6 +112,8 @@ def _option_value(arguments: Sequence[str], index: int, program: str) -> tuple[s
 
 
 def _judge_option(program: str, option: str, value: str, has_account: bool) -> list[Hit]:
+    if option in _options_of(program, "password"):
+        return secrets_in(value, KeyKind.PASSWORD)
     is_known_pair = option in _options_of(program, "pair")
     # `date -u +%H:%M` has a format there.
     is_format = value.lstrip("'\"").startswith("+%")
@@ -119,8 +121,6 @@ def _judge_option(program: str, option: str, value: str, has_account: bool) -> l
         return _judge_pair(value, is_known_pair)
     if value.startswith("pass:") and program == "openssl":
         return [hit.shifted(len("pass:")) for hit in secrets_in(value.removeprefix("pass:"), KeyKind.PASSWORD)]
-    if option in _options_of(program, "password"):
-        return secrets_in(value, KeyKind.PASSWORD)
     if option not in ("", "-p", "-P") or _PORTS.fullmatch(value) or len(value.split()) != 1 or is_path(value):
         return []
     if is_random_word(value) and (option or program in _known_options()):
