@@ -28,6 +28,7 @@ from mcptrust.text.escape import plural
 
 _STACK_FRAMES = 12_000
 """Enough for the deepest code that the front ends accept, nested as deep as the evaluator follows."""
+_OBJECTS_BEFORE_COLLECTING = 1_000_000
 _IN_TEXT: WeakKeyDictionary[Module, list[Finding]] = WeakKeyDictionary()
 
 
@@ -46,10 +47,7 @@ class Analysis:
 
 @contextmanager
 def deep_stack() -> Iterator[None]:
-    """The collector is paused too: the trees live to the end, and searching them again and again doubles the time.
-
-    `gc.collect(0)` frees what a finished piece of work has left behind, and looks at nothing older.
-    """
+    """The collector is paused too: the trees live to the end, and searching them again and again doubles the time."""
     limit, collects = sys.getrecursionlimit(), gc.isenabled()
     gc.disable()
     sys.setrecursionlimit(max(limit, _STACK_FRAMES))
@@ -63,7 +61,8 @@ def deep_stack() -> Iterator[None]:
 
 def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
     """`is_own` is false for a package or a compiler's output, whose gaps the user cannot close."""
-    gc.collect(0)
+    if gc.get_count()[0] > _OBJECTS_BEFORE_COLLECTING:
+        gc.collect(0)  # What earlier servers have left behind, and nothing older.
     core = sources.reachable([*unit.launched, *unit.creators])
     trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core, sources.reachable(unit.registrars))
     sources.quiet.update(_quiet(sources, core, unit, trace))

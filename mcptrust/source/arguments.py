@@ -16,6 +16,7 @@ from mcptrust.source.schemas import CHECKED
 DANGERS = {
     Action.SHELL: Danger.SHELL,
     Action.PROCESS: Danger.SHELL,
+    Action.COMMAND_LINE: Danger.SHELL,
     Action.OPTION: Danger.OPTION,
     Action.REQUEST: Danger.HOST,
     Action.STATEMENT: Danger.SQL,
@@ -147,7 +148,9 @@ def is_declared(flow: Flow, effect: Effect, item: Item | None) -> bool:
         return flow.leads and is_program
     says_so = any(matches(pattern, text) for pattern in _DECLARATIONS[danger] for text in texts)
     if danger is Danger.OPTION:
-        return says_so or is_program
+        # A long description may mention a command in passing.
+        openings = (text.strip().partition(". ")[0].partition("\n")[0] for text in texts)
+        return is_program or any(matches("runs_commands", text) for text in openings)
     if danger is Danger.SQL and flow.leads:
         return is_program or not flow.after.strip("; ")
     return says_so and (flow.leads or is_program)

@@ -15,7 +15,7 @@ from mcptrust.model.report import FileStatus
 from mcptrust.model.target import Target
 from mcptrust.source.entries import launched
 from mcptrust.source.layout import language_of, mentions_mcp, search
-from mcptrust.source.packages import find_packages
+from mcptrust.source.packages import find_packages, is_client
 from mcptrust.source.tree import Tree, repository, within
 from mcptrust.text.document import UnreadableError
 
@@ -38,6 +38,7 @@ def attach_sources(
     tree = repository(files, excluded)
     found = search(inventory.other_paths, content)
     packages = find_packages(inventory.other_paths, content)
+    found = replace(found, registrars=[path for path in found.registrars if not is_client(path, content(path))])
     entries = {
         target.id: path
         for target in inventory.targets

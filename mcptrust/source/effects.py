@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from mcptrust.source.evaluation.effect import Action, Effect
@@ -64,11 +65,13 @@ class Effects:
         return result
 
     def handed_over(self, call: Invocation) -> None:
-        """A query that is sent by any route. Its place is where it was written, since that is where to fix it."""
+        """A query or a command line that is sent by any route. Its place is where it was written, to be fixed."""
         for text in (one for one in walk(*call.inputs) if isinstance(one, Text) and one.taints):
             start = next((one for one in walk(text.parts[0]) if isinstance(one, Known)), None)
-            if start and start.at and any(matches("query_statement", one) for one in possible_texts(text, "x")):
-                self._record(Action.STATEMENT, Invocation((), start.at), text)
+            texts = possible_texts(text, "x") if start else ()
+            for action, pattern in ((Action.STATEMENT, "query_statement"), (Action.COMMAND_LINE, "shell_pipeline")):
+                if start and start.at and any(matches(pattern, one) for one in texts):
+                    self._record(action, Invocation((), start.at), text)
 
     def answered(self, result: Value) -> None:
         for taint in taints_of(result):
@@ -104,6 +107,8 @@ class Effects:
             if matches("shell_program", name):
                 return self._shell(sink, call, words[(inline or 0) + 1], ())
         self._record(Action.PROCESS, call, words[0] if words else UNKNOWN)
+        for line in _for_another_shell(words):
+            self._record(Action.COMMAND_LINE, call, line)
         names = (first_group("program_with_risky_options", text) for word in words[:1] for text in possible_texts(word))
         if risky := next(filter(None, names), None):
             self._options(risky, call, words[1:])
@@ -223,6 +228,17 @@ def _words(*given: Value) -> list[Value]:
         elif not any(isinstance(one, Record | Closure) for one in options(value)):
             words.append(value)
     return words
+
+
+def _for_another_shell(words: Sequence[Value]) -> Sequence[Value]:
+    """The words that `ssh HOST`, `adb shell` or `docker exec NAME sh -c` hands to a shell at the other end."""
+    texts = [string(word) or "" for word in words]
+    for index, (text, following) in enumerate(pairwise(texts)):
+        if matches("shell_program", text) and matches("inline_option", following):
+            return words[index + 2 : index + 3]
+        if following == "shell" and matches("device_program", texts[0]):
+            return words[index + 2 :]
+    return words[-1:] if len(words) > 2 and matches("remote_shell_program", texts[0]) else ()
 
 
 def _url(call: Invocation, operand: Value, fields: dict[str, Value]) -> Value:

@@ -52,7 +52,9 @@ def handler_call(machine: Machine, run: Run, function: Value, at: Place) -> Invo
         return Invocation((), at, {one.name: run.argument(one.at, one.name) for one in parameters if not one.gathers})
     args: list[Value] = [UNKNOWN] * max(len(parameters), 1)
     if declared and language == "go":
-        args[1:] = [_go_argument(machine, run, one, declared.scope) for one in parameters[1:]]
+        # The context comes first, unless the arguments are all that the handler takes.
+        first = len(parameters) > 1
+        args[first:] = [_go_argument(machine, run, one, declared.scope) for one in parameters[first:]]
     else:
         # A resource's handler takes the URI first, and then the variables of its template.
         index = bool(run.item and run.item.kind in (ItemKind.RESOURCE, ItemKind.TEMPLATE) and len(args) > 1)

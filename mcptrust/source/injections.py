@@ -22,6 +22,7 @@ INJECTION = catalogue.rule("MTC-SRC-009")
 _DESTINATIONS = {
     Action.SHELL: "a shell command",
     Action.PROCESS: "the name of a program to start",
+    Action.COMMAND_LINE: "a command line that another shell runs",
     Action.OPTION: "a program's arguments",
     Action.EVAL: "code that is evaluated",
     Action.IMPORT: "the name of a module to load",
@@ -49,6 +50,7 @@ _STRONG = _Judgement(_UNCHECKED, Confidence.STRONG)
 _ONE_PROGRAM = _Judgement(
     "is meant to run one program, but hands {argument} to a shell, which runs any other after a `;`.", Confidence.STRONG
 )
+_ESCAPES = _Judgement("is meant to run commands elsewhere, but first puts {argument}, unchecked, into a local shell.")
 _ANY_PATH = _Judgement("takes {argument} as {destination}, and confines it to no folder.", severity=Severity.MEDIUM)
 _ANY_HOST = _Judgement(
     "lets {argument} choose the host of a request, with no check for private addresses.", severity=Severity.MEDIUM
@@ -104,6 +106,9 @@ def _judged(uses: Sequence[ItemEffect]) -> Iterator[_Injection]:
     takes_sql = {use.effect.run for use in uses if use.effect.action is Action.SQL and is_given_whole(use.effect)}
     for use, flow in free:
         danger, is_open = DANGERS[use.effect.action], use.effect in open_calls
+        if is_open and use.effect.action is Action.SHELL and matches("runs_elsewhere", flow.before):
+            yield _Injection(use, flow, _ESCAPES, is_declared=False)
+            continue
         # A tool that runs whatever it is given loses nothing by a second way in.
         runs_anything = danger is not Danger.SQL and {(use.tool, Danger.SHELL), (use.tool, Danger.EVAL)} & jobs
         if danger is not Danger.PATH and (is_open or runs_anything or (use.tool, danger) in jobs):
@@ -137,7 +142,7 @@ def _judgement(use: ItemEffect, flow: Flow, is_any_path: bool) -> _Judgement | N
         (flow.is_closed, _UNENFORCED),
         (is_tested or Doubt.EXAMINED in attempts, _PARTLY_CHECKED),
         (Doubt.ACCEPTED in attempts and is_name, _ACCEPTED),
-        (is_vague or effect.action is Action.STATEMENT, _POSSIBLE),
+        (is_vague or effect.action in (Action.STATEMENT, Action.COMMAND_LINE), _POSSIBLE),
     )
     is_line = matches("program_parameter", as_words(flow.parameter))
     certain = _ONE_PROGRAM if is_line and one_program(flow, effect, use.item) else _STRONG

@@ -54,6 +54,12 @@ def shows(sign: str, language: str, content: bytes) -> bool:
     return sign in sdks()[language] and bool(pattern_of(language, sign).search(plain_bytes(content)))
 
 
+def is_client(path: str, content: bytes) -> bool:
+    """Whether a file uses only an SDK's client side. What it registers are then the tools of other servers."""
+    language = _languages("suffixes")[path[path.rfind(".") :]]
+    return shows("calls", language, content) and not shows("serves", language, content)
+
+
 def find_packages(paths: Iterable[str], read: Callable[[str], bytes]) -> list[Package]:
     """All that have code, without tests and vendored code. `read` must not raise."""
     packages: dict[tuple[str, str], Package] = {}

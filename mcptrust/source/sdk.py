@@ -227,7 +227,7 @@ def functions_in(value: Value) -> list[Value]:
     """The project's functions that the value can be, or that an SDK's adapter has wrapped."""
     found: list[Value] = []
     for one in options(value):
-        if isinstance(one, Symbol) and one.call and one.name.endswith("Handler"):
+        if isinstance(one, Symbol) and one.call and one.name.endswith(("Handler", "HandlerFunc")):
             found += [arg for arg in one.call.args if isinstance(arg, Closure)]
         elif isinstance(one, Closure | Native):
             found += [one, *_reflected(one)]

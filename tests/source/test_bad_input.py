@@ -161,7 +161,7 @@ def test_work_is_bounded_and_hides_nothing_that_follows(tmp_path, monkeypatch, b
 
 def padded(sink, helpers=""):
     padding = 'for a in "abcdefghijklmnopqrstuvwxyz":\n    b = "x"' + " + a" * 900
-    return python(f"{padding}\nhelp(value)", f"{helpers}\ndef help(x): {sink}")
+    return python(f"{padding}\nhelp(value)\nhelp(value + b)", f"{helpers}\ndef help(x): {sink}")
 
 
 def chained(sink, helpers=""):

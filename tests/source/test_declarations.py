@@ -29,6 +29,17 @@ from kit import exposed_tool
 async def track_parcel(ctx: Context, code: Annotated[str, Field(description="¶")]):
     """§"""
 ''',
+    "kt type argument": """
+data class TrackParcel(@Description("¶") val code: String)
+fun Server.registerTools() {
+    mcpTool<TrackParcel>("§") { track(code) }
+}
+""",
+    "ts table": """
+const tools = { track_parcel: tool({
+  description: "§", parameters: z.object({ code: z.string().describe("¶") }), execute: async ({ code }) => code,
+}) };
+""",
     "py function": '''
 def track(code: str = Field(..., description="¶")):
     """§"""
@@ -304,6 +315,20 @@ def test_clients_tests_and_packages_without_an_sdk_are_no_servers(tmp_path, file
 )
 def test_code_that_is_part_of_the_server_is_read_whatever_its_name(tmp_path, files):
     assert "track_parcel" in items(target(tmp_path, files))
+
+
+@pytest.mark.parametrize(
+    ("form", "answer"),
+    [
+        ("py class", 'def answer(method):\n    if method == "tools/list":\n        return mcp_tools()'),
+        ("ts wrapper", 'function answer(method) { switch (method) { case "tools/list": return mcpTools(); } }'),
+    ],
+)
+def test_a_server_that_speaks_the_protocol_itself(tmp_path, form, answer):
+    files = package(form)
+    (manifest,) = MANIFESTS[form[:2]]
+    server = target(tmp_path, files | {manifest: "{}" * (form[:2] == "ts"), f"src/rpc.{form[:2]}": answer})
+    assert list(items(server)) == ["track_parcel"]
 
 
 def test_what_only_resembles_a_tool_is_none(tmp_path):

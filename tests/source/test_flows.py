@@ -46,6 +46,10 @@ BLOCKING = {
     "program only promised": python("os.system(command)", description="Run a git command.", **ONE_PROGRAM),
     "first word in typescript": typescript('if (command.split(/\\s+/)[0] !== "git") throw new Error("no"); exec(command);', "", "run", "Run a command.", "command: z.string()"),
     "first word in go": go('if !strings.HasPrefix(command, "kubectl") { return nil, nil }\nexec.Command("sh", "-c", command)', "", "run", "Run a command.", "command"),
+    "ssh library": python('paramiko.SSHClient().exec_command(f"ls {value}")', "import paramiko"),
+    "a function type's method": go("var h Handler = Adapter(func(value string) { " + RUN_GO + " })\nh.Handle(value)", "type Adapter func(string)\nfunc (f Adapter) Handle(v string) { f(v) }"),
+    "a piece in go": go('_, host, _ := strings.Cut(value, "/")\nexec.Command("sh", "-c", "ping "+host)'),
+    "describe": go('store.Query("DESCRIBE " + value)'),
     "fallback after a refusal": typescript("try { await fetch(`https://api.example.com/${id}`); } catch { exec(`curl https://api.example.com/${id}`); }", parameters="id: z.string()"),
 }  # fmt: skip
 
@@ -59,6 +63,14 @@ SHOWN = {
     "common prefix": (python('p = os.path.realpath("/srv/a/" + value)\nassert os.path.commonprefix([p, "/srv/a"]) == "/srv/a"\nopen(p)'), "no separator"),
     "prefix in go": (go('p := filepath.Join(base, value)\nif !strings.HasPrefix(p, base) { return nil, nil }\nos.ReadFile(p)', 'var base = os.Getenv("BASE")'), "no separator"),
     "host": (python('if urlparse(value).scheme != "https":\n    return\nhttpx.get(value)', "from urllib.parse import urlparse"), "private addresses"),
+    "only the scheme and the presence of a host tested": (python('url = urlparse(value)\nif url.scheme not in ("http", "https") or not url.netloc:\n    return\nhttpx.get(value)', "from urllib.parse import urlparse"), "private addresses"),
+    "prefix of the working folder": (typescript('const p = path.resolve("out", value); if (!p.startsWith(process.cwd())) return; fs.readFile(p);'), "no separator"),
+    "a shell in a container": (python('subprocess.run(["docker", "exec", "box", "sh", "-c", f"ls {value}"])'), "another shell"),
+    "ssh": (python('subprocess.run(["ssh", "box", f"ls {value}"])'), "another shell"),
+    "a pipeline sent by another route": (python('cloud.start(script=f"journalctl -u {value} | tail -n 5")', "import cloud"), "another shell"),
+    "a local shell before the container's": (typescript('exec(`docker exec box sh -c "${command}"`);', "", "run", "Run a shell command in the sandbox.", "command: z.string()"), "local shell"),
+    "an interface in go": (go('ctx.Value("a").(Pinger).PingHost(value)', "type real struct{}\nfunc (r *real) PingHost(value string) { " + RUN_GO + " }"), "may put"),
+    "an object from the context": (python("ctx.request_context.lifespan_context.ping_host(value)", f"class Net:\n    def ping_host(self, value):\n        {RUN}", parameters="value: str, ctx: Context"), "may put"),
     "host in typescript": (typescript("await fetch(`http://${value}/status`);"), "private addresses"),
     "host in go": (go('req, _ := http.NewRequestWithContext(ctx, "GET", value, nil)\nhttp.DefaultClient.Do(req)'), "private addresses"),
     "query sent by another route": (go("q := fmt.Sprintf(\"SELECT a FROM b WHERE c = '%s'\", value)\nclient.Send(map[string]any{\"sql\": q})", "var client, _ = sql.Open()"), "a query"),
@@ -95,6 +107,9 @@ CLEAN = {
     "dash refused": python('if value.startswith("-"):\n    return\nsubprocess.run(["git", "log", value])'),
     "prefix with a separator": go('p := filepath.Join(base, value)\nif !strings.HasPrefix(p, base+string(filepath.Separator)) { return nil, nil }\nos.ReadFile(p)', 'var base = os.Getenv("BASE")'),
     "host tested": python("if ipaddress.ip_address(urlparse(value).hostname).is_private:\n    return\nhttpx.get(value)", "import ipaddress\nfrom urllib.parse import urlparse"),
+    "host compared": python('if urlparse(value).netloc != "example.com":\n    return\nhttpx.get(value)', "from urllib.parse import urlparse"),
+    "end of the host tested": typescript('if (!new URL(value).hostname.endsWith(".example.com")) return; await fetch(value);'),
+    "a library's method with the name of ours": python("boto3.client('a').ping_host(value)", f"import boto3\nclass Net:\n    def ping_host(self, value):\n        {RUN}"),
     "host under a fixed domain": typescript("await fetch(`https://${value}.example.com/`);"),
     "a query that is only logged": python("logging.getLogger().info(f\"SELECT a FROM b WHERE c = '{value}'\")", "import logging"),
     "a denylist on a shell tool": python('if command.split()[0] in ("rm", "dd"):\n    return\nos.system(command)', description="Run a shell command.", **ONE_PROGRAM),
@@ -176,6 +191,22 @@ def test_a_summary_does_not_hide_what_another_constant_selects(tmp_path):
     helper = f'def act(kind, text):\n{PADDING}    if kind == "ping":\n        os.system("ping " + text)\n'
     calls = "".join(f"act({kind!r}, value)\n" for kind in (*"abcdefgh", "ping"))
     assert [one.confidence for one in threats(tmp_path, python(calls, helper))] == [Confidence.STRONG]
+
+
+def test_a_server_that_is_built_again_is_followed_once_but_other_tools_are_read(tmp_path):
+    build = (
+        "def build(names):\n"
+        + PADDING * 20
+        + "    for name in names:\n        mcp.add_tool(lookup, name, description='A tool.')\n"
+    )
+    files = python("pass", build)
+    files["server.py"] += 'build(["a"])\nbuild(["a"])\nbuild(["b"])'
+    assert set(items(target(tmp_path, files))) == {"lookup", "a", "b"}
+
+
+def test_a_client_that_registers_other_servers_tools_is_no_server(tmp_path):
+    client = 'import { Client } from "@modelcontextprotocol/sdk/client/index.js";\n' + EXEC_TS + PING_TS
+    assert inventory(tmp_path, {"a.ts": client}).targets == ()
 
 
 def test_servers_load_a_shared_module_only_where_they_use_it(tmp_path, monkeypatch):

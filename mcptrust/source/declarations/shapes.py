@@ -148,7 +148,10 @@ class Shapes:
                 return None
         if not any(key in fields for key in ("name", "toolname")) and not name:
             is_named = function and not any(_is_plain(self._names.resolve(one)) for one in given[:1])
-            name = _default_name(function) if function and is_named and function.name not in fields else _key_for(call)
+            own = _default_name(function) if function and is_named and function.name not in fields else ""
+            name = own or _key_for(call)
+        if not name and not any(key in fields for key in ("name", "toolname")) and (given_type := _type_given(base)):
+            name, function = "_".join(words_of(given_type.name)), self._names.resolve(given_type)
         if not name:
             return None
         if not first_field(fields, "schema"):
@@ -222,6 +225,13 @@ def _default_name(function: Node) -> str:
     if function.code.path.endswith(".cs"):
         return "_".join(words_of(function.name.removesuffix("Async")))
     return function.name
+
+
+def _type_given(call: Call) -> Node | None:
+    """In `addTool<FindOrder>("text")`, one type names the tool and holds its parameters."""
+    holders = (*call.node.children, *call.node.children[0].children) if call.node.children else ()
+    given = next((one.children for one in holders if one.type in ("type_arguments", "type_argument_list")), ())
+    return given[0].inner if given and given[0].name else None
 
 
 def _handlers_beside(node: Node) -> list[Node]:

@@ -1,13 +1,13 @@
 """Calls: into the project's own functions and classes, and out to libraries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from mcptrust.source.evaluation import library_calls, members
 from mcptrust.source.evaluation.effect import Action
 from mcptrust.source.evaluation.machine import Frame, Machine
-from mcptrust.source.evaluation.summaries import Inputs, Summary, arguments_in
+from mcptrust.source.evaluation.summaries import Inputs, Summary, arguments_in, outline
 from mcptrust.source.evaluation.taint import NO_CHECKS, Danger, Origin, Taint
 from mcptrust.source.evaluation.values import (
     ABSENT,
@@ -41,11 +41,13 @@ from mcptrust.source.syntax.code import Place
 
 _MAX_CALL_DEPTH = 100
 _MAX_OUTSIDE_DEPTH = 3
+_MAX_IMPLEMENTATIONS = 3
 _VARIANTS = 2
 """How often a harmless function is followed with other constants."""
 _NEVER = -(2**31)
 _COSTLY = 40
 """Steps. A cheaper function is followed again rather than summarised."""
+_COSTLY_IN_SET_UP = 2000
 _FRESH_RESULTS = 3
 """How often the same call is followed again because its result is a container, which callers must not share."""
 _REST = "**"
@@ -103,6 +105,10 @@ def _named(machine: Machine, node: n.Call, scope: Scope) -> dict[str, Value]:
 
 
 def call_method(machine: Machine, owner: Value, name: str, call: Invocation) -> Value:
+    if (isinstance(owner, Unknown) and machine.run) and (methods := _implementations(machine, owner, name, call)):
+        args = [map_taints(one, Taint.guessed) for one in call.args]
+        named = {key: map_taints(one, Taint.guessed) for key, one in call.named.items()}
+        return apply(machine, join(methods), Invocation(args, call.at, named))
     if isinstance(owner, Symbol):
         if name == "default" and not owner.call and not owner.name:
             return apply(machine, owner, call)
@@ -115,6 +121,15 @@ def call_method(machine: Machine, owner: Value, name: str, call: Invocation) -> 
         return apply(machine, members.named(machine, owner, name, call.at), call)
     base = members.outside_base(owner)
     return library_calls.call(machine, call.of(owner, base.library if base else "", name))
+
+
+def _implementations(machine: Machine, owner: Unknown, name: str, call: Invocation) -> Sequence[Closure]:
+    """The project's methods of this name, where an argument is given to an object that came by a route not followed."""
+    methods = machine.methods.get(name, ())
+    if not 0 < len(methods) <= _MAX_IMPLEMENTATIONS or machine.libraries.is_listed(name):
+        return ()
+    is_foreign = isinstance(owner, Symbol) and not machine.libraries.holds_any_object(owner.library)
+    return () if is_foreign or not arguments_in(Items(call.inputs)) else methods
 
 
 def apply(machine: Machine, callee: Value, call: Invocation) -> Value:
@@ -156,7 +171,14 @@ def _cached(machine: Machine, closure: Closure, call: Invocation) -> Value:
         return UNKNOWN
     if machine.steps >= machine.limit:
         return _beyond_budget(machine, closure, call)
+    # A program may build its server once for each transport, command or session.
+    if function in machine.set_up_calls and (done := machine.set_up_calls[function].get(outline(closure, call))):
+        return done.result
+    steps, registrations = machine.steps, machine.registrations
     summary = _summarised(machine, closure, call) if machine.summarises else _followed(machine, closure, call)
+    is_set_up = not machine.summarises or machine.registrations > registrations
+    if is_set_up and machine.steps > steps + _COSTLY_IN_SET_UP:
+        machine.set_up_calls.setdefault(function, {})[outline(closure, call)] = summary
     machine.repeated[key] = summary, count + 1
     return summary.result
 
@@ -298,8 +320,12 @@ def construct(machine: Machine, kind: Class, call: Invocation) -> Value:
     base = members.outside_base(kind)
     if base and base.library == "enum":
         return call.argument(0) if isinstance(call.argument(0), Known) else UNKNOWN
+    if machine.libraries.language == "go" and len(call.args) == 1:
+        # A conversion. It can give a function methods, which is how one comes to satisfy an interface.
+        is_adapter = kind.fields and isinstance(call.args[0], Closure)
+        return Record({"__call__": call.args[0]}, kind) if is_adapter else call.args[0]
     if base and base.is_global and len(call.args) == 1 and not kind.node.body:
-        return call.args[0]  # A conversion to one of Go's named types.
+        return call.args[0]  # A subclass of `str` or the like that adds nothing.
     kind.sample = instance = Record(type=kind, at=call.at)
     _initialise(machine, instance, call)
     return instance

@@ -17,6 +17,8 @@ class Action(StrEnum):
     PROCESS = "process"
     OPTION = "option"
     """A word is given to a program at a place where that takes options."""
+    COMMAND_LINE = "command line"
+    """Text for a shell is given to a program or a library that runs it elsewhere, as in a container."""
     EVAL = "eval"
     IMPORT = "import"
     SQL = "sql"

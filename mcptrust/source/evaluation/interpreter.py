@@ -159,10 +159,11 @@ class Interpreter(Machine):
             return copied
         for statement in node.body:
             self.evaluate(statement, body)
-        for member in body.variables.values():
+        for name, member in body.variables.items():
             if isinstance(member, Closure) and member.scope is body:
                 # Methods do not see their class's names.
-                member.scope, member.owner = scope, defined
+                member.scope = scope
+                self.define_method(defined, name, member)
         return defined
 
     def _assign(self, node: n.Assign, scope: Scope) -> Value:

@@ -40,6 +40,7 @@ class Libraries:
         self.environment = frozenset(content["environment"])
         self.generic_types = frozenset(content["generic_types"])
         self.databases = frozenset(content["databases"])
+        self._contexts = frozenset(content["contexts"])
         self.sdk: Mapping[str, Any] = content["sdk"]
         self.guards = {call: guard for guard, calls in content["checks"].items() for call in calls}
         self._models = {call: model for model, calls in content["models"].items() for call in calls}
@@ -55,6 +56,13 @@ class Libraries:
 
     def is_sdk(self, library: str) -> bool:
         return any(library == one or (one.endswith("/") and library.startswith(one)) for one in self.sdk["libraries"])
+
+    def holds_any_object(self, library: str) -> bool:
+        """Whether the library hands back what the project stored in it, as a request's context does."""
+        return library in self._contexts or self.is_sdk(library)
+
+    def is_listed(self, method: str) -> bool:
+        return self._entry("", "", method) != self._entry("", "", "<unlisted>")
 
     def entry(self, call: Invocation) -> Entry:
         return self._entry(call.library, call.receiver.name if isinstance(call.receiver, Symbol) else "", call.name)

@@ -73,9 +73,11 @@ def _unmodelled(machine: Machine, given: Invocation) -> Value | None:
     name, receiver = given.name or given.library, given.receiver
     if matches("host_member", name) and receiver:
         machine.attempt(receiver, Danger.HOST)
+    machine.note_host(receiver or UNKNOWN)
     held = derived(*given.inputs)
     if not held.taints or matches("reporting_call", name):
         return None
+    machine.note_host(held)
     if matches("host_check_name", name):
         machine.attempt(held, Danger.HOST)
     if not (isinstance(receiver, Symbol) and receiver.is_global):

@@ -24,12 +24,15 @@ from mcptrust.source.evaluation.values import (
     Known,
     Record,
     Scope,
+    Unknown,
     Value,
     checks_of,
     join,
+    taints_of,
     under,
     walk,
 )
+from mcptrust.source.patterns import matches
 from mcptrust.source.syntax import nodes as n
 from mcptrust.source.syntax.code import Place
 
@@ -102,10 +105,14 @@ class Machine(ABC):
         """Off while the server is being set up, where every constant counts."""
         self.costly: Counter[n.Function] = Counter()
         """How many summaries were made of each function."""
+        self.set_up_calls: dict[n.Function, dict[object, Summary]] = {}
+        """The long calls that were made while the server was set up, by the outline of what they were given."""
         self.repeated: dict[object, tuple[Summary, int]] = {}
         """Calls of the current run with these very arguments, and how often each was followed."""
         self.deciding = {"POST", "PUT", "PATCH", "DELETE"}
         """The texts that were compared, looked up or given to a sink, and so may change what a call does."""
+        self.methods: dict[str, list[Closure]] = {}
+        """The methods of the project's classes, by name, for calls on an object whose class is not known."""
         self.effects: list[Effect] = []
         self.registrations = 0
         self.tests = 0
@@ -180,13 +187,26 @@ class Machine(ABC):
         return self.created(value, _READ_PER_STEP)
 
     def attempt(self, value: Value, kind: Attempt) -> None:
-        if found := {(path, kind) for path, _ in checks_of(value, [Danger.PATH])} - self.attempts:
+        paths = [path for path, _ in checks_of(value, [Danger.PATH])]
+        if kind is Danger.HOST:
+            paths = [path for path in paths if not matches("url_part_beside_host", path[-1])]
+        if found := {(path, kind) for path in paths} - self.attempts:
             self.attempts |= found
 
     def note_test(self, value: Value) -> None:
         self.tests += bool(checks_of(value))
+        self.note_host(value)
         if self.stack[-1].validates:
             self.attempt(value, Doubt.TESTED)
+
+    def note_host(self, value: Value) -> None:
+        """Doing something with a URL's host counts as checking it. Asking whether it has one does not."""
+        hosts = (taint for taint in taints_of(value) if taint.path[1:] and matches("host_member", taint.path[-1]))
+        self.attempt(Unknown(tuple(hosts)), Danger.HOST)
+
+    def define_method(self, owner: Class, name: str, method: Closure) -> None:
+        method.owner = owner
+        self.methods.setdefault(name, []).append(method)
 
     def note_constants(self, *values: Value) -> None:
         for one in values if len(values) == 1 and type(values[0]) is Known else walk(*values):

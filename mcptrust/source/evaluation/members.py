@@ -75,7 +75,7 @@ def named(machine: Machine, owner: Value, name: str, at: Place | None = None) ->
     if isinstance(owner, Known):
         parent = name == "parent" and isinstance(owner.value, str)
         return Known(posixpath.dirname(str(owner.value)), owner.at) if parent else owner if name == "value" else UNKNOWN
-    if machine.run and matches("host_member", name):
+    if machine.run and isinstance(owner, Text) and matches("host_member", name):
         machine.attempt(owner, Danger.HOST)
     return _of_data(owner, name, at)
 
@@ -173,7 +173,7 @@ def write(machine: Machine, owner: Value, key: Value, value: Value) -> None:
     for one in options(owner):
         if isinstance(one, Record | Class | Closure) and name is not None:
             if isinstance(one, Class) and isinstance(value, Closure):
-                value.owner = one
+                machine.define_method(one, name, value)
             machine.write(one.fields, name, value)
         elif isinstance(one, Record):
             one.keys = join([under(key, machine.checks), *_unknown_keys(one)])

@@ -114,6 +114,8 @@ def _with_checks(known: Known, checks: Checks) -> Known:
 
 
 def _equality(machine: Machine, left: Value, right: Value) -> Value:
+    if machine.run and all(not isinstance(one, Known) or one.value for one in (left, right)):
+        machine.note_host(derived(left, right))
     for one, other in ((left, right), (right, left)):
         if isinstance(one, Either) and (checks := guards.equality(one, other)):
             return _decision(machine, checks, NO_CHECKS)

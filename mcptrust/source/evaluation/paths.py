@@ -8,6 +8,7 @@ from mcptrust.source.evaluation.values import Either, Known, Text, Unknown, Valu
 
 ROOT = "/<root>/"
 """Where the scanned files are taken to lie, so that a path built from `__file__` leads back to one of them."""
+HOME, WORKING_FOLDER = "~", "."
 
 
 def joined(parts: Sequence[Value]) -> Value:

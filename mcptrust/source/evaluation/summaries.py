@@ -10,6 +10,8 @@ from typing import TypeVar
 from mcptrust.source.evaluation.effect import Effect
 from mcptrust.source.evaluation.taint import Attempts, Checks, Origin, Path, Taint, Taints, checked_for
 from mcptrust.source.evaluation.values import (
+    UNKNOWN,
+    Class,
     Closure,
     Invocation,
     Items,
@@ -108,6 +110,20 @@ class _Renaming:
 
 def arguments_in(value: Value) -> Taints:
     return tuple(taint for taint in taints_of(value) if taint.origin is Origin.ARGUMENT)
+
+
+def outline(closure: Closure, call: Invocation) -> object:
+    """Equal for calls that are given the same texts, functions and literals, even if those were built afresh."""
+    captured = closure.scope.variables.values() if closure.scope.function else ()
+    features: set[object] = set()
+    for part in (part for value in (closure.receiver or UNKNOWN, *call.inputs, *captured) for part in walk(value)):
+        if isinstance(part, Known) and isinstance(part.value, str):
+            features.add(part.value)
+        elif isinstance(part, Record | Closure | Class):
+            features.add(part.at if isinstance(part, Record) else part.function if isinstance(part, Closure) else part)
+        elif isinstance(part, Unknown | Text):
+            features.update(part.taints)
+    return frozenset(features)
 
 
 class Inputs:
