@@ -150,7 +150,7 @@ def is_declared(flow: Flow, effect: Effect, item: Item | None) -> bool:
     if danger is Danger.OPTION:
         # A long description may mention a command in passing.
         openings = (text.strip().partition(". ")[0].partition("\n")[0] for text in texts)
-        return is_program or any(matches("runs_commands", text) for text in openings)
+        return matches("command_parameter", name) or any(matches("runs_commands", text) for text in openings)
     if danger is Danger.SQL and flow.leads:
         return is_program or not flow.after.strip("; ")
     return says_so and (flow.leads or is_program)

@@ -49,6 +49,7 @@ BLOCKING = {
     "ssh library": python('paramiko.SSHClient().exec_command(f"ls {value}")', "import paramiko"),
     "a function type's method": go("var h Handler = Adapter(func(value string) { " + RUN_GO + " })\nh.Handle(value)", "type Adapter func(string)\nfunc (f Adapter) Handle(v string) { f(v) }"),
     "a piece in go": go('_, host, _ := strings.Cut(value, "/")\nexec.Command("sh", "-c", "ping "+host)'),
+    "a pointer to a value": go('limit, line := new(1.5), new("ping " + value)\nexec.Command("sh", "-c", *line)'),
     "describe": go('store.Query("DESCRIBE " + value)'),
     "fallback after a refusal": typescript("try { await fetch(`https://api.example.com/${id}`); } catch { exec(`curl https://api.example.com/${id}`); }", parameters="id: z.string()"),
 }  # fmt: skip
@@ -56,6 +57,7 @@ BLOCKING = {
 SHOWN = {
     "git library": (python('git.Repo(".").git.diff(value)', "import git"), "to git"),
     "argument list": (python('subprocess.run(["git", "log", "--oneline", value])'), "to git"),
+    "an option named like a language": (python('subprocess.run(["kubectl", "get", "node", node])', parameters="node: str"), "to kubectl"),
     "split command": (typescript('const [cmd, ...rest] = `kubectl get ${value}`.split(" "); spawn(cmd, rest);'), "to kubectl"),
     "simple-git": (typescript("await simpleGit().diff([value]);", 'import { simpleGit } from "simple-git";'), "to git"),
     "option in go": (go('args := []string{"show"}\nargs = append(args, value)\nexec.Command("git", args...)'), "to git"),
@@ -191,6 +193,12 @@ def test_a_summary_does_not_hide_what_another_constant_selects(tmp_path):
     helper = f'def act(kind, text):\n{PADDING}    if kind == "ping":\n        os.system("ping " + text)\n'
     calls = "".join(f"act({kind!r}, value)\n" for kind in (*"abcdefgh", "ping"))
     assert [one.confidence for one in threats(tmp_path, python(calls, helper))] == [Confidence.STRONG]
+
+
+def test_a_summary_does_not_hide_the_function_that_an_object_holds(tmp_path):
+    job = f"class Job:\n    def __init__(self, work): self.work = work\n    def start(self, text):\n{PADDING.replace('len', '    len')}        self.work(text)\n"
+    body = "Job(lambda a: a).start(value)\n" * 3 + 'Job(lambda a: os.system("ping " + a)).start(value)'
+    assert [one.confidence for one in threats(tmp_path, python(body, job))] == [Confidence.STRONG]
 
 
 def test_a_server_that_is_built_again_is_followed_once_but_other_tools_are_read(tmp_path):

@@ -127,12 +127,13 @@ def outline(closure: Closure, call: Invocation) -> object:
 
 
 class Inputs:
-    """What a call is given. A method's object counts only as far as it holds what the rules follow."""
+    """What a call is given. A method's object counts only as far as it holds functions or what the rules follow."""
 
     def __init__(self, closure: Closure, call: Invocation, checks: Checks) -> None:
         receiver = closure.receiver if isinstance(closure.receiver, Record) else Record()
         own = derived(*(one for one in receiver.fields.values() if isinstance(one, Unknown | Text)))
-        callee = closure.function, closure.scope, receiver.type, *call.named
+        functions = frozenset(one.function for one in receiver.fields.values() if isinstance(one, Closure))
+        callee = closure.function, closure.scope, receiver.type, functions, *call.named
         self._parts = [list(walk(value)) for value in (*call.inputs, own)]
         taints = [taints_of(parts[0]) for parts in self._parts]
         self.arguments = [tuple(taint for taint in held if taint.origin is Origin.ARGUMENT) for held in taints]

@@ -12,11 +12,13 @@ from mcptrust.source.syntax.lowering import Lowering, attribute, negation, opera
 from mcptrust.source.syntax.treesitter import parse, unescape
 
 _TAG = re.compile(r'(\w{1,40}):"((?:[^"\\]|\\.)*)"')
+_NEW_OF_VALUE = re.compile(rb'new\((?=[-\d"`]|[\w.]{1,80}(?:\(| [-+*/=]))')
 _LISTS = ("slice_type", "array_type", "implicit_length_array_type")
 
 
 def lower(code: Code) -> n.Module:
-    root = parse(code.data, tree_sitter_go.language())
+    # The grammar wants a type after `new`, but Go also takes a value. Under another name it is an ordinary call.
+    root = parse(_NEW_OF_VALUE.sub(b"nEw(", code.data), tree_sitter_go.language())
     lowering = _Go(code, root)
     module = lowering.module
     for node in lowering.children(root):
@@ -102,6 +104,8 @@ class _Go(Lowering):
 
     def on_call_expression(self, node: Syntax) -> n.Node:
         given = self.children(node.child_by_field_name("arguments"))
+        if given and _NEW_OF_VALUE.match(self.module.code.data, node.start_byte):
+            return self.lower(given[0])
         if given and self.field_text(node, "function") in ("make", "new"):
             return self._literal(given[0], None, node)
         callee = self.field(node, "function")
