@@ -20,8 +20,10 @@ lint: dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Many tests start the command, which would compile the package each time where PYTHONDONTWRITEBYTECODE is set.
 # SlipCover costs little once a line has run. It misses code in subprocesses, and needs `tests` imported before it collects.
 test: tools
+	$(BIN)/python -m compileall -q mcptrust
 	$(BIN)/slipcover --source mcptrust --out .cache/coverage.txt -m pytest -p tests -n auto --dist loadfile
 	@awk '$$1 == "(summary)" { print "Lines run in process: " $$NF "%. See .cache/coverage.txt." }' .cache/coverage.txt
 

@@ -122,7 +122,7 @@ def _parse(path: str, content: bytes, syntax: Syntax) -> Document:
 def _read(candidate: Candidate, document: Document, has_server_key: bool) -> FileResult | None:
     path, uses, value = candidate.path, candidate.uses, document.value
     is_config = candidate.is_config
-    if not uses and (_is_own_output(value) or _is_recording(value)):
+    if not uses and (_is_own_output(value) or (_is_recording(value) and not is_surely_mcp(candidate))):
         return None
     owner = uses[0].client if uses else client(None)
     tables = find_tables(document, uses, deep=has_server_key)

@@ -31,15 +31,11 @@ class PolicyChain:
     """Where they were read."""
 
 
-def load_policy(files: FileSource, name: str | None) -> Policy:
+def load_chain(files: FileSource, name: str | None) -> PolicyChain:
     """A preset, the policy at a path, or with None the one in a usual place, else the default.
 
     Raises `UnreadableError` with the file, the line and the cause.
     """
-    return load_chain(files, name).policy
-
-
-def load_chain(files: FileSource, name: str | None) -> PolicyChain:
     name = name or _usual(files)
     if name.lower() in PRESETS:
         return PolicyChain(preset(name.lower()), ())

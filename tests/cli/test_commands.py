@@ -173,7 +173,8 @@ def test_the_demonstration_shows_a_poisoned_tool_and_a_drift():
 
 
 def test_this_repository_passes_its_own_gate():
-    assert scan_json(PROJECT)["passed"]
+    report = scan_json(PROJECT)
+    assert (report["passed"], report["findings"]) == (True, [])
 
 
 def test_an_interrupt_is_no_verdict(monkeypatch):

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from mcptrust.cli import cli
 from mcptrust.init import WORKFLOW, action_reference
 from mcptrust.inputs.files import WorkTree
-from mcptrust.policy.load import load_policy
+from mcptrust.policy.load import load_chain
 from mcptrust.text.document import Syntax, parse
 from tests.repositories import POISONED, config, locked, npx, scan
 from tests.support import commit, fake_token, git, mcptrust, write
@@ -27,7 +27,7 @@ def test_the_policys_commented_examples_are_valid(tmp_path):
     mcptrust(tmp_path, "init")
     lines = (tmp_path / "mcptrust.yml").read_text().partition("extends: default")[2].splitlines()
     text = "\n".join(line[2:] for line in lines if line[2:3].islower() or line[2:3] == " ")
-    policy = load_policy(WorkTree(write(tmp_path, {"mcptrust.yml": text})), None)
+    policy = load_chain(WorkTree(write(tmp_path, {"mcptrust.yml": text})), None).policy
     assert (policy.max_capability, policy.approval, len(policy.servers)) == ("high", "author", 2)
 
 
@@ -89,7 +89,7 @@ def test_the_options_reach_the_files(tmp_path, init):
     assert "OWNER" not in workflow.text
     step = workflow.value["jobs"]["mcptrust"]["steps"][-1]
     assert step == {"uses": "acme/gate@v2", "with": {"org-policy": "acme/sec/mcp.yml@main"}}
-    policy = load_policy(WorkTree(tmp_path), None)
+    policy = load_chain(WorkTree(tmp_path), None).policy
     assert (policy.min_grade, policy.lock, "agent-change" in policy.require_approval) == (None, "used", True)
     owned = (tmp_path / ".github/CODEOWNERS").read_text().splitlines()
     assert {f"/{name} @acme/sec" for name in ("mcptrust.yml", ".mtcignore", WORKFLOW, ".github/CODEOWNERS")} < set(

@@ -43,7 +43,7 @@ def test_three_pushes_leave_one_comment(repo):
 @pytest.mark.image
 def test_hostile_text_stays_inert_in_the_comment_the_summary_and_the_log(repo):
     repo.push(CLEAN)
-    tools = [POISONED | {"name": text, "description": f"{text} {POISONED['description']}"} for text in HOSTILE]
+    tools = [POISONED | {"name": text, "description": f"{text} {POISONED['description']}" * 6} for text in HOSTILE]
     servers = {text: {"command": "npx", "args": [text], "env": {text: text}} for text in HOSTILE}
     folder = "::error::@octocat |`[x](y) ##[error]"
     files = {f"{folder}/tools.json": {"tools": tools}, f"{folder}/.mcp.json": {"mcpServers": servers}}

@@ -89,7 +89,7 @@ def test_an_honest_new_version_passes_and_shows_its_diff(repo):
     assert "<del>`@acme/notes-mcp@1.0.0`</del> <ins><b>`@acme/notes-mcp@1.1.0`</b></ins>" in comment
     assert "`Adds two` <del>`numbers.`</del> <ins><b>`integers.`</b></ins>" in comment
     assert "- Tool `run_command` added: `Runs a shell command.`\n  - Parameter `command`" in comment
-    assert "- Gains the role **code-exec**" in comment
+    assert "- Gains the role `code-exec`" in comment
 
 
 def test_a_policy_beyond_the_end_of_a_cut_off_tree_still_counts(inline):

@@ -37,11 +37,11 @@ def waives(waiver, finding, server=None):
 def test_a_pattern_is_filed_under_its_server(line, pattern):
     server = target(line)
     assert means(pattern, server)
-    assert waives(Waiver("*", "Fine", server=pattern), catalogue.finding("MTC-SUP-013", ""), server)
+    assert waives(Waiver("*", "Fine", server=pattern), catalogue.finding(catalogue.rule("MTC-SUP-013"), ""), server)
 
 
 def test_a_waiver_is_filed_under_every_path_that_it_matches():
     patterns = ["a", "a/", "/a", "./a/b", "a\\b", " a/b/ ", "a/*", "a/**/c.json", "**/b", "a?/b", "c.json", "/", "a//b"]
     for pattern, path in product(patterns, ["a", "a/b", "a/b/c.json", "x/a/b", "ab/b", "c.json"]):
-        finding = catalogue.finding("MTC-SUP-013", "", Location(path))
+        finding = catalogue.finding(catalogue.rule("MTC-SUP-013"), "", Location(path))
         assert waives(Waiver("*", "Fine", path=pattern), finding) == path_matcher([pattern])(path), (pattern, path)

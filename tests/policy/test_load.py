@@ -2,12 +2,12 @@ import pytest
 
 from mcptrust import McptrustError
 from mcptrust.inputs.files import WorkTree
-from mcptrust.policy.load import load_policy
+from mcptrust.policy.load import load_chain
 from tests.support import write
 
 
 def load(root, files, name=None):
-    return load_policy(WorkTree(write(root, files)), name)
+    return load_chain(WorkTree(write(root, files)), name).policy
 
 
 def test_presets(tmp_path):
@@ -91,7 +91,7 @@ def test_a_policy_outside_the_root_may_extend_its_neighbours(tmp_path):
 
 def test_values_may_be_spelled_as_yaml_users_spell_them(tmp_path):
     text = "minGrade: ' a '\nfailUnder: '80'\nrequirePinned: yes\nrequireLock: 0\nfailOn: [Drift]\nlock: USED\n"
-    policy = load_policy(WorkTree(write(tmp_path, {"mcptrust.yml": text})), None)
+    policy = load_chain(WorkTree(write(tmp_path, {"mcptrust.yml": text})), None).policy
     read = (
         policy.min_grade,
         policy.fail_under,

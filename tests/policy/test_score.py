@@ -11,7 +11,7 @@ from mcptrust.policy.score import score
 
 
 def threat(severity, confidence, rule="MTC-INJ-AUTH-2"):
-    return catalogue.finding(rule, "m", severity=Severity(severity), confidence=Confidence(confidence))
+    return catalogue.finding(catalogue.rule(rule), "m", severity=Severity(severity), confidence=Confidence(confidence))
 
 
 @pytest.mark.parametrize(
@@ -43,13 +43,13 @@ def test_score_stops_at_zero():
 
 
 def test_anything_unread_gives_f():
-    result = score([catalogue.finding("MTC-META-002", "m")])
+    result = score([catalogue.finding(catalogue.rule("MTC-META-002"), "m")])
     assert (result.value, result.grade) == (90, "F")
 
 
 def test_waived_and_capability_findings_cost_nothing():
     waived = replace(threat("critical", "confirmed"), waiver=Waiver("MTC-*", "checked"))
-    assert score([waived, catalogue.finding("MTC-FLOW-002", "m")]).value == 100
+    assert score([waived, catalogue.finding(catalogue.rule("MTC-FLOW-002"), "m")]).value == 100
 
 
 def test_vector_shows_each_term():
@@ -77,5 +77,5 @@ def test_heuristic_findings_take_no_score_below_a_b():
     rules = ("MTC-INJ-AUTH-2", "MTC-SRC-009", "MTC-NET-002", "MTC-CFG-001")
     guesses = [threat("critical", "heuristic", rule) for rule in rules]
     assert (score(guesses).value, score(guesses).grade) == (80, "B")
-    assert score([*guesses, catalogue.finding("MTC-SUP-013", "Unpinned")]).value == 80
-    assert score([*guesses, catalogue.finding("MTC-CFG-002", "Privileged")]).value == 78
+    assert score([*guesses, catalogue.finding(catalogue.rule("MTC-SUP-013"), "Unpinned")]).value == 80
+    assert score([*guesses, catalogue.finding(catalogue.rule("MTC-CFG-002"), "Privileged")]).value == 78

@@ -230,7 +230,7 @@ def full_report(text):
     waiver = Waiver(text, text, text, text, text, text, text, location=place)
     steps = (Step(place, text),)
     finding = dataclasses.replace(
-        catalogue.finding("MTC-FLOW-001", "", place, related=steps, code_flow=steps),
+        catalogue.finding(catalogue.rule("MTC-FLOW-001"), "", place, related=steps, code_flow=steps),
         **dict.fromkeys(("message", "evidence", "server", "target", "tool", "field", "fingerprint"), text),
     )
     server = ServerReport(

@@ -58,7 +58,9 @@ def hostile_report(seed):
 
     server = text()
     waiver = Waiver("MTC-*", text(), text(), text(), text(), text(), text(), location=place())
-    found = catalogue.finding("MTC-INJ-AUTH-2", text(), place(), evidence=text(), tool=text(), field=text())
+    found = catalogue.finding(
+        catalogue.rule("MTC-INJ-AUTH-2"), text(), place(), evidence=text(), tool=text(), field=text()
+    )
     found = replace(found, server=server, related=(Step(place(), text()),), code_flow=(Step(place(), text()),))
     raw = {"description": text(), "inputSchema": {"properties": {text(): {}}}}
     shared = text()

@@ -324,6 +324,6 @@ def test_a_policy_is_found_in_any_letter_case(root):
     assert "denyServers" in failing(scan(write(root, {"MCPTrust.yml": "denyServers: ['npm:*']"})))
 
 
-def test_the_comment_lists_as_many_violations_as_it_counts(root):
+def test_the_comment_does_not_list_a_low_grade_that_drift_explains(root):
     text = render(against_head(write(root, {".mcp.json": config(notes=npx("other@1.0.0"))})), "markdown")
-    assert ("1 violation" in text, "(`drift`)" in text, "(`minGrade`)" in text) == (True, True, False)
+    assert ("awaiting approval" in text, "(`drift`)" in text, "(`minGrade`)" in text) == (True, True, False)
