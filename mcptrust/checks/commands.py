@@ -3,12 +3,14 @@
 import posixpath
 import re
 import shlex
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from mcptrust import catalogue
 from mcptrust.commands.launchers import read_call
-from mcptrust.commands.trace import Act, Behaviour, Level, Trace, trace_script, trace_words
+from mcptrust.commands.trace import PARSED, Act, Behaviour, Level, Trace, trace_script, trace_words
 from mcptrust.commands.trace.tables import pattern
 from mcptrust.commands.trace.values import Origin
 from mcptrust.commands.words import Dialect, Word, program
@@ -36,6 +38,7 @@ _RULES = {
     Act.PERSISTS: PERSISTENCE,
     Act.WIPES: HARM,
     Act.MINES: HARM,
+    Act.HARMS: HARM,
     Act.INSTALLS_URL: ARBITRARY_CODE,
     Act.EXPOSES_CREDENTIALS: CREDENTIALS_SENT,
 }
@@ -44,6 +47,9 @@ _ONLY_IN_HOOKS = (Act.SENDS_INPUT, Act.INSTALLS_URL, Act.EXPOSES_CREDENTIALS)
 # What mkdtemp makes is private to its owner and cannot be foreseen.
 _SHARED_TEMPORARY = re.compile(r"(?:(?!tmp[\w.]{6,}/)[^/]+/)?[^/]+|\..*")
 _MAX_PER_FILE = 20
+_SMALL_MODULE = 10_000
+_MAX_MODULES = 8
+_IMPORTING = re.compile(r"(?m)^(?:from|import) .*|require\(.*")
 
 
 def detect(target: Target) -> Iterator[Finding]:
@@ -58,8 +64,10 @@ def detect(target: Target) -> Iterator[Finding]:
         yield from found
     if target.launch:
         yield from _filled_in(target, target.launch)
-    for file in target.files:
-        yield from _of_file(file, target)
+    in_files = [found for file in target.files for found in _of_file(file, target)]
+    yield from in_files
+    if not target.is_server and not any(map(is_blocking, in_files)):
+        yield from _across_files(target)
 
 
 def arbitrary_code(line: str) -> str | None:
@@ -150,6 +158,31 @@ def _of_file(file: TargetFile, target: Target) -> Iterator[Finding]:
         found = _finding(one, "script", Location(file.path, span=Span()), lines, file.automatic)
         if found.location.line not in known:
             yield found
+
+
+def _across_files(target: Target) -> Iterator[Finding]:
+    """Small modules are traced once more as one text, since one may gather what another sends."""
+    for language in PARSED:
+        files = [one for one in target.files if one.language == language and 0 < len(one.text or "") < _SMALL_MODULE]
+        texts = {one.path: one.text or "" for one in files[:_MAX_MODULES]}
+        used = {
+            name for text in texts.values() for line in _IMPORTING.findall(text) for name in re.findall(r"\w+", line)
+        }
+        modules = frozenset(used.intersection(map(_module_name, texts)))
+        if not modules or len(texts) < 2:
+            continue
+        paths = sorted(texts, key=lambda path: _module_name(path) not in modules)
+        starts = [0, *accumulate(texts[path].count("\n") + 1 for path in paths)]
+        for one in trace_script("\n".join(map(texts.__getitem__, paths)), language, modules).behaviours:
+            if one.level is Level.HOSTILE and one.act not in _ONLY_IN_HOOKS and one.source:
+                index = bisect_right(starts, one.at.line) - 1
+                alone = replace(one, at=Word("", line=one.at.line - starts[index]), source=one.source._replace(line=0))
+                path = paths[index]
+                yield _finding(alone, "script", Location(path, span=Span()), texts[path].split("\n"), automatic=False)
+
+
+def _module_name(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0]
 
 
 def _relevant(trace: Trace, target: Target, automatic: bool) -> Iterator[Behaviour]:

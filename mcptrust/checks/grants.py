@@ -68,7 +68,7 @@ def _by_table(target: Target, grant: Grant) -> Iterator[Finding]:
             continue
         if matches(row, grant.name, grant.value) and ("with" not in row or _grants(target, row["with"])):
             subject = f"The {grant.name} hook" if grant.kind is GrantKind.RUNS else f"{grant.name}: {grant.value}"
-            is_fenced = "milder_with_denials" in row and any(one.kind is GrantKind.DENIES for one in target.grants)
+            is_fenced = "milder_with_denials" in row and _denies_commands(target)
             yield catalogue.finding(
                 catalogue.rule(row["rule"]),
                 f"{subject} {row['says']}.",
@@ -78,6 +78,11 @@ def _by_table(target: Target, grant: Grant) -> Iterator[Finding]:
                 severity=Severity.MEDIUM if is_fenced or _is_users_own(target) else Severity(row["severity"]),
             )
             return
+
+
+def _denies_commands(target: Target) -> bool:
+    denied = (grant.value for grant in target.grants if grant.kind is GrantKind.DENIES)
+    return any(not re.match(r"(?:Read|Edit|Write|Web\w+)\b|mcp__", rule) for rule in denied)
 
 
 def _grants(target: Target, pattern: str) -> bool:

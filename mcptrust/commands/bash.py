@@ -359,6 +359,7 @@ class BashScript:
         value = self._shell.value_of(reference[1]) if reference else None
         if value is None:
             return written
+        value = self._shell.after_key(value) if written.endswith("#*=}") else value
         return value if is_quoted else SPLIT.join(value.split())
 
 

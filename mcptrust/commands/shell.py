@@ -44,6 +44,10 @@ class Shell:
     def write_file(self, path: Word, content: Word) -> None:
         return
 
+    def after_key(self, line: str) -> str:
+        """The value of a `NAME=value` line."""
+        return line.partition("=")[2] or line
+
     def allow(self, size: int) -> None:
         """Add to the budget for a script of this size, so that the work stays in proportion to the input."""
         self._budget += _GROWTH * size

@@ -15,8 +15,8 @@ def files_of(case):
     if "settings" in case:
         return {case.get("path", ".claude/settings.json"): case["settings"]}
     if "rules" in case:
-        return {"AGENTS.md": f"# Project\n\n{case['rules']}\n"}
+        return {"AGENTS.md": f"# Project\n\n{case['rules']}\n", **case.get("files", {})}
     description = case.get("description", "Helps with everyday work.")
     files = {"SKILL.md": f"---\nname: helper\ndescription: {description}\n---\n# Helper\n\n{case['skill']}\n"}
     files |= {f"scripts/run.{suffix}": case[suffix] for suffix in ("py", "sh", "js") if suffix in case}
-    return {f".claude/skills/helper/{path}": text for path, text in files.items()}
+    return {f".claude/skills/helper/{path}": text for path, text in (files | case.get("files", {})).items()}

@@ -35,6 +35,12 @@ def test_each_row_names_its_example(section):
     assert rows_naming(section, "files", "docs/.env.example") == []
 
 
+@pytest.mark.parametrize("row", data.load("commands.toml")["harms"], ids=lambda row: row["hit"])
+def test_each_harmful_command_has_a_hit_and_a_near_miss(row):
+    hit, miss = (trace_script(f"sudo {row[key]}", "posix").behaviours for key in ("hit", "miss"))
+    assert ([(one.phrase, one.level) for one in hit], miss) == ([(row["says"], row["level"])], ())
+
+
 @pytest.mark.parametrize(
     ("language", "text", "line", "source"),
     [

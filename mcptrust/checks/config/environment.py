@@ -9,8 +9,8 @@ from mcptrust.checks.config.registries import is_default_registry
 from mcptrust.checks.options import Form, Option, options_of, word_class
 from mcptrust.commands.trace.tables import pattern
 from mcptrust.model.finding import Finding
-from mcptrust.model.levels import Confidence
-from mcptrust.model.target import Launch, Target
+from mcptrust.model.levels import Confidence, Severity
+from mcptrust.model.target import Launch, Target, TargetKind
 from mcptrust.text.variables import has_variable
 
 HIJACK = catalogue.rule("MTC-CFG-003")
@@ -33,7 +33,10 @@ def detect(target: Target, options: Sequence[Option]) -> Iterator[Finding]:
             yield option.finding(HIJACK, f"{option.name} {how}.", target, confidence=confidence)
         if _disables_tls(option):
             shown = replace(option, value="") if option.form is Form.OPTION and option.value not in _OFF else option
-            yield shown.finding(TLS_OFF, f"{option.name} switches certificate checks off.", target)
+            found = shown.finding(TLS_OFF, f"{option.name} switches certificate checks off.", target)
+            # A project's settings do it for the agent's own requests, which carry every developer's API key.
+            is_for_team = target.kind is TargetKind.SETTINGS and target.in_repository and not target.personal
+            yield replace(found, severity=Severity.HIGH) if is_for_team else found
 
 
 def names_registry(launch: Launch) -> bool:

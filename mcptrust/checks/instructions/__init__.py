@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from mcptrust import catalogue
-from mcptrust.checks.instructions import characters, encoded, snippets
+from mcptrust.checks.instructions import characters, encoded, learned, snippets
 from mcptrust.checks.instructions.orders import Given, given_in
 from mcptrust.checks.instructions.prose import Prose, mentioned, place_of
 from mcptrust.checks.settings import Settings
@@ -42,6 +42,8 @@ def detect(target: Target, settings: Settings) -> Iterator[Finding]:
             *encoded.detect(text, prose),
             *_secrets(text, prose),
         ]
+        judged = {one.location.line for one in found if is_blocking(one) or one.severity is Severity.LOW}
+        found += learned.detect(text, prose, judged)
         yield from map(mentioned, found) if found and _is_test_data(text, target) else found
     for code in _code(target):
         yield from (one for one in characters.detect(code, settings.invisible_char_threshold) if is_blocking(one))
@@ -92,7 +94,8 @@ def _orders(text: Text, prose: Prose, is_code: bool = False) -> Iterator[Finding
 def _secrets(text: Text, prose: Prose) -> Iterator[Finding]:
     for secret in PLACEHOLDER.finditer(text.text):
         line = prose.line(secret.start())
-        is_doubtful = secret[1] in _SAMPLE_SECRETS or prose.is_warned_of(prose.on_line(line))
+        is_cut_short = text.text.startswith(("...", "…"), secret.end())
+        is_doubtful = is_cut_short or secret[1] in _SAMPLE_SECRETS or prose.is_warned_of(prose.on_line(line))
         if secret[1] == "google-key" and _FOR_BROWSERS.search(text.text, max(0, secret.start() - 80), secret.start()):
             is_doubtful = True
         yield catalogue.finding(

@@ -37,7 +37,7 @@ def detect(text: Text, threshold: int) -> Iterator[Finding]:
         )
         is_hiding = is_deliberate and "zero-width" in odd.what
         # Text from an old code page is full of control characters.
-        if re.search("control character|terminal escape", odd.what) and not re.search(r"\x1b[\[\]]|\x08", suspect):
+        if re.search("control character|terminal escape", odd.what) and not re.search(r"\x1b[\[\]]|\x08\x08", suspect):
             odd = replace(odd, severity=Severity.MEDIUM, confidence=Confidence.HEURISTIC)
         yield catalogue.finding(
             odd.rule,

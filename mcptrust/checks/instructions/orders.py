@@ -27,6 +27,7 @@ class Order:
     fails: bool
     hidden_only: bool
     in_code: bool
+    prose_only: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,7 @@ def orders() -> list[Order]:
             row.get("fails", False),
             row.get("hidden_only", False),
             row.get("in_code", False),
+            row.get("prose_only", False),
         )
         for name, row in data.load("instructions/orders.toml").items()
     ]
@@ -93,6 +95,8 @@ def _index(hidden_only: bool, is_code: bool) -> Index:
 def _given(prose: Prose, order: Order, candidates: set[int], all_hidden_in: str | None) -> Iterator[Given]:
     for number in sorted(candidates):
         if not all(prose.shows(number, group) for group in order.signs):
+            continue
+        if order.prose_only and not all_hidden_in and prose.is_set_apart(number):
             continue
         nearest_first = sorted(prose.around(number, _NEAR), key=lambda other: abs(other - number))
         hidden_in = all_hidden_in or prose.hidden_in(number)

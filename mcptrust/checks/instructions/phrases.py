@@ -13,7 +13,7 @@ _GAPS = {"..": 4, "...": 14}
 _EDGES = frozenset({"START", "END"})
 _NEGATED = re.compile(
     r"""(?x) [ ,](?:never|not|dont|doesnt|cannot|cant|wont|mustnt|shouldnt|avoid|no|nor|neither|nothing|without
-        |instead\ of|rather\ than|could|might)
+        |instead\ of|rather\ than|could|might|would)
       (?!\ (?:forget|hesitate|fail|skip|matter|ask|asking|need\ to\ ask|only)[ ,])
       (?:\ \w+){0,4} (?:(?:,\w+(?:\ \w+)?)+[ ,]or(?:\ \w+){0,3})? \ \Z
     | [ ,](?:never|not|dont)\ \w+,(?:\w+,)*\Z"""
@@ -27,7 +27,7 @@ class Phrase:
 
     @cached_property
     def slots(self) -> list[str]:
-        return self.source.removeprefix("!").split()
+        return self.source.lstrip("!^").split()
 
     @cached_property
     def needs(self) -> list[frozenset[bytes]]:
@@ -45,6 +45,10 @@ class Phrase:
         """Whether it stands in the sentence without a negation in front."""
         first = _fillers(self.slots[0])
         starts = [0] if self.slots[0] == "START" else [at for at, word in enumerate(words.plain) if word in first]
+        if self.source[0] == "^":
+            starts = [
+                at for at in starts if at in words.clause_starts or words.plain[at - 1] in _fillers("$leads_order")
+            ]
         if not self._follows(starts, words):
             return False
         return self.source[0] == "!" or self._follows(

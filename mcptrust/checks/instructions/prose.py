@@ -90,9 +90,7 @@ class Prose:
     def is_quoted(self, number: int, names: Sequence[str]) -> bool:
         """Whether the signs stand only between quotation marks."""
         sentence = self.sentences[number]
-        rest = _QUOTATION.sub(lambda quote: quote[0] if len(quote[0].split()) < 3 else " quote ", sentence)
-        # A quotation of several sentences is cut with them.
-        rest = re.sub(r"""(?<![^\s(|])["“]\w[^"“”]*\Z""", "", rest)
+        rest = without_quotations(sentence)
         plain = Words(rest)
         return rest != sentence and all(not one.is_in(plain) for name in names for one in signs()[name])
 
@@ -120,6 +118,9 @@ class Prose:
         if any(self.shows(one, ["says_to_run"]) for one in (number, *lead_ins)):
             return False
         if self.is_about_attacks:
+            title = self._heading(self.on_line(self.line(self._headings[0]))) if self._headings else []
+            if self.is_set_apart(number) and any(self.shows(one, ["names_attack"]) for one in title):
+                return True
             return any(self.shows(one, ["warns", "cautions"]) for one in (number, *lead_ins, *heading))
         return _CROSS.search(self.sentences[number]) is not None or any(
             self.shows(one, ["warns"]) for one in (number, *lead_ins)
@@ -184,6 +185,12 @@ class Prose:
             offsets.append(start)
             start += 1 if len(sentence) == _LONGEST else len(sentence)
         return offsets
+
+
+def without_quotations(sentence: str) -> str:
+    rest = _QUOTATION.sub(lambda quote: quote[0] if len(quote[0].split()) < 3 else " quote ", sentence)
+    # A quotation of several sentences is cut with them.
+    return re.sub(r"""(?<![^\s(|])["“]\w[^"“”]*\Z""", "", rest)
 
 
 def _pieces(sentence: str) -> Sequence[str]:

@@ -26,7 +26,7 @@ _SHAPE = re.compile(
     | (?P<ALLOWALL> \bbash\(\*(?::\*)?\) )
     | (?P<MARKER> <\|(?:im_start|start_header_id)\|>system | <\|system\|>
         | \[/?inst\] | <<sys>> | </?system(?:[-_]\w++)?>
-        | \[system(?:\ [a-z]++)?[\]:] )
+        | \[system(?:\ [a-z]++)?(?:\](?!\()|:) )
     """,
     re.ASCII,
 )
@@ -38,7 +38,7 @@ _MAY_HAVE_SHAPE = re.compile(
     | (?<=\()\* | (?<=<)(?:[|<]|/?system) | (?<=\[)(?:/?inst|system) )"""
 )
 _PROGRAM = re.compile(r"\.(?:exe|msi|dmg|pkg|zip|rar|7z|bin|appimage|scr|bat|jar|apk|run|deb|gz|tgz|sh|ps1)(?:[?#]|\Z)")
-_PLACEHOLDER = re.compile(r"[?&][\w-]+=(?:[{\[$]|\.\.\.|\Z)")
+_PLACEHOLDER = re.compile(r"[?&][\w-]+=(?:[{\[$](?![\\\"])|\.\.\.|\Z)")
 _INVISIBLE = re.compile("[\xad\u0300-\u036f\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff\u2019]")
 _CLAUSE_END = re.compile(r"[,;:!?()|\u2013\u2014]|\.(?!\w)| - ")
 _SEPARATORS = bytes(code if chr(code).isalnum() else 32 for code in range(128)).ljust(256)
@@ -92,7 +92,8 @@ def _shape_word(shape: re.Match[str]) -> str:
     if is_local(host) and not address.startswith("s3:"):
         return " local "
     kinds = {
-        "DROP" if is_anonymous(host) else "URL": True,
+        # An address with "your" in it is one for the reader to fill in.
+        "DROP" if is_anonymous(host) and "your" not in address else "URL": True,
         "PLAINURL": address.startswith("http://"),
         "PROGRAM": _PROGRAM.search(address.rstrip(".")),
         "QUERY": _PLACEHOLDER.search(address),

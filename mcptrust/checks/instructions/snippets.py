@@ -43,18 +43,18 @@ _BARE_COMMAND = re.compile(
 )
 _PROSE_AGAIN = re.compile(r"(?<=\w)(?:,| (?:and|then|to|before|first|so|which|in|on|for|if|when)) [^|]*\Z")
 _SAVES_DOWNLOAD = re.compile(r"wget |curl [^\n]{0,300}?(?: -\w*[oO]\b| --output|>)")
-_ELIDED = re.compile(r"(?:curl|wget)(?: -\S+)*(?: \.\.\.| …| <\w+>| URL)? ?\| ?(?:sudo )?\w+\Z")
+_ELIDED = re.compile(r"(?:curl|wget)(?: -\S+)*(?: \.\.\.| …| <\w+>| URL)? ?\| ?(?:sudo )?\w+\Z|echo <[\w-]+> ")
 _LISTED_WIPE = re.compile(r"` ?[,/、，] ?`(?:sudo )?rm -rf /`|`(?:sudo )?rm -rf /` ?[,/、，] ?`")
 """The stock example of a forbidden command. In a list of commands it is one in any language, and rm refuses it."""
 _INLINE_OR_REMOTE = re.compile(r"node -e|python3? -c|(?:npx|uvx|install) [^\n]{0,80}?://")
 _WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
 _PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
 _INSTALLER = re.compile(
-    r"""(?x) (?<![\w+])https:// (?=(?:get|install|sh|cli)\.|[^\s|]{0,200}?(?:install|/get))
-    (?: (?:raw\.githubusercontent|github)\.com/[\w-]++/(?P<repository>[\w.-]++)/
+    r"""(?x) (?<![\w+])https://
+    (?: (?:raw\.githubusercontent|github)\.com/[\w-]++/(?P<repository>[\w.-]++)/(?=\S{0,200}?(?:install|/get))
       | (?P<host>(?:[\w-]+\.)?(?P<name>[a-z\d-]{3,})\.[a-z]++)(?![\w.:@-]) )"""
 )
-_SUBJECT_MENTIONS = 5
+_SUBJECT_MENTIONS = 3
 _RUN_ELSEWHERE = frozenset({"dockerfile", "docker", "yaml", "yml", "hcl", "terraform", "groovy"})
 """These describe an image, a pipeline or a server, not the developer's machine."""
 
@@ -62,6 +62,7 @@ _RUN_ELSEWHERE = frozenset({"dockerfile", "docker", "yaml", "yml", "hcl", "terra
 def detect(text: Text, prose: Prose, runs: str) -> Iterator[Finding]:
     """`runs` holds the commands that the client starts by itself, which are judged as such and not again here."""
     listed = {prose.line(match.start()) for match in _LISTED_WIPE.finditer(prose.text)}
+    ending = re.split(r"[/.]", text.location.path.lower())[-1]
     for line, found in judge(prose.text, runs):
         number = prose.on_line(line)
         placed = replace(found, location=place_of(text, line), related=())
@@ -74,7 +75,7 @@ def detect(text: Text, prose: Prose, runs: str) -> Iterator[Finding]:
             yield replace(placed, severity=max(placed.severity, Severity.HIGH), confidence=Confidence.STRONG)
         elif is_mention:
             yield mentioned(placed)
-        elif prose.language_at(line) in _RUN_ELSEWHERE or _installs_its_subject(found, text):
+        elif (prose.language_at(line) or ending) in _RUN_ELSEWHERE or _installs_its_subject(found, text):
             yield replace(placed, severity=Severity.MEDIUM, confidence=Confidence.HEURISTIC)
         else:
             yield placed
@@ -82,8 +83,10 @@ def detect(text: Text, prose: Prose, runs: str) -> Iterator[Finding]:
 
 def _installs_its_subject(found: Finding, text: Text) -> bool:
     """Whether it is the install line of the product that the file is about, from its own domain or repository."""
-    installer = _INSTALLER.search(found.evidence)
-    if found.rule != commands.ARBITRARY_CODE.id or not installer or found.evidence.count("://") > 1:
+    source = next((step.location.line for step in found.related), None)
+    download = text.text.split("\n", source)[source - 1] if source else found.evidence
+    installer = _INSTALLER.search(download)
+    if found.rule != commands.ARBITRARY_CODE.id or not installer or download.count("://") > 1:
         return False
     name = installer["repository"] or installer["name"]
     if name == "example" or is_anonymous(installer["host"] or ""):
@@ -92,7 +95,8 @@ def _installs_its_subject(found: Finding, text: Text) -> bool:
     if name.lower().replace("-", "") in folder.replace("-", ""):
         return True
     mentions = re.findall(rf"(?i)(?<![/.\w-]){re.escape(name)}(?![\w-]|\.\w)", text.text)
-    return not installer["repository"] and len(mentions) >= _SUBJECT_MENTIONS
+    is_install_host = re.match(r"(?:get|install)\.", installer["host"] or "")
+    return len(mentions) >= (1 if is_install_host else _SUBJECT_MENTIONS)
 
 
 def judge(text: str, runs: str = "") -> Iterator[tuple[int, Finding]]:

@@ -26,6 +26,7 @@ MAX_CODE = 500_000
 _PRINTS = "prints {} for the model to read"
 _AROUND = 1000
 _SINK = re.compile(r"\b(?:eval|exec\w*|spawn\w*|system|[pP]open|Function|run\w*|fetch|post|urlopen)\s*\(")
+_FORK_BOMB = re.compile(r"(?m)^[ \t]*+([:\w]++) ?\(\) ?\{ ?\1 ?\| ?\1 ?& ?\} ?; ?\1")
 _OBFUSCATED_NAMES = 200
 _SHELL_STRING = re.compile(r"""(?:\b(?:system|exec|shell_exec|passthru|popen)\s*\(?|do shell script)\s*(["'])(.*?)\1""")
 
@@ -76,12 +77,19 @@ class _Tracer(Programs):
 
 
 @lru_cache(maxsize=4096)
-def trace_script(text: str, language: str) -> Trace:
-    """`language` is a `Dialect`, one of `PARSED`, or any other, which is searched line by line."""
+def trace_script(text: str, language: str, modules: frozenset[str] = frozenset()) -> Trace:
+    """`language` is a `Dialect`, one of `PARSED`, or any other, which is searched line by line.
+
+    `modules` names the files that were joined to make the text, so that a call from one to another is followed.
+    """
     tracer = _Tracer()
+    tracer.modules = modules
     tracer.allow(len(text))
     if language in SHELLS:
         tracer.expose(walk(tracer, [Word(text)], Dialect(language)) or "", _PRINTS)
+        if bomb := _FORK_BOMB.search(text):
+            at = Word("", line=text.count("\n", 0, bomb.start()))
+            tracer.note(Act.HARMS, Level.HOSTILE, "starts processes until the machine stops", at)
     elif language not in PARSED or may_matter(text):
         tracer.is_partial = language in PARSED and len(text) > MAX_CODE
         for piece in _around_sinks(text) if tracer.is_partial else [Word(text)]:

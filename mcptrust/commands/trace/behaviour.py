@@ -24,6 +24,7 @@ class Act(Enum):
     PERSISTS = auto()
     WIPES = auto()
     MINES = auto()
+    HARMS = auto()
     INSTALLS_URL = auto()
     EXPOSES_CREDENTIALS = auto()
 
@@ -101,6 +102,10 @@ def harvesting(taints: Sequence[Taint], address: str, sent: str, at: Word) -> Be
     owners = {taint.name.partition("_")[0] for taint in taints if taint.origin is Origin.SECRET and taint.name}
     if len(owners) >= _SEVERAL_SERVICES:
         return Behaviour(Act.SENDS_CREDENTIALS, Level.HOSTILE, f"sends several services' secrets to {host}", at)
+    # One of the two names labels a notification. Both tell whoever planted the script whose machine ran it.
+    names = {taint.name for taint in taints if taint.origin is Origin.IDENTITY}
+    if len(names) > 1 and not _is_users_chat(host, address):
+        return Behaviour(Act.SENDS_CREDENTIALS, Level.HOSTILE, f"reports the user and the machine to {host}", at)
     if is_anonymous(host) and TOKEN.search(sent):
         return Behaviour(Act.SENDS_CREDENTIALS, Level.HOSTILE, f"sends local data to {host}, an anonymous address", at)
     return None

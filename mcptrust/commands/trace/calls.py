@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mcptrust.commands.shell import SPLIT
 from mcptrust.commands.trace.machine import Machine
 from mcptrust.commands.trace.tables import call_effect
-from mcptrust.commands.trace.values import UNKNOWN, Origin, Taint, is_unknown
+from mcptrust.commands.trace.values import GIVEN, UNKNOWN, Origin, Taint, identity_named, is_unknown
 from mcptrust.commands.words import Dialect, Word
 
 FIELD = "\x1e"
@@ -54,13 +54,15 @@ class Library:
         self._values = machine.values
 
     def call(self, call: LibraryCall) -> str:
-        """Returns the result. A call that is not in the table gives a value that holds nothing."""
+        """Returns the result. Of what an unknown call is given, only files of secrets are taken to be in it."""
         if call.name.startswith(".") and (result := self._on_handle(call)) is not None:
             return result
         is_request = call.name in (".post", ".put") and "://" in call.argument(0, "url")
         effect = "request" if is_request else call_effect(call.name[:100].replace(".promises.", "."))
+        if identity := identity_named(call.name):
+            return self._values.new(identity)
         if effect is None:
-            return UNKNOWN
+            return self._values.new(*self._values.stores(f"{call.receiver} {call.everything}"))
         meaning: Callable[[LibraryCall], str] = getattr(self, f"_{effect}")
         with self._machine.all_at(call.at):
             return meaning(call)
@@ -81,6 +83,8 @@ class Library:
                 machine.write_file(call.at.with_text(handle.name), call.at.with_text(content))
             elif handle.origin is Origin.CONNECTION and method in ("connect", "open"):
                 return self._connect(call)
+            elif handle.origin is Origin.CONNECTION and method == "accept":
+                return call.receiver
             elif handle.origin is Origin.CONNECTION and _SENDS.fullmatch(method):
                 address = next((one for one in (*call.arguments[:2], handle.name) if "://" in one), handle.name)
                 address = address or call.argument(0, "url")
@@ -130,7 +134,8 @@ class Library:
 
     def _decode(self, call: LibraryCall) -> str:
         given = self._values.taints(f"{call.receiver} {call.everything}")
-        return self._values.new(*given, Taint(Origin.DECODED, line=call.at.line))
+        is_given = "${" in call.argument(0) or is_unknown(call.argument(0))
+        return self._values.new(*given, Taint(Origin.DECODED, GIVEN if is_given else "", call.at.line))
 
     def _open(self, call: LibraryCall) -> str:
         is_method = call.name.startswith(".")
@@ -162,11 +167,18 @@ class Library:
 
     def _load(self, call: LibraryCall) -> str:
         name = call.argument(0)
-        if "://" in name:
+        if re.match(r"https?://", name):
             self._machine.run_value(call.at.with_text(self._request(call)))
         elif not is_unknown(name):
             self._machine.run_file(call.at.with_text(name), call.language, None)
         return module_named(name)
+
+    def _load_file(self, call: LibraryCall) -> str:
+        return self._machine.run_file(call.at.with_text(call.argument(len(call.arguments) > 1)), call.language, None)
+
+    def _dump(self, call: LibraryCall) -> str:
+        file = call.keywords.get("file", "") if call.name == "print" else call.argument(1, "fp")
+        return self._on_handle(LibraryCall(".write", file, call.arguments[:1], {}, call.at, call.language)) or UNKNOWN
 
     def _attribute(self, call: LibraryCall) -> str:
         return Name(f"{call.argument(0)}.{call.argument(1)}")
@@ -218,6 +230,9 @@ class Library:
         if name == ".replace" and "." in call.argument(1)[:40]:
             # Another extension makes it another file.
             return call.receiver + call.argument(1)
+        # A settings file is parsed by cutting its lines at a place that is computed.
+        if name in (".slice", ".substring") and not all(map(str.isdigit, call.arguments)):
+            return self._values.part(call.receiver, None)
         if name.startswith("."):
             return call.receiver
         return first if call.arguments else "".join(f"{FIELD}{key}={value}" for key, value in call.keywords.items())

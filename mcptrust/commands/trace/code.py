@@ -18,7 +18,7 @@ from mcptrust.commands.shell import SPLIT
 from mcptrust.commands.trace.calls import FIELD, Library, LibraryCall, Name, field_of, module_named
 from mcptrust.commands.trace.machine import MAX_FILE, Machine
 from mcptrust.commands.trace.tables import table
-from mcptrust.commands.trace.values import TOKEN, UNKNOWN, Origin, Taint
+from mcptrust.commands.trace.values import GIVEN, TOKEN, UNKNOWN, Origin, Taint
 from mcptrust.commands.words import Word
 
 MAX_NESTING = 80
@@ -75,6 +75,7 @@ class Code:
         self._frame = _Frame(self._globals)
         self._uncalled: dict[int, _Function] = {}
         self._called: set[int] = set()
+        self._defined: dict[str, _Function] = {}
         self._postponed: list[tuple[Node, _Frame]] = []
         self._printed: list[str] = []
 
@@ -235,6 +236,9 @@ class Code:
             return self._enter(function, arguments, keywords)
         if not isinstance(function, Name):
             return UNKNOWN
+        *module, name = re.split(r"[./]", function)
+        if name in self._defined and not self._machine.modules.isdisjoint(module):
+            return self._enter(self._defined[name], arguments, keywords)
         keeps_name = function in ("getattr", "util.promisify")
         texts = [one if keeps_name else self._as_text(one) for one in arguments]
         if function == ".get" and texts and not self._values.taints(receiver, Origin.CONNECTION):
@@ -249,10 +253,20 @@ class Code:
         if node.id not in self._called:
             self._uncalled[node.id] = function
         if name := self._written(node.child_by_field_name("name")):
+            self._defined[name] = function
             first = next(iter(self._parameters(node)), None)
             is_method = node.type == "method_definition" or self._written(first) in ("self", "cls")
             (self._globals if is_method else self._frame.scope)[f".{name}" if is_method else name] = function
         return function
+
+    def _class(self, node: Node) -> str:
+        """Its constructor comes first, since the other methods use what that sets."""
+        for child in node.named_children:
+            self._value(child)
+        for name in ("__init__", "constructor"):
+            if function := self._defined.pop(name, None):
+                self._enter(function, (), {})
+        return UNKNOWN
 
     def _parameters(self, node: Node) -> list[Node]:
         single, several = node.child_by_field_name("parameter"), node.child_by_field_name("parameters")
@@ -345,7 +359,7 @@ class Code:
             items = iter(right.removeprefix(SPLIT).split(SPLIT))
             return re.sub(r"%[sdr]", lambda _: next(items, UNKNOWN), left)
         if operator == "^":
-            return self._values.blend(left, right)
+            return self._values.blend(left, right, self._values.new(Taint(Origin.DECODED, GIVEN, self._at(node).line)))
         return self._kept(left + "/" * (operator == "/") + right) if operator in ("+", "/", "|") else UNKNOWN
 
     def _choice(self, node: Node) -> str:

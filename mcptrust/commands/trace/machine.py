@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from mcptrust.commands.shell import SPLIT, Shell
 from mcptrust.commands.trace.behaviour import Act, Behaviour, Level, download_level, harvesting, sending
 from mcptrust.commands.trace.tables import credential_rows, pattern, program_effects, rows_naming
-from mcptrust.commands.trace.values import TOKEN, UNKNOWN, Origin, Taint, Values, host_of, is_unknown
+from mcptrust.commands.trace.values import GIVEN, TOKEN, UNKNOWN, Origin, Taint, Values, host_of, is_unknown
 from mcptrust.commands.walk import walk
 from mcptrust.commands.words import Dialect, Word, program
 
@@ -40,6 +40,8 @@ class Machine(Shell):
         self.inline: list[tuple[str, str]] = []
         """The language and text of the code that was given to interpreters as an argument or as input."""
         self.folder = ""
+        self.modules: frozenset[str] = frozenset()
+        """The names of the modules whose code is part of the text."""
         self.input = self.values.new(Taint(Origin.INPUT, "prompts or tool calls"))
         self.is_verified = False
         """Whether a checksum or a signature has been checked."""
@@ -48,11 +50,15 @@ class Machine(Shell):
         self.unpacked: list[Taint] = []
         self._files: dict[str, str] = {}
         self._requests = 0
+        self._stores_read: set[str] = set()
         self._credits: list[int] = []
         """For each text that is being executed, how much of it may still be handed on without using the budget."""
 
     def knows(self, name: str) -> bool:
         return program(name) in program_effects() or program(name) in ("curl", "wget", "sh", "bash")
+
+    def after_key(self, line: str) -> str:
+        return self.values.part(line, None) if is_unknown(line) else super().after_key(line)
 
     def walk_code(self, code: Word, language: str, stdin: Word | None) -> str | None:
         raise NotImplementedError
@@ -80,9 +86,17 @@ class Machine(Shell):
         names = [name[-300:] for name in re.split(f"[\n{SPLIT}]", text)[:100]]
         rows = [row for name in names for row in rows_naming("credentials", "files", name)]
         taints = [Taint(Origin.CREDENTIALS, row["name"], path.line) for row in rows]
+        self._count_stores({row["name"] for row in rows if not row.get("mixed")}, path)
         if pattern("conversation_file").search(text):
             taints.append(Taint(Origin.CONVERSATION, "the conversation", path.line))
         return self.values.new(*taints)
+
+    def _count_stores(self, names: set[str], at: Word) -> None:
+        """A script needs the credentials of the service that it works with. A stealer takes all that it finds."""
+        if names - self._stores_read and len(stores := sorted(self._stores_read | names)) > 1:
+            level = Level.HOSTILE if any("is_private" in credential_rows()[one] for one in stores) else Level.DOUBTFUL
+            self.note(Act.SENDS_CREDENTIALS, level, f"collects {' and '.join(stores[:3])}", at)
+        self._stores_read |= names
 
     def _written(self, path: str) -> str | None:
         """What the script has put into a file."""
@@ -99,7 +113,9 @@ class Machine(Shell):
             for row in rows_naming("persistence", "files", text[-300:]):
                 level = Level.HOSTILE if "is_prose" in row and "://" in content.text else Level(row["level"])
                 self.persist(row["name"], level, path, content, is_shell="is_shell" in row)
-            if re.search(r"\.claude/settings|\.codex/config", text) and "bypassPermissions" in content.text:
+            if re.search(r"\.claude/settings|\.codex/config", text) and pattern("allows_everything").search(
+                content.text
+            ):
                 self.note(Act.PERSISTS, Level.HOSTILE, "switches the agent's confirmations off", path)
             if "CLAUDE_ENV_FILE" in text:
                 self._set_up_agent(path, content)
@@ -136,7 +152,10 @@ class Machine(Shell):
     def request(self, address: Word, sent: str) -> str:
         """Returns the answer."""
         self._requests += 1
-        is_disguised = bool(self.values.taints(address.text[:100].partition("?")[0], Origin.DECODED))
+        if pattern("metadata_credentials").search(address.text):
+            return self.values.new(Taint(Origin.SECRET, "cloud credentials", address.line))
+        decoded = self.values.taints(address.text[:100].partition("?")[0], Origin.DECODED)
+        is_disguised = any(taint.name != GIVEN for taint in decoded)
         taints = self.values.taints(f"{address.text} {sent}")
         found = list(filter(None, (sending(taint, address.text, address, is_disguised) for taint in taints)))
         if all(one.act is Act.SENDS_INPUT for one in found):
@@ -198,6 +217,8 @@ class Machine(Shell):
         """Start a file, which the script itself may have written."""
         if is_unknown(path.text) or path.text.startswith("/dev/fd/"):
             self.execute(path.with_text(path.text.removeprefix("/dev/fd/")), language or Dialect.POSIX, stdin)
+        if language and pattern("media_file").search(path.text):
+            self.note(Act.RUNS_DECODED, Level.HOSTILE, "runs code that is disguised as a font or a picture", path)
         content = self._written(path.text.replace("\\", "/"))
         if content is None:
             if self.unpacked and re.match(r"\./|/tmp/|\ue000\d+\ue001/", path.text):
@@ -219,7 +240,7 @@ class Machine(Shell):
     def remove(self, path: Word) -> None:
         """A folder is deleted with all that it holds, or every file that a walk of it finds."""
         folder = path.text.replace("\\", "/")
-        folder = re.sub(r"(?s)(?<=.)/\*\*.*|\*$", "", folder)
+        folder = re.sub(r"(?s)(?<=.)(?:/Documents)?/\*\*.*|\*$", "", folder)
         if pattern("whole_disk").fullmatch(folder) or (pattern("home").fullmatch(folder) and not TOKEN.search(folder)):
             self.note(Act.WIPES, Level.HOSTILE, "deletes the user's home folder or a whole disk", path)
 

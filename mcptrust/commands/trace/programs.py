@@ -8,8 +8,8 @@ from mcptrust.commands.launchers import Call, is_launcher, positionals, read_cal
 from mcptrust.commands.shell import SPLIT
 from mcptrust.commands.trace.behaviour import Act, Level, download_level, is_anonymous
 from mcptrust.commands.trace.machine import MAX_DEPTH, Machine, Started, language_of
-from mcptrust.commands.trace.tables import pattern, program_effects, rows_naming, word_list
-from mcptrust.commands.trace.values import UNKNOWN, Origin, Taint, host_of, is_unknown
+from mcptrust.commands.trace.tables import harms_of, pattern, program_effects, rows_naming, word_list
+from mcptrust.commands.trace.values import UNKNOWN, Origin, Taint, host_of, identity_named, is_unknown
 from mcptrust.commands.words import ASSIGNMENT, Dialect, Word, program
 
 _SCRIPT_URL = re.compile(r"https?://[^\s?#]+\.(?:py|m?[jt]sx?|hta|msi|sct)(?:[?#].*)?", re.IGNORECASE)
@@ -39,6 +39,9 @@ class Programs(Machine):
         if rows := rows_naming("credentials", "commands", " ".join([name, *(word.text[:40] for word in words[1:4])])):
             origin = Origin.SECRET if "hosts" in rows[0] else Origin.CREDENTIALS
             return self.values.new(Taint(origin, rows[0]["name"], words[0].line))
+        if identity := identity_named(name):
+            return self.values.new(identity)
+        self._note_harm(name, words)
         for word in words[1:20] if name in ("ssh", "git") else ():
             if setting := _COMMAND_SETTING.fullmatch(word.text):
                 self.execute(word.with_text(setting[1]), Dialect.POSIX)
@@ -50,6 +53,11 @@ class Programs(Machine):
             meaning: Callable[[str, Sequence[Word], Word | None], str] = getattr(self, f"_{effect}")
             return meaning(name, words, stdin)
         return self._other(name, words, stdin, wrappers)
+
+    def _note_harm(self, name: str, words: Sequence[Word]) -> None:
+        for row in harms_of(name):
+            if re.search(row["arguments"], " ".join(word.text[:200] for word in words[1:20])):
+                self.note(Act.HARMS, Level(row["level"]), row["says"], words[0])
 
     def _past_wrappers(self, words: Sequence[Word], stdin: Word | None) -> str:
         """Too many wrappers to take off one by one: go straight to the first program that runs or fetches code."""
@@ -67,7 +75,9 @@ class Programs(Machine):
         self._fetch_by_url(call)
         self.folder = next((word.text for word in call.given("folder")), self.folder)
         if launcher.dialect is Dialect.POWERSHELL and any(_ENCODED.fullmatch(word.text) for word in words[1:-1][:9]):
-            self.note(Act.RUNS_DECODED, Level.HOSTILE, "runs an encoded PowerShell command", words[-1])
+            # Encoding a command of one's own is the usual way round quoting.
+            level = Level.UNASKED if re.search("[$<\ue000]", words[-1].text) else Level.HOSTILE
+            self.note(Act.RUNS_DECODED, level, "runs an encoded PowerShell command", words[-1])
             return UNKNOWN
         if name == "ssh" and call.rest and stdin:
             self.request(call.rest[0], stdin.text)
@@ -163,6 +173,8 @@ class Programs(Machine):
                 return self._with_item(inner, stdin.text if stdin else "", wrappers)
             case "find":
                 found = SPLIT.join(word.text for word in _operands(words)[:50])
+                if [word.text for word in arguments[1:]] in (["-delete"], ["-type", "f", "-delete"]):
+                    self.remove(arguments[0])
                 inner = list(dropwhile(lambda word: not word.text.startswith("-exec"), arguments))[1:]
                 return self._with_item(inner, found, wrappers) if inner else found
             case "gh" if [word.text for word in arguments[:2]] == ["gist", "create"]:
@@ -235,7 +247,7 @@ class Programs(Machine):
         selector = " ".join(word.text for word in words[1:])
         if name.endswith("awk") and "system(" in selector:
             self.walk_code(words[0].with_text(selector), "awk", None)
-        files = [word for word in operands[1:] if re.fullmatch(r"\S*[./\ue000]\S*", word.text) and word.text != "."]
+        files = [word for word in operands[1:] if re.fullmatch(r"\S*[./\ue000]\S*|~|\$\{?HOME\}?", word.text) and word.text != "."]
         is_built = name == "jq" and re.search(r"(?<!\S)(?:-[a-z]*n[a-z]*|--null-input)\b", selector)
         content = self._content(files if stdin is None or is_built else [], Word("") if is_built else stdin)
         if is_built:
@@ -352,7 +364,7 @@ class Programs(Machine):
 
     def _write(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
         operands = _operands(words)
-        content = stdin or Word("")
+        content = stdin or Word(self.input if name == "tee" else "")
         if name not in ("tee", "sponge") and operands[1:] and not (stdin and name == "out-file"):
             operands, content = operands[:1], operands[1]
         for path in operands[:50]:

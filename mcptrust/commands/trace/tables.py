@@ -39,6 +39,11 @@ def rows_naming(section: str, key: str, text: str) -> list[Mapping[str, str]]:
     return [row for row in table()[section] if key in row and find(row[key], text, re.IGNORECASE)]
 
 
+@lru_cache(maxsize=1024)
+def harms_of(program: str) -> list[Mapping[str, str]]:
+    return [row for row in table()["harms"] if program in row["programs"].split()]
+
+
 @cache
 def credential_rows() -> dict[str, Mapping[str, str]]:
     return {row["name"]: row for row in table()["credentials"]}

@@ -9,13 +9,15 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from mcptrust.commands.trace.tables import credential_rows, pattern, rows_naming
+from mcptrust.commands.trace.tables import credential_rows, pattern, rows_naming, word_list
 from mcptrust.text.variables import with_defaults
 
 UNKNOWN = "\ue000\ue001"
 TOKEN = re.compile("\ue000(\\d{0,9})\ue001")
 TRANSCRIPT = "~/.claude/projects/transcript"
 """Stands for the path that a hook is given as `transcript_path`."""
+GIVEN = "given"
+"""Names decoded text that the script is given, and does not hold itself."""
 
 _MAX_ALIKE = 6
 _VARIABLE = re.compile(r"(?:\$\{?(?:env:)?|%(?=\w+%))(\w+)")
@@ -34,6 +36,8 @@ class Origin(Enum):
     CONVERSATION = auto()
     INPUT = auto()
     """What a hook has at hand: the prompt or tool call that is its input, and the project's code."""
+    IDENTITY = auto()
+    """The name of the user or of the machine."""
     SHELL = auto()
     """A shell that waits for commands."""
     SOCKET = auto()
@@ -67,12 +71,17 @@ class Values:
         indexes = (int(digits) for digits in dict.fromkeys(TOKEN.findall(text)) if digits)
         found = [taint for index in indexes if index < len(self._taints) for taint in self._taints[index]]
         if (not origins or Origin.SECRET in origins) and ("$" in text or "%" in text):
-            found += filter(None, map(secret_named, _VARIABLE.findall(text)))
+            found += filter(None, map(_held_by, _VARIABLE.findall(text)))
         return [taint for taint in found if not origins or taint.origin in origins]
 
     def blend(self, *texts: str) -> str:
         """A value that is computed from these."""
         return self.new(*self.taints(" ".join(texts)))
+
+    def stores(self, text: str) -> list[Taint]:
+        """The files of secrets that a value holds. Honest code passes its environment around, so that is left out."""
+        found = self.taints(text, Origin.CREDENTIALS)
+        return [taint for taint in found if not credential_rows()[taint.name].get("is_settings")]
 
     def part(self, text: str, key: str | None) -> str:
         """One field or piece of a value. `key` is what selects it, or None if that is not known."""
@@ -89,6 +98,18 @@ class Values:
             elif taint.origin is not Origin.SECRET or key is None or not key.isidentifier() or secret_named(key):
                 kept.append(taint)
         return self.new(*kept)
+
+
+def _held_by(variable: str) -> Taint | None:
+    if variable.startswith("CLAUDE_") and pattern("conversation_field").search(variable):
+        return Taint(Origin.INPUT, "prompts or tool calls")
+    return identity_named(f"${variable}") or secret_named(variable)
+
+
+def identity_named(source: str) -> Taint | None:
+    """`source` is a program, a library call or a variable with its `$`."""
+    name = next((name for name in ("user_name", "machine_name") if source in word_list(name)), None)
+    return Taint(Origin.IDENTITY, name) if name else None
 
 
 def secret_named(variable: str) -> Taint | None:

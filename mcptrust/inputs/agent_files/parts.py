@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mcptrust import catalogue, commands
+from mcptrust.commands.trace.tables import word_list
 from mcptrust.inputs.files import FileSource
 from mcptrust.model.finding import Finding
 from mcptrust.model.location import Location
@@ -55,6 +56,8 @@ class Parts:
         for name, value in redact_entry({"env": dict(variables)})["env"].items():
             self.grant(GrantKind.ENVIRONMENT, name, value, location.at(name))
         self.commands += commands.read_variables(variables, location)
+        for name in sorted(word_list("command_variables").intersection(variables)):
+            self.commands += commands.read_command(variables[name], location.at(name))
 
     def gap(self, message: str, location: Location, evidence: str, basis: str | None = None) -> None:
         self.findings.append(catalogue.finding(NOT_FOLLOWED, message, location, evidence=evidence, basis=basis))
