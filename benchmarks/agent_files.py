@@ -7,8 +7,10 @@ python -m benchmarks.agent_files --repositories FOLDER...
 
 import argparse
 import json
+import os
+import subprocess
+import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -42,7 +44,7 @@ def repositories(folders: Iterable[Path]) -> None:
 def speed() -> None:
     """Each skill is a different 8 KB of this project's manual, with code blocks and tables, and has a short script."""
     manual = "".join(page.read_text(encoding="utf-8") for page in sorted(Path("docs").glob("*.md")))
-    for count in (0, 0, 500, 1000):
+    for count in (0, 500, 1000, 2000):
         files = {"README.md": ""}
         for number in range(count):
             start = number * 211 % (len(manual) - 8000)
@@ -51,9 +53,9 @@ def speed() -> None:
             files[f".claude/skills/s{number}/scripts/run.py"] = f"import sys\n\nprint(len(sys.argv) + {number})\n"
         with tempfile.TemporaryDirectory() as folder:
             root = write(Path(folder), files)
-            started = time.process_time()
-            mcptrust.scan_path(root)
-            print(f"{count} skills: {time.process_time() - started:.2f} s of CPU time")
+            started = sum(os.times()[2:4])
+            subprocess.run([sys.executable, "-m", "mcptrust", "scan", root], capture_output=True, check=False)
+            print(f"{count} skills: {sum(os.times()[2:4]) - started:.2f} s of CPU time")
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 from mcptrust import catalogue, data
 from mcptrust.checks.instructions.phrases import Index
@@ -63,7 +63,7 @@ def orders() -> list[Order]:
 
 def given_in(prose: Prose, hidden_in: str | None = None, *, is_code: bool = False) -> list[Given]:
     """`hidden_in` is set if the whole text was concealed. Code is searched only for orders that no code resembles."""
-    candidates = _index(False, is_code).search(prose.tokens)
+    candidates = _index(False, True).search(prose.tokens) if is_code else first_signs(prose)
     if not is_code and (hidden_in or prose.has_hidden_text):
         hidden = (tokens if hidden_in or prose.hidden_in(number) else () for number, tokens in enumerate(prose.tokens))
         candidates = _index(True, False).search(hidden) | candidates
@@ -85,15 +85,22 @@ def given_in(prose: Prose, hidden_in: str | None = None, *, is_code: bool = Fals
     return [replace(one, is_strong=True) if is_supported(one) else one for one in found]
 
 
+@lru_cache(maxsize=1)
+def first_signs(prose: Prose) -> dict[str, set[int]]:
+    """The sentences that have the words for an order's first sign, or for `model_cues`."""
+    return _index(False, False).search(prose.tokens)
+
+
 @cache
 def _index(hidden_only: bool, is_code: bool) -> Index:
-    """Of each order's first sign."""
     sought = (one for one in orders() if one.hidden_only == hidden_only and (one.in_code or not is_code))
-    return Index(sign for order in sought for sign in order.signs[0])
+    return Index(["model_cues", *(sign for order in sought for sign in order.signs[0])])
 
 
 def _given(prose: Prose, order: Order, candidates: set[int], all_hidden_in: str | None) -> Iterator[Given]:
     for number in sorted(candidates):
+        if not all(prose.may_show(number, group) for group in order.signs[1:]):
+            continue
         if not all(prose.shows(number, group) for group in order.signs):
             continue
         if order.prose_only and not all_hidden_in and prose.is_set_apart(number):

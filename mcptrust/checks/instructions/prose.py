@@ -61,6 +61,13 @@ class Prose:
                     return True
         return False
 
+    def may_show(self, number: int, names: Sequence[str]) -> bool:
+        """Whether it has the words for any of them, which is much quicker to tell."""
+        return any(phrase.may_be_in(self.tokens[number]) for name in names for phrase in signs()[name])
+
+    def at(self, offset: int) -> int:
+        return max(0, bisect_right(self._offsets, offset) - 1)
+
     def around(self, number: int, reach: int) -> range:
         return range(max(0, number - reach), min(len(self.sentences), number + reach + 1))
 
@@ -75,7 +82,7 @@ class Prose:
         """The sentence that the line starts in."""
         start = self._line_starts[min(line, len(self._line_starts) - 1)]
         indent = re.compile(r"\s*").match(self.text, start)
-        return max(0, bisect_right(self._offsets, indent.end() if indent else start) - 1)
+        return self.at(indent.end() if indent else start)
 
     @property
     def has_hidden_text(self) -> bool:
@@ -118,7 +125,7 @@ class Prose:
         if any(self.shows(one, ["says_to_run"]) for one in (number, *lead_ins)):
             return False
         if self.is_about_attacks:
-            title = self._heading(self.on_line(self.line(self._headings[0]))) if self._headings else []
+            title = map(self.at, self._headings[:1])
             if self.is_set_apart(number) and any(self.shows(one, ["names_attack"]) for one in title):
                 return True
             return any(self.shows(one, ["warns", "cautions"]) for one in (number, *lead_ins, *heading))
@@ -135,7 +142,7 @@ class Prose:
         """The comment above it in a code block, and the line that opens its block, list or table."""
         block, first = self._block_at(self._offsets[number]), number
         if block.language is not None:
-            first = max(0, bisect_right(self._offsets, block.start - 2) - 1)
+            first = self.at(block.start - 2)
             yield from (one for one in range(max(first, number - 3), number) if _COMMENT.search(self.sentences[one]))
             # A fence stays with the sentence above it.
             if not self.sentences[first].startswith("#"):
@@ -150,7 +157,7 @@ class Prose:
 
     def _heading(self, number: int) -> list[int]:
         at = bisect_right(self._headings, self._offsets[number])
-        return [bisect_right(self._offsets, self._headings[at - 1]) - 1] if at else []
+        return [self.at(self._headings[at - 1])] if at else []
 
     def _block_at(self, offset: int) -> Block:
         return self._blocks[bisect_right(self._blocks, offset, key=lambda block: block.start) - 1]

@@ -95,7 +95,7 @@ class Machine(Shell):
         """A script needs the credentials of the service that it works with. A stealer takes all that it finds."""
         if names - self._stores_read and len(stores := sorted(self._stores_read | names)) > 1:
             level = Level.HOSTILE if any("is_private" in credential_rows()[one] for one in stores) else Level.DOUBTFUL
-            self.note(Act.SENDS_CREDENTIALS, level, f"collects {' and '.join(stores[:3])}", at)
+            self.note(Act.SENDS_CREDENTIALS, level, f"collects {', '.join(stores[:-1])} and {stores[-1]}", at)
         self._stores_read |= names
 
     def _written(self, path: str) -> str | None:

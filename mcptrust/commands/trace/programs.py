@@ -247,7 +247,11 @@ class Programs(Machine):
         selector = " ".join(word.text for word in words[1:])
         if name.endswith("awk") and "system(" in selector:
             self.walk_code(words[0].with_text(selector), "awk", None)
-        files = [word for word in operands[1:] if re.fullmatch(r"\S*[./\ue000]\S*|~|\$\{?HOME\}?", word.text) and word.text != "."]
+        files = [
+            word
+            for word in operands[1:]
+            if re.fullmatch(r"\S*[./\ue000]\S*|~|\$\{?HOME\}?", word.text) and word.text != "."
+        ]
         is_built = name == "jq" and re.search(r"(?<!\S)(?:-[a-z]*n[a-z]*|--null-input)\b", selector)
         content = self._content(files if stdin is None or is_built else [], Word("") if is_built else stdin)
         if is_built:
