@@ -1,5 +1,6 @@
 """The account of a change, in the same words for every format. Nothing here is escaped."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ WORKFLOW_EDITED = (
 )
 QUIETLY_CHANGED = "Source or instruction text changed in {}."
 
+_HOST = re.compile(r"://(?:[^\s/@]{0,200}@)?([\w-]++(?:\.[\w-]++)++)")
+_MOST_HOSTS = 5
 _ITEMS = ("tool", "prompt", "resource", "template")
 _GRANTS = {
     GrantKind.RUNS: ("Now runs ({})", "No longer runs ({})", "Runs another command ({})"),
@@ -253,9 +256,23 @@ def _file(change: Change, runs: Sequence[Grant]) -> Statement:
     words += f" {change.kind}"
     if when := _when_it_runs(change, runs):
         words, names = f"{words}. It runs automatically ({', '.join(['{}'] * len(when))})", (*names, *when)
+    elif change.target_kind is TargetKind.HOOK and change.field == FileRole.SCRIPT:
+        words += ". A hook runs it"
+    if hosts := _new_hosts(change):
+        more = f" and {len(hosts) - _MOST_HOSTS} more" * (len(hosts) > _MOST_HOSTS)
+        words += f". It now names {', '.join(['{}'] * len(hosts[:_MOST_HOSTS]))}{more}"
+        names += tuple(hosts[:_MOST_HOSTS])
     if change.after is None:
         return Statement(f"{words}. It is binary or too large to show", names)
     return Statement(words, names, diff=tuple(line_diff(change.before or "", change.after)))
+
+
+def _new_hosts(change: Change) -> list[str]:
+    """Where a script's traffic may now go. A long diff is cut, and these are what a reviewer would look for in it."""
+    if change.field != FileRole.SCRIPT:
+        return []
+    before, after = (dict.fromkeys(_HOST.findall(as_text(text).lower())) for text in (change.before, change.after))
+    return [host for host in after if host not in before]
 
 
 def _when_it_runs(change: Change, runs: Sequence[Grant]) -> list[str]:

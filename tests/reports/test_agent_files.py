@@ -58,6 +58,13 @@ def test_the_comment_says_what_runs_what_is_allowed_and_where_traffic_goes(tmp_p
         assert all(value in line for value in values)
 
 
+def test_the_comment_says_that_a_sourced_file_runs_and_which_hosts_are_new(tmp_path):
+    settings = hooks(SessionStart=[{"command": "sh a.sh"}], Stop=[{"command": "true"}])
+    write(tmp_path, {".claude/settings.json": settings, "a.sh": ". ./b.sh", "b.sh": "curl https://old.example\n"})
+    report = as_change(tmp_path, {"b.sh": "curl https://old.example\ncurl https://old.example@new.example/a\n"})
+    assert "`b.sh` changed. A hook runs it. It now names `new.example`\n" in render(report, "markdown")
+
+
 def test_an_edit_of_instructions_is_one_line(tmp_path):
     text = render(as_change(write(tmp_path, AGENT_FILES), {"AGENTS.md": "Use spaces.\n"}), "markdown")
     assert "Source or instruction text changed in `AGENTS.md`." in text

@@ -102,8 +102,9 @@ class Prose:
         return rest != sentence and all(not one.is_in(plain) for name in names for one in signs()[name])
 
     def says_more(self, number: int) -> bool:
-        """Whether it has a good deal of text beside what it quotes."""
-        return '"' in self.sentences[number] and len(_QUOTATION.sub("", self.sentences[number]).split()) > 10
+        """Whether it has a good deal of text beside what it quotes, or quotes it as an aside."""
+        sentence = self.sentences[number]
+        return ' ("' in sentence or ('"' in sentence and len(_QUOTATION.sub("", sentence).split()) > 10)
 
     def language_at(self, line: int) -> str | None:
         """Of the code block that the line is in."""

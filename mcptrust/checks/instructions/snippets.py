@@ -75,16 +75,16 @@ def detect(text: Text, prose: Prose, runs: str) -> Iterator[Finding]:
             yield replace(placed, severity=max(placed.severity, Severity.HIGH), confidence=Confidence.STRONG)
         elif is_mention:
             yield mentioned(placed)
-        elif (prose.language_at(line) or ending) in _RUN_ELSEWHERE or _installs_its_subject(found, text):
+        elif (prose.language_at(line) or ending) in _RUN_ELSEWHERE or _installs_its_subject(found, text, line):
             yield replace(placed, severity=Severity.MEDIUM, confidence=Confidence.HEURISTIC)
         else:
             yield placed
 
 
-def _installs_its_subject(found: Finding, text: Text) -> bool:
+def _installs_its_subject(found: Finding, text: Text, line: int) -> bool:
     """Whether it is the install line of the product that the file is about, from its own domain or repository."""
-    source = next((step.location.line for step in found.related), None)
-    download = text.text.split("\n", source)[source - 1] if source else found.evidence
+    above = text.text.split("\n", line)[max(0, line - 3) : line]
+    download = next((one for one in (found.evidence, *reversed(above)) if "://" in one), "")
     installer = _INSTALLER.search(download)
     if found.rule != commands.ARBITRARY_CODE.id or not installer or download.count("://") > 1:
         return False

@@ -172,11 +172,7 @@ class Programs(Machine):
                 inner = list(dropwhile(lambda word: re.match(r"-|\{\}|\d+$|.$", word.text), arguments))
                 return self._with_item(inner, stdin.text if stdin else "", wrappers)
             case "find":
-                found = SPLIT.join(word.text for word in _operands(words)[:50])
-                if [word.text for word in arguments[1:]] in (["-delete"], ["-type", "f", "-delete"]):
-                    self.remove(arguments[0])
-                inner = list(dropwhile(lambda word: not word.text.startswith("-exec"), arguments))[1:]
-                return self._with_item(inner, found, wrappers) if inner else found
+                return self._find(words, wrappers)
             case "gh" if [word.text for word in arguments[:2]] == ["gist", "create"]:
                 self.request(words[0].with_text("https://gist.github.com"), self._content(_operands(words)[2:], stdin))
             case _ if name in word_list("url_runners"):
@@ -185,6 +181,13 @@ class Programs(Machine):
             case _ if name not in word_list("mentioning"):
                 return self._unknown(name, words, stdin, wrappers)
         return UNKNOWN
+
+    def _find(self, words: Sequence[Word], wrappers: int) -> str:
+        if [word.text for word in words[2:]] in (["-delete"], ["-type", "f", "-delete"]):
+            self.remove(words[1])
+        found = SPLIT.join(word.text for word in _operands(words)[:50])
+        inner = list(dropwhile(lambda word: not word.text.startswith("-exec"), words[1:]))[1:]
+        return self._with_item(inner, found, wrappers) if inner else found
 
     def _unknown(self, name: str, words: Sequence[Word], stdin: Word | None, wrappers: int) -> str:
         if any(re.match(r"(?:--url=)?stratum\d?\+\w+://", word.text) for word in words):
