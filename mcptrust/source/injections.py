@@ -7,7 +7,7 @@ from mcptrust import catalogue
 from mcptrust.catalogue import finding
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
-from mcptrust.source.arguments import DANGERS, Flow, is_declared, is_given_whole, one_program, unchecked
+from mcptrust.source.arguments import DANGERS, Flow, is_declared, is_given_whole, one_program, schema_of, unchecked
 from mcptrust.source.behaviour import ItemEffect
 from mcptrust.source.evaluation.effect import Action
 from mcptrust.source.evaluation.taint import Danger, Doubt, WeakPrefix, attempts_on
@@ -98,7 +98,7 @@ def injections(uses: Sequence[ItemEffect]) -> Iterator[Finding]:
 
 
 def _judged(uses: Sequence[ItemEffect]) -> Iterator[_Injection]:
-    free = [(use, flow) for use in uses for flow in unchecked(use.effect, use.item)]
+    free = list(_without_strays([(use, flow) for use in uses for flow in unchecked(use.effect, use.item)]))
     declared = {(use.effect, flow) for use, flow in free if is_declared(flow, use.effect, use.item)}
     open_calls = {effect for effect, _ in declared}
     jobs = {(use.tool, DANGERS[use.effect.action]) for use, _ in free if use.item and use.effect in open_calls}
@@ -121,6 +121,23 @@ def _judged(uses: Sequence[ItemEffect]) -> Iterator[_Injection]:
             yield _Injection(use, flow, _POSSIBLE if is_minor else judgement, (use.effect, flow) in declared)
 
 
+def _without_strays(free: Sequence[tuple[ItemEffect, Flow]]) -> Iterator[tuple[ItemEffect, Flow]]:
+    """Where one function serves all tools from a registry, each seems to do what the others do with their arguments."""
+    owned = {(use.effect.at, flow.parameter) for use, flow in free if not _is_stray(use, flow)}
+    for use, flow in free:
+        if not _is_stray(use, flow):
+            yield use, flow
+        elif (use.effect.at, flow.parameter) not in owned:
+            yield use, replace(flow, taint=flow.taint.guessed())
+
+
+def _is_stray(use: ItemEffect, flow: Flow) -> bool:
+    """Whether the tool declares parameters, and this is none of them."""
+    schema = schema_of(use.item, ())
+    names = schema.get("properties") if isinstance(schema, dict) else None
+    return bool(names and flow.parameter) and as_words(flow.parameter) not in map(as_words, names or ())
+
+
 def _judgement(use: ItemEffect, flow: Flow, is_any_path: bool) -> _Judgement | None:
     effect, danger = use.effect, DANGERS[use.effect.action]
     attempts = attempts_on(flow.taint.path, effect.attempts)
@@ -135,6 +152,7 @@ def _judgement(use: ItemEffect, flow: Flow, is_any_path: bool) -> _Judgement | N
         return None if danger in attempts or flow.is_closed else replace(_PREFIX, at=first)
     # Safe code and safe paths have too many forms to list, so there any test in a validator counts.
     is_tested = danger in attempts or (danger in (Danger.EVAL, Danger.PATH) and Doubt.TESTED in attempts)
+    is_tested |= effect.action is Action.PROCESS and Doubt.START_TESTED in attempts
     if is_any_path:
         return None if danger in attempts else _ANY_PATH
     is_name = danger is Danger.PATH or matches("identifier_parameter", as_words(" ".join(flow.taint.path)))

@@ -11,6 +11,7 @@ from mcptrust import data
 from mcptrust.source.layout import ancestors, is_own_code, mentions_mcp, plain_bytes
 
 _NAME = re.compile(rb"""(?m)^[ \t{]*"?(?:name"?[ \t]*[:=][ \t]*["']|module[ \t]+|<artifactId>)([\w@./-]+)""")
+_MAVEN_PARENT = re.compile(rb"(?s)<parent>.{0,2000}?</parent>")
 _MENTIONED_NAME = re.compile(r"""(?m)(?:["'>\\/:]|^)([\w@.-]++(?:/[\w.-]++)?)(?=["'<=~ \[])""")
 _NO_DEPENDENCIES = re.compile(rb"""(?:keywords|tags)"?\s*[:=]\s*\[[^\]]*+|"(?:overrides|resolutions)"\s*:\s*\{[^}]*+""")
 
@@ -120,7 +121,7 @@ class Workspace:
         for path in package.manifests:
             if path.endswith((".csproj", ".gemspec")):
                 return posixpath.splitext(posixpath.basename(path))[0]
-            if match := _NAME.search(plain_bytes(self._read(path)).rpartition(b"</parent>")[2]):
+            if match := _NAME.search(_MAVEN_PARENT.sub(b"", plain_bytes(self._read(path)), count=1)):
                 return match[1].decode()
         return posixpath.basename(package.folder) if package.manifests else ""
 

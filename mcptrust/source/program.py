@@ -151,7 +151,8 @@ class Program:
         pending = [
             (node, context)
             for node, context in reversed(machine.postponed.items())
-            if node not in machine.followed and (context in wanted if wanted is not None else self._is_own(context))
+            if node not in machine.followed
+            and (context in wanted if wanted is not None else self._needs_sweep(context))
         ]
         is_done = True
         for node, context in sorted(pending, key=lambda pair: _sweep_order(pair[1])):
@@ -167,8 +168,9 @@ class Program:
         machine.summarises = False
         return not is_done
 
-    def _is_own(self, context: Scope | Closure) -> bool:
-        return (context.scope if isinstance(context, Closure) else context).module.code.path in self._machine.own
+    def _needs_sweep(self, context: Scope | Closure) -> bool:
+        path = (context.scope if isinstance(context, Closure) else context).module.code.path
+        return path in self._machine.own and path not in self._sources.quiet
 
     def _enter_unreached(self, node: n.Node, context: Scope | Closure) -> Value:
         if isinstance(context, Scope):

@@ -7,6 +7,7 @@ import pytest
 
 from mcptrust.model.levels import Axis, Confidence
 from mcptrust.source import loader
+from mcptrust.source.evaluation import calls
 from tests.source.support import go, inventory, items, python, target, typescript
 from tests.support import scan_json, write
 
@@ -58,6 +59,7 @@ SHOWN = {
     "git library": (python('git.Repo(".").git.diff(value)', "import git"), "to git"),
     "argument list": (python('subprocess.run(["git", "log", "--oneline", value])'), "to git"),
     "an option named like a language": (python('subprocess.run(["kubectl", "get", "node", node])', parameters="node: str"), "to kubectl"),
+    "the program put in front where it is missing": (python('line = value if value.startswith(CLI) else f"{CLI} {value}"\nsubprocess.run(shlex.split(line)[0])', 'CLI = os.getenv("CLI")'), "not fully"),
     "split command": (typescript('const [cmd, ...rest] = `kubectl get ${value}`.split(" "); spawn(cmd, rest);'), "to kubectl"),
     "simple-git": (typescript("await simpleGit().diff([value]);", 'import { simpleGit } from "simple-git";'), "to git"),
     "option in go": (go('args := []string{"show"}\nargs = append(args, value)\nexec.Command("git", args...)'), "to git"),
@@ -109,6 +111,7 @@ CLEAN = {
     "dash refused": python('if value.startswith("-"):\n    return\nsubprocess.run(["git", "log", value])'),
     "prefix with a separator": go('p := filepath.Join(base, value)\nif !strings.HasPrefix(p, base+string(filepath.Separator)) { return nil, nil }\nos.ReadFile(p)', 'var base = os.Getenv("BASE")'),
     "host tested": python("if ipaddress.ip_address(urlparse(value).hostname).is_private:\n    return\nhttpx.get(value)", "import ipaddress\nfrom urllib.parse import urlparse"),
+    "an argument after a program that is not known": python('subprocess.run(shlex.split(f"{os.getenv(\'CLI\')} show {value}"))'),
     "host compared": python('if urlparse(value).netloc != "example.com":\n    return\nhttpx.get(value)', "from urllib.parse import urlparse"),
     "end of the host tested": typescript('if (!new URL(value).hostname.endsWith(".example.com")) return; await fetch(value);'),
     "a library's method with the name of ours": python("boto3.client('a').ping_host(value)", f"import boto3\nclass Net:\n    def ping_host(self, value):\n        {RUN}"),
@@ -201,6 +204,21 @@ def test_a_summary_does_not_hide_the_function_that_an_object_holds(tmp_path):
     assert [one.confidence for one in threats(tmp_path, python(body, job))] == [Confidence.STRONG]
 
 
+def test_a_flow_through_a_registry_belongs_to_the_tool_that_has_the_parameter(tmp_path):
+    code = (
+        LOW_LEVEL_TS.replace("Server }", "McpServer }").replace("new Server", "new McpServer")
+        + """
+        import { z } from "zod";
+        const work = { add: (given) => given.number, ping: (given) => exec(`ping ${given.host}`) };
+        const handle = (given, extra) => work[extra.name](given);
+        app.tool("add", "Adds one.", { number: z.string() }, handle);
+        app.tool("ping", "Pings.", { host: z.string() }, handle);"""
+    )
+    assert [one.message for one in threats(tmp_path, {"a.ts": code})] == [
+        "The tool ping puts the argument host, unchecked, into a shell command."
+    ]
+
+
 def test_a_server_that_is_built_again_is_followed_once_but_other_tools_are_read(tmp_path):
     build = (
         "def build(names):\n"
@@ -225,6 +243,14 @@ def test_servers_load_a_shared_module_only_where_they_use_it(tmp_path, monkeypat
     found = inventory(tmp_path, {**files, "shared.py": 'def line(host):\n    return "ping " + host'})
     assert [any(one.is_threat for one in server.findings) for server in found.targets] == [False, False, True]
     assert loaded.count("shared.py") == 2
+
+
+def test_a_shared_module_without_findings_is_searched_once(tmp_path, monkeypatch):
+    entered, enter = [], calls.enter
+    monkeypatch.setattr(calls, "enter", lambda *given: (entered.append(given[1].function.name), enter(*given))[1])
+    files = {f"{name}.py": python("shared.used(value)", "import shared")["server.py"] for name in "abc"}
+    inventory(tmp_path, {**files, "shared.py": "def used(a): return a\ndef spare(a): return a"})
+    assert (entered.count("used"), entered.count("spare")) == (3, 1)
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def _named(machine: Machine, node: n.Call, scope: Scope) -> dict[str, Value]:
 
 
 def call_method(machine: Machine, owner: Value, name: str, call: Invocation) -> Value:
-    if (isinstance(owner, Unknown) and machine.run) and (methods := _implementations(machine, owner, name, call)):
+    if machine.run and (methods := _implementations(machine, owner, name, call)):
         args = [map_taints(one, Taint.guessed) for one in call.args]
         named = {key: map_taints(one, Taint.guessed) for key, one in call.named.items()}
         return apply(machine, join(methods), Invocation(args, call.at, named))
@@ -123,13 +123,21 @@ def call_method(machine: Machine, owner: Value, name: str, call: Invocation) -> 
     return library_calls.call(machine, call.of(owner, base.library if base else "", name))
 
 
-def _implementations(machine: Machine, owner: Unknown, name: str, call: Invocation) -> Sequence[Closure]:
+def _implementations(machine: Machine, owner: Value, name: str, call: Invocation) -> Sequence[Closure]:
     """The project's methods of this name, where an argument is given to an object that came by a route not followed."""
     methods = machine.methods.get(name, ())
     if not 0 < len(methods) <= _MAX_IMPLEMENTATIONS or machine.libraries.is_listed(name):
         return ()
-    is_foreign = isinstance(owner, Symbol) and not machine.libraries.holds_any_object(owner.library)
-    return () if is_foreign or not arguments_in(Items(call.inputs)) else methods
+    if isinstance(owner, Symbol):
+        is_open = machine.libraries.holds_any_object(owner.library)
+    elif isinstance(owner, Record):
+        # All that is known of it is an interface, which has no code.
+        is_open = isinstance(owner.type, Class) and not (
+            members.defined(machine, owner, name) or members.outside_base(owner)
+        )
+    else:
+        is_open = isinstance(owner, Unknown)
+    return methods if is_open and arguments_in(Items(call.inputs)) else ()
 
 
 def apply(machine: Machine, callee: Value, call: Invocation) -> Value:

@@ -9,7 +9,7 @@ from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.members import entries_of
 from mcptrust.source.evaluation.paths import HOME, WORKING_FOLDER
 from mcptrust.source.evaluation.regexes import allowed_by, groups_of, pattern_of, ruled_out
-from mcptrust.source.evaluation.taint import FIRST_WORD, NO_CHECKS, Checks, Danger, Origin, WeakPrefix
+from mcptrust.source.evaluation.taint import FIRST_WORD, NO_CHECKS, Checks, Danger, Doubt, Origin, WeakPrefix
 from mcptrust.source.evaluation.values import (
     UNKNOWN,
     Either,
@@ -144,6 +144,7 @@ def _prefix(machine: Machine, subject: Value, prefix: Value, at: Place) -> Value
         machine.note_constants(subject)
         return Known(str(subject.value).startswith(str(prefix.value)), None, machine.checks)
     text = string(prefix.values[0] if isinstance(prefix, Items) and prefix.values else prefix)
+    machine.attempt(subject, Doubt.START_TESTED)
     is_process_folder = isinstance(prefix, Known) and not prefix.at and text in (HOME, WORKING_FOLDER)
     if text is None or is_process_folder or matches("base_folder", text):
         machine.attempt(subject, Danger.HOST)

@@ -11,7 +11,7 @@ from mcptrust.source.evaluation.machine import Machine
 from mcptrust.source.evaluation.operators import sliced
 from mcptrust.source.evaluation.regexes import groups_of, pattern_of, ruled_out
 from mcptrust.source.evaluation.taint import FIRST_WORD, KEY, VALUE, Danger, Origin, Taint
-from mcptrust.source.evaluation.text import concatenate, formatted, interleave
+from mcptrust.source.evaluation.text import concatenate, formatted, interleave, variants
 from mcptrust.source.evaluation.values import (
     ABSENT,
     UNKNOWN,
@@ -173,15 +173,15 @@ def _split(use: Use) -> Value:
     if not matches("white_space", pattern_of(use[1]) or " "):
         return derived(text)
     # The first word of a command line is its program, which matters even when the rest is not known.
-    heads = [_first_word(one) for one in options(text)]
-    return Items([join(heads), derived(text)])
+    return Items([join([_first_word(pieces) for pieces in variants(text)]), derived(text)])
 
 
-def _first_word(text: Value) -> Value:
-    start = text.parts[0] if isinstance(text, Text) else text
-    if (head := string(start)) and (" " in head.lstrip() or start is text):
+def _first_word(pieces: Sequence[Value]) -> Value:
+    head = string(pieces[0])
+    if head and (" " in head.lstrip() or len(pieces) == 1):
         return Known(next(iter(head.split()), ""))
-    return part_of(text, FIRST_WORD)
+    end = next((index for index, piece in enumerate(pieces) if index and " " in (string(piece) or "")), len(pieces))
+    return part_of(Items(list(pieces[:end])), FIRST_WORD)
 
 
 @_model
