@@ -39,6 +39,12 @@ def plugin(version):
         ("tools.json", manifest(HONEST), "published"),
         ("server.json", registry_file("1.0.0"), "published"),
         (".claude-plugin/plugin.json", plugin("1.0.0"), "published"),
+        ("gemini-extension.json", plugin("1.0.0"), "published"),
+        (".gemini/extensions/notes/gemini-extension.json", plugin("1.0.0"), "loaded"),
+        ("plugins/notes/mcp.json", config(notes=npx()), "published"),
+        ("plugins/notes/.mcp.json", config(notes=npx()), "loaded"),
+        (".kiro/plugins/notes/mcp.json", config(notes=npx()), "loaded"),
+        (".github/ISSUE_TEMPLATE/bug.json", config(notes=npx()), "example"),
         ("server.py", "from mcp.server.fastmcp import FastMCP\napp = FastMCP('notes')\n", "published"),
     ],
 )
