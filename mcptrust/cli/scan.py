@@ -8,7 +8,7 @@ from mcptrust.cli import options
 from mcptrust.cli.output import finish
 
 
-@click.command("scan", short_help="Check servers against the policy and the lock.")
+@click.command("scan", short_help="Check servers and agent files against the policy and the lock.")
 @options.targets
 @click.option("--installed", is_flag=True, help="Scan your own clients' configs.")
 @options.output
@@ -20,7 +20,7 @@ from mcptrust.cli.output import finish
 @click.option("--include-builtins", is_flag=True, help="Count the client's own tools in flows.")
 @options.access
 def command(**given: Any) -> None:
-    """Check MCP servers against the policy and the lock.
+    """Check MCP servers, hooks, settings, skills, plugins and instructions against the policy and the lock.
 
     A TARGET is a folder (by default this one), a file, a URL, or a package (npm:NAME[@V], pypi:NAME[@V], @scope/name).
     A folder or file is only read: nothing starts and no socket opens without --run or --online.
