@@ -1,9 +1,6 @@
 """Everything that one server's code shows."""
 
-import gc
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from weakref import WeakKeyDictionary
@@ -21,14 +18,12 @@ from mcptrust.source.limits import gaps
 from mcptrust.source.notes import UNSEEN_ITEMS, UNSEEN_TEXT
 from mcptrust.source.program import Program, Trace
 from mcptrust.source.rules import findings_of, hidden_code_in_text, secrets_in
+from mcptrust.source.runtime import free_garbage
 from mcptrust.source.servers import Unit
 from mcptrust.source.syntax.nodes import Module, only_defines
 from mcptrust.text.document import UnreadableError
 from mcptrust.text.escape import plural
 
-_STACK_FRAMES = 12_000
-"""Enough for the deepest code that the front ends accept, nested as deep as the evaluator follows."""
-_OBJECTS_BEFORE_COLLECTING = 1_000_000
 _IN_TEXT: WeakKeyDictionary[Module, list[Finding]] = WeakKeyDictionary()
 
 
@@ -45,24 +40,9 @@ class Analysis:
     failures: tuple[UnreadableError, ...]
 
 
-@contextmanager
-def deep_stack() -> Iterator[None]:
-    """The collector is paused too: the trees live to the end, and searching them again and again doubles the time."""
-    limit, collects = sys.getrecursionlimit(), gc.isenabled()
-    gc.disable()
-    sys.setrecursionlimit(max(limit, _STACK_FRAMES))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if collects:
-            gc.enable()
-
-
 def analyse(sources: Sources, unit: Unit, *, is_own: bool = True) -> Analysis:
     """`is_own` is false for a package or a compiler's output, whose gaps the user cannot close."""
-    if gc.get_count()[0] > _OBJECTS_BEFORE_COLLECTING:
-        gc.collect(0)  # What earlier servers have left behind, and nothing older.
+    free_garbage()
     core = sources.reachable([*unit.launched, *unit.creators])
     trace = Program(sources, language_of(unit.entry) or "").trace(unit.roots, core, sources.reachable(unit.registrars))
     sources.quiet.update(_quiet(sources, core, unit, trace))

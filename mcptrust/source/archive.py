@@ -9,12 +9,13 @@ from mcptrust.model.target import Observation, Target
 from mcptrust.source.entries import declared, python_module
 from mcptrust.source.layout import language_of, search
 from mcptrust.source.packages import find_packages
+from mcptrust.source.runtime import deep_stack
 from mcptrust.source.tree import Tree, in_memory
 
 
 def analyse_archive(files: Mapping[str, bytes], more_entries: Sequence[str] = ()) -> Observation:
     """The locations are inside the archive. The package's manifest is the registry client's to judge."""
-    from mcptrust.source.analysis import analyse, deep_stack, united
+    from mcptrust.source.analysis import analyse, united
     from mcptrust.source.declarations.servers import Declarations, Server
     from mcptrust.source.imports import Sources
     from mcptrust.source.limits import PACKAGE_SEEN_IN_PART

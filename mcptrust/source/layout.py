@@ -109,9 +109,3 @@ def search(paths: Iterable[str], read: Callable[[str], bytes]) -> Search:
         if all(shows(marker, language_of(path) or "", texts[path]) for marker in ("registers", "uses"))
     ]
     return Search(files, creators, registrars)
-
-
-def names_sdk(manifest: bytes) -> bool:
-    return bool(
-        re.search(rb"modelcontextprotocol|mark3labs/mcp-go|fastmcp|(?:^|[\"'])mcp(?![\w-])", manifest, re.MULTILINE)
-    )

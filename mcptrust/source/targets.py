@@ -12,12 +12,13 @@ from mcptrust.model.finding import Finding
 from mcptrust.model.location import Location, Span
 from mcptrust.model.report import FileRecord, FileStatus
 from mcptrust.model.target import Target
-from mcptrust.source.analysis import Analysis, analyse, deep_stack, united
+from mcptrust.source.analysis import Analysis, analyse, united
 from mcptrust.source.declarations.servers import Declarations, Server
 from mcptrust.source.imports import Sources
-from mcptrust.source.layout import Search, language_of, names_sdk, settings
+from mcptrust.source.layout import Search, language_of, settings
 from mcptrust.source.manifests import judge_manifest
-from mcptrust.source.packages import Package
+from mcptrust.source.packages import Package, shows
+from mcptrust.source.runtime import deep_stack
 from mcptrust.source.servers import Grouping, Unit
 from mcptrust.source.tree import Tree, within
 from mcptrust.text.document import UnreadableError
@@ -87,10 +88,10 @@ class _Reader:
 
     def _manifests(self, unit: Unit) -> Sequence[str]:
         """A manifest further up is the server's own only if it depends on an SDK."""
-        project = self._tree.project_of(unit.entry)
-        paths = (within(project, name) for name in settings()[language_of(unit.entry)]["manifests"])
+        project, language = self._tree.project_of(unit.entry), language_of(unit.entry) or ""
+        paths = filter(self._tree.has, (within(project, name) for name in settings()[language]["manifests"]))
         is_beside = project == posixpath.dirname(unit.entry)
-        return [path for path in paths if self._tree.has(path) and (is_beside or names_sdk(self._tree.peek(path)))]
+        return [path for path in paths if is_beside or shows("depends", language, self._tree.peek(path))]
 
     def joined(self, target: Target, analysis: Analysis) -> Target:
         self.records |= {p: FileRecord(p, FileStatus.SCANNED) for p in analysis.files if p not in self.records}

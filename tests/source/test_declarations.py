@@ -35,6 +35,12 @@ fun Server.registerTools() {
     mcpTool<TrackParcel>("§") { track(code) }
 }
 """,
+    "ts file": """
+export const method = "track_parcel";
+export const description = "§";
+export const parameters = z.object({ code: z.string().describe("¶") });
+export async function handler(args) {}
+""",
     "ts table": """
 const tools = { track_parcel: tool({
   description: "§", parameters: z.object({ code: z.string().describe("¶") }), execute: async ({ code }) => code,
@@ -329,6 +335,23 @@ def test_a_server_that_speaks_the_protocol_itself(tmp_path, form, answer):
     (manifest,) = MANIFESTS[form[:2]]
     server = target(tmp_path, files | {manifest: "{}" * (form[:2] == "ts"), f"src/rpc.{form[:2]}": answer})
     assert list(items(server)) == ["track_parcel"]
+
+
+@pytest.mark.parametrize("entry", ["- name: track_parcel\n    description:", "track_parcel:\n    description:"])
+def test_tools_that_are_built_from_a_yaml_file(tmp_path, entry):
+    code = python("pass", "for one in load():\n    mcp.add_tool(call, name=one.name, description=one.text)")
+    table = f"# Parcels\ntools:\n  {entry} {POISON}\n"
+    report = scan(write(tmp_path, code | {"parcels.yaml": table, "tests/other.yaml": table}))
+    assert {(one.tool, one.location.path, one.location.line) for one in found(report, "MTC-INJ-TARGET-1")} == {
+        ("track_parcel", "parcels.yaml", 4)
+    }
+    assert [one.rule for one in scan(write(tmp_path, {"parcels.yaml": "tools: [a"})).findings] == ["MTC-META-006"]
+
+
+def test_entries_that_launch_the_same_code_have_the_same_declared_tools(tmp_path):
+    entries = {name: {"command": "node", "args": ["src/parcels.ts"]} for name in "ab"}
+    servers = inventory(tmp_path, package("ts file") | {".mcp.json": {"mcpServers": entries}}).targets
+    assert [(list(items(one)), one.gaps) for one in servers] == [(["track_parcel"], [])] * 2
 
 
 def test_what_only_resembles_a_tool_is_none(tmp_path):

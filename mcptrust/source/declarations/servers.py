@@ -1,6 +1,5 @@
 """Gives each server the tools that its package declares, and makes a server of a package that has none yet."""
 
-import gc
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -12,12 +11,15 @@ from mcptrust.inputs.use import use_at
 from mcptrust.model.levels import Coverage, Gap
 from mcptrust.model.location import Location, Span
 from mcptrust.model.target import Item, ItemKind, Listing, Target, Use
+from mcptrust.source.declarations import tables
 from mcptrust.source.declarations.nodes import settings
 from mcptrust.source.declarations.reader import Reader
 from mcptrust.source.evaluation.values import NOT_SEEN
 from mcptrust.source.imports import Sources
-from mcptrust.source.layout import in_folder, is_own_code, language_of, mentions_mcp, plain_bytes
+from mcptrust.source.layout import ancestors, in_folder, is_own_code, language_of, mentions_mcp, plain_bytes
 from mcptrust.source.packages import Package, Workspace, package_holding, pattern_of, sdks, shows
+from mcptrust.source.runtime import free_garbage
+from mcptrust.text.document import UnreadableError
 from mcptrust.text.secrets import redact
 
 TOOLS_NOT_READ = catalogue.rule("MTC-META-005")
@@ -76,6 +78,7 @@ class Declarations:
         self._sources = sources
         self._packages = packages
         self._paths = paths
+        self._tables = list(filter(tables.may_hold_tools, paths))
         self._reach = cache(lambda server: frozenset(sources.reachable(server.roots)))
         self._workspace = Workspace(packages, sources.tree.peek)
         self.files: list[str] = []
@@ -94,7 +97,12 @@ class Declarations:
         for package, whole in parts.items():
             if whole:
                 self._read(package, servers[whole], servers.get(package, ()))
-                gc.collect(0)  # The package's syntax trees. The collector is paused while code is read.
+                free_garbage()
+        first: dict[tuple[str, ...], Server] = {}
+        for server in traced:
+            # Entries that launch the same code have the same tools.
+            twin = first.setdefault(tuple(server.roots), server)
+            server.added, server.unread = twin.added, twin.unread
         owners = {one for one in servers if any(server.traced or server.added for server in servers[one])}
         new = [made[one] for one in made if parts[one] is one and (one in owners or self._is_unread(one, owners))]
         self.files += [server.target.path for server in new]
@@ -157,9 +165,23 @@ class Declarations:
                 server.added += found
                 server.unread += [path] if path in reader.unread[-1:] else []
                 self.files += [path] if found else []
+        if servers is own:
+            self._read_tables(package, servers)
         for server in own if servers is own else ():
             if not any(one.about for one in server.target.listings):
                 server.about += [one for path in package.serving if path in code for one in reader.instructions(path)]
+
+    def _read_tables(self, package: Package, servers: Sequence[Server]) -> None:
+        for path in (path for path in self._tables if package.folder in ancestors(path)):
+            server = _nearest(path, servers)
+            try:
+                found = tables.tools_in_table(path, self._sources.tree.peek(path))
+            except UnreadableError:
+                server.unread.append(path)
+                continue
+            known = {item.name for item in (*server.traced, *server.added)} if found else ()
+            server.added += [item for item in found if item.name not in known]
+            self.files += [path] if found else []
 
     def _server_of(self, path: str, content: bytes, package: Package, servers: Sequence[Server]) -> Server | None:
         """The server that imports the file, else the nearest. Without an SDK in the manifest, few files count."""
@@ -170,7 +192,7 @@ class Declarations:
         is_whole = bool(package.manifests) and not is_traced
         if not (users or is_whole or path in package.serving or (package.manifests and mentions_mcp(content))):
             return None
-        return max(users or servers, key=lambda one: len(posixpath.commonpath([one.roots[0], path])))
+        return _nearest(path, users or servers)
 
     def _finished(self, server: Server) -> Target:
         target = server.target
@@ -180,7 +202,7 @@ class Declarations:
             listing = Listing(Coverage.SOURCE, tuple(_merged(old.items, server.added)), about)
             target = replace(target, listings=(*(one for one in target.listings if one is not old), listing))
         if server.unread and not target.gaps:
-            message = f"Tools may be declared in {', '.join(server.unread[:3])}, which is too large to read whole."
+            message = f"Tools may be declared in {', '.join(server.unread[:3])}, which could not be read whole."
             gap = catalogue.finding(STOPPED_SHORT, message, target.location, basis=" ".join(server.unread))
             target = replace(target, findings=(*target.findings, gap))
         if any(item.kind is ItemKind.TOOL and item.name for one in target.listings for item in one.items):
@@ -196,6 +218,10 @@ class Declarations:
             message = f"This server is written in {sdks()[package.language]['name']}, whose tools are not read."
         gap = catalogue.finding(TOOLS_NOT_READ, message, target.location, basis="")
         return replace(target, findings=(*target.findings, gap))
+
+
+def _nearest(path: str, servers: Sequence[Server]) -> Server:
+    return max(servers, key=lambda one: len(posixpath.commonpath([one.roots[0], path])))
 
 
 def _has_grammar(path: str) -> bool:

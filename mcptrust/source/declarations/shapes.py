@@ -1,4 +1,4 @@
-"""The shapes in which code declares a tool: an annotated function, a call or literal, and a class."""
+"""The shapes in which code declares a tool: an annotated function, a call or literal, a class, and a file."""
 
 import re
 from bisect import bisect_left
@@ -72,6 +72,7 @@ class Shapes:
             elif node.kind == "class":
                 yield from filter(None, [self._class(node)])
             pending += [child for child in reversed(node.children) if child.kind != "string" and has_clue(child)]
+        yield from filter(None, [self._module(root)])
         for method in root.children if root.code.path.endswith(".go") else ():
             if receiver := method.field("receiver"):
                 methods.setdefault(receiver.text.strip("()").rpartition(" ")[2], []).append(method)
@@ -186,6 +187,14 @@ class Shapes:
         if is_tool and (docstring := docstring_of(node)):
             fields.setdefault("description", docstring)
         return self._from_members(node, fields, is_tool)
+
+    def _module(self, root: Node) -> Declaration | None:
+        """A file that is one tool: at its top stand a name, a description, a schema and a handler."""
+        fields = {key_of(name): values[0] for name, values in self._names.declared_in(root).items()}
+        handler = first_field({key: one for key, one in fields.items() if one.kind == "function"}, "handler")
+        has_code = handler and first_field(fields, "schema")
+        description = first_field(fields, "description")
+        return self._from_members(description, fields, is_tool=True) if description and has_code else None
 
     def _from_members(self, node: Node, fields: dict[str, Node], is_tool: bool) -> Declaration | None:
         if not (first_field(fields, "description") and (is_tool or "inputschema" in fields)):
