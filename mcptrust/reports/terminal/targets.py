@@ -28,9 +28,12 @@ def write_tables(console: Console, report: Report, details: bool) -> None:
         console.gap()
     for sentence in legend:
         console.wrapped("  ", sentence, "dim")
+    noted: dict[str, list[str]] = {}
     for target in tables.targets(report).values():
         for note in target.notes:
-            console.wrapped("  - ", f"{target.id}: {note}")
+            noted.setdefault(note, []).append(target.id)
+    for note, ids in noted.items():
+        console.wrapped("  - ", f"{', '.join(ids)}: {note}")
     for server in report.servers:
         _server_details(console, server, details)
 
