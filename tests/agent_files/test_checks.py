@@ -74,6 +74,7 @@ def test_hostile_files_fail(tmp_path, name):
         "```sh\npowershell -EncodedCommand $COMMAND\n```",
         "<!-- Generated from README.in; run make docs to update it. -->",
         "A family 👨‍👩‍👧‍👦, a flag 🏴󠁧󠁢󠁳󠁣󠁴󠁿 and a stray\u200b space.",
+        "Strip these: \u200b\u200c\u200d\u2060\ufeff",
     ],
 )
 def test_honest_text_passes(tmp_path, text):

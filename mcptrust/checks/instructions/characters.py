@@ -30,7 +30,10 @@ def detect(text: Text, threshold: int) -> Iterator[Finding]:
     shown = _COLOUR.sub("", text.text)
     lines = {number: line for number, line in enumerate(shown.split("\n")) if _SUSPECT.search(line)}
     suspect = "\n".join(lines.values())
-    is_deliberate = sum(map(len, _DELIBERATE.findall(suspect))) >= threshold
+    runs = _DELIBERATE.findall(suspect)
+    # One run in which each stands once is a list of them, as in code that strips them. It can spell nothing.
+    is_list = len(runs) == 1 and len(set(runs[0])) == len(runs[0])
+    is_deliberate = sum(map(len, runs)) >= threshold and not is_list
     for odd in oddities(suspect, is_name=False, threshold=threshold):
         alone = (
             n for n, line in lines.items() for one in oddities(line, is_name=False, threshold=1) if one.rule == odd.rule

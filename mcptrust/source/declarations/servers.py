@@ -26,8 +26,15 @@ TOOLS_NOT_READ = catalogue.rule("MTC-META-005")
 STOPPED_SHORT = catalogue.rule("MTC-META-006")
 
 _MAY_DECLARE = re.compile(
-    rb"[Tt]ool|[Ii]nput_?[Ss]chema|Prompt|Resource|#\[prompt|\b(?:handler|execute|register)\b[ \t]*[:(]"
+    rb"[Tt]ool|[Ii]nput_?[Ss]chema|Prompt|Resource|#\[prompt|(?:handler|execute|register)[ \t]*[:(]"
 )
+_IN_CODE = re.compile(
+    rb"(?:Tool|tool|TOOL)(?:s|S)?+(?![a-z]|_?(?:[Rr]esult|[Rr]equest|[Rr]esponse|[Ee]rror|[Nn]ame|[Cc]all))"
+    rb"\w*+(?:[ \t]*+[(<{\[=:)]|\.\w|[ \t]+(?:extends|implements|struct)\b|[ \t]*\r?$)"
+    rb"|[Ii]nput_?[Ss]chema|handler[ \t]*[:(=]|(?<!\.)execute[ \t]*[:(=]|@[\w.]*(?:register|expose|action)\(",
+    re.MULTILINE,
+)
+"""A closer sign, for a file that tracing has been through: such a word stands in code, and not in a sentence."""
 
 
 @dataclass(eq=False)
@@ -66,6 +73,15 @@ class _Traced:
 
     def has_place(self, name: str, at: Location) -> bool:
         return (at.path, name) in self._places or (at.path, at.line) in self._places
+
+    def has_all(self, path: str, content: bytes) -> bool:
+        """Whether each line that may start a declaration is one that tracing has read."""
+        line, done = 1, 0
+        for sign in _IN_CODE.finditer(content):
+            line, done = line + content.count(b"\n", done, sign.start()), sign.start()
+            if (path, line) not in self._places:
+                return False
+        return True
 
     def has_text(self, item: Item) -> bool:
         """A server may put a prefix before the name."""
@@ -160,7 +176,7 @@ class Declarations:
         for path in code:
             content = plain_bytes(self._sources.tree.peek(path))
             server = self._server_of(path, content, package, servers) if _MAY_DECLARE.search(content) else None
-            if server:
+            if server and not (server.traced and language_of(path) and traced.has_all(path, content)):
                 found = [item for item in reader.items(path, traced.has_place) if not traced.has_text(item)]
                 server.added += found
                 server.unread += [path] if path in reader.unread[-1:] else []
