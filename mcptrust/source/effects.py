@@ -53,6 +53,9 @@ class Effects:
         self._peers: dict[Value, tuple[str, ...]] = {}
 
     def observe(self, sink: Sink, call: Invocation) -> Value | None:
+        maker = call.receiver.type if isinstance(call.receiver, Record) else call.receiver
+        if isinstance(maker, Symbol) and matches("confined_folder", f"{maker.library}:{maker.name}"):
+            return None
         if isinstance(sink.operand, str):
             # Other libraries' `open` and `unlink` methods are not those of a path.
             if isinstance(call.receiver, Record) or (isinstance(call.receiver, Symbol) and not call.receiver.taints):

@@ -16,6 +16,7 @@ from mcptrust.source.evaluation.values import (
     Known,
     Record,
     Scope,
+    Symbol,
     Unknown,
     Value,
     options,
@@ -52,9 +53,7 @@ def handler_call(machine: Machine, run: Run, function: Value, at: Place) -> Invo
         return Invocation((), at, {one.name: run.argument(one.at, one.name) for one in parameters if not one.gathers})
     args: list[Value] = [UNKNOWN] * max(len(parameters), 1)
     if declared and language == "go":
-        # The context comes first, unless the arguments are all that the handler takes.
-        first = len(parameters) > 1
-        args[first:] = [_go_argument(machine, run, one, declared.scope) for one in parameters[first:]]
+        args = [_go_argument(machine, run, one, declared.scope) for one in parameters]
     else:
         # A resource's handler takes the URI first, and then the variables of its template.
         index = bool(run.item and run.item.kind in (ItemKind.RESOURCE, ItemKind.TEMPLATE) and len(args) > 1)
@@ -64,6 +63,8 @@ def handler_call(machine: Machine, run: Run, function: Value, at: Place) -> Invo
 
 def _go_argument(machine: Machine, run: Run, parameter: n.Parameter, scope: Scope) -> Value:
     kind = machine.evaluate(parameter.annotation, scope) if parameter.annotation else UNKNOWN
+    if isinstance(kind, Symbol) and kind.library in ("context", "io"):
+        return UNKNOWN
     if not isinstance(kind, Class):
         return run.argument(parameter.at)
     return Record({one.name: run.argument(one.at, one.alias or one.name) for one, _ in kind.declared()}, kind)

@@ -162,6 +162,9 @@ class Sdk:
         handler = next(
             (one for one in (*args[:0:-1], *map(fields.get, HANDLER_FIELDS)) if one and functions_in(one)), None
         )
+        if not handler and args[1:] and isinstance(args[-1], Symbol) and args[-1].call:
+            # A library has wrapped it, to add tracing or a check of the caller.
+            handler = next((one for one in args[-1].call.args if isinstance(one, Closure)), None)
         if not (is_certain or handler or "description" in fields):
             return None
         self._add(Registration(ItemKind(form["kind"]), call.at, fields, handler))

@@ -32,6 +32,6 @@ def tools_in_table(path: str, content: bytes) -> list[Item]:
         if isinstance(entry, dict) and "description" in entry and isinstance(name := entry.get("name", key), str):
             raw = {"name": name} | {field: entry[field] for field in _SHOWN if field in entry}
             pointers = [(), *(pointer for pointer, _, _ in strings(raw))]
-            places = {one: Location(path, span=document.span(("tools", key, *one))) for one in pointers}
+            places = {one: Location(path, span=document.span(("tools", key, *one), False)) for one in pointers}
             found.append(Item(ItemKind.TOOL, redact(name), redact_value(raw), places[()], places))
     return found

@@ -12,7 +12,7 @@ from mcptrust.source.syntax.lowering import Lowering, attribute, negation, opera
 from mcptrust.source.syntax.treesitter import parse, unescape
 
 _TAG = re.compile(r'(\w{1,40}):"((?:[^"\\]|\\.)*)"')
-_NEW_OF_VALUE = re.compile(rb'new\((?=[-\d"`]|[\w.]{1,80}(?:\(| [-+*/=]))')
+_NEW_OF_VALUE = re.compile(rb'new\((?=[-\d"`]|[*!]?[\w.]{1,80}(?:\(| [-+*/=!<>]))')
 _LISTS = ("slice_type", "array_type", "implicit_length_array_type")
 
 
