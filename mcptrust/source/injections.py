@@ -51,6 +51,7 @@ _ONE_PROGRAM = _Judgement(
     "is meant to run one program, but hands {argument} to a shell, which runs any other after a `;`.", Confidence.STRONG
 )
 _ESCAPES = _Judgement("is meant to run commands elsewhere, but first puts {argument}, unchecked, into a local shell.")
+_CHAINED = _Judgement("tests only how {argument} starts, and hands it to a shell, which runs any command after a `;`.")
 _ANY_PATH = _Judgement("takes {argument} as {destination}, and confines it to no folder.", severity=Severity.MEDIUM)
 _ANY_HOST = _Judgement(
     "lets {argument} choose the host of a request, with no check for private addresses.", severity=Severity.MEDIUM
@@ -106,8 +107,8 @@ def _judged(uses: Sequence[ItemEffect]) -> Iterator[_Injection]:
     takes_sql = {use.effect.run for use in uses if use.effect.action is Action.SQL and is_given_whole(use.effect)}
     for use, flow in free:
         danger, is_open = DANGERS[use.effect.action], use.effect in open_calls
-        if is_open and use.effect.action is Action.SHELL and matches("runs_elsewhere", flow.before):
-            yield _Injection(use, flow, _ESCAPES, is_declared=False)
+        if is_open and use.effect.action is Action.SHELL and (breach := _limit_of_shell_tool(use, flow)):
+            yield _Injection(use, flow, breach, is_declared=False)
             continue
         # A tool that runs whatever it is given loses nothing by a second way in.
         runs_anything = danger is not Danger.SQL and {(use.tool, Danger.SHELL), (use.tool, Danger.EVAL)} & jobs
@@ -119,6 +120,14 @@ def _judged(uses: Sequence[ItemEffect]) -> Iterator[_Injection]:
             # One that takes checked SQL gains little more through its other arguments.
             is_minor = judgement is _STRONG and danger is Danger.SQL and use.effect.run in takes_sql and not flow.leads
             yield _Injection(use, flow, _POSSIBLE if is_minor else judgement, (use.effect, flow) in declared)
+
+
+def _limit_of_shell_tool(use: ItemEffect, flow: Flow) -> _Judgement | None:
+    """A tool that says that it runs commands may still mean to limit which, or where."""
+    if matches("runs_elsewhere", flow.before):
+        return _ESCAPES
+    is_limited = flow.leads and Doubt.START_ALLOWED in attempts_on(flow.taint.path, use.effect.attempts)
+    return _CHAINED if is_limited else None
 
 
 def _without_strays(free: Sequence[tuple[ItemEffect, Flow]]) -> Iterator[tuple[ItemEffect, Flow]]:

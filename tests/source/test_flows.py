@@ -69,6 +69,7 @@ SHOWN = {
     "host": (python('if urlparse(value).scheme != "https":\n    return\nhttpx.get(value)', "from urllib.parse import urlparse"), "private addresses"),
     "only the scheme and the presence of a host tested": (python('url = urlparse(value)\nif url.scheme not in ("http", "https") or not url.netloc:\n    return\nhttpx.get(value)', "from urllib.parse import urlparse"), "private addresses"),
     "prefix of the working folder": (typescript('const p = path.resolve("out", value); if (!p.startsWith(process.cwd())) return; fs.readFile(p);'), "no separator"),
+    "an optional allowlist of commands": (python('if ALLOWED and not any(command.startswith(allowed) for allowed in ALLOWED):\n    return\nos.system(command)', 'ALLOWED = json.load(open("a"))', description="Run a shell command.", **ONE_PROGRAM), "how the argument command starts"),
     "a shell in a container": (python('subprocess.run(["docker", "exec", "box", "sh", "-c", f"ls {value}"])'), "another shell"),
     "ssh": (python('subprocess.run(["ssh", "box", f"ls {value}"])'), "another shell"),
     "a pipeline sent by another route": (python('cloud.start(script=f"journalctl -u {value} | tail -n 5")', "import cloud"), "another shell"),

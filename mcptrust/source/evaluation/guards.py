@@ -145,6 +145,8 @@ def _prefix(machine: Machine, subject: Value, prefix: Value, at: Place) -> Value
         return Known(str(subject.value).startswith(str(prefix.value)), None, machine.checks)
     text = string(prefix.values[0] if isinstance(prefix, Items) and prefix.values else prefix)
     machine.attempt(subject, Doubt.START_TESTED)
+    if matches("allowlist_name", at.text):
+        machine.attempt(subject, Doubt.START_ALLOWED)
     is_process_folder = isinstance(prefix, Known) and not prefix.at and text in (HOME, WORKING_FOLDER)
     if text is None or is_process_folder or matches("base_folder", text):
         machine.attempt(subject, Danger.HOST)

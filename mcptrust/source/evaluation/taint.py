@@ -40,6 +40,8 @@ class Doubt(StrEnum):
     """One of the project's validators gave it to a library that has no model."""
     START_TESTED = "start tested"
     """Its start was compared with something, perhaps with the name of the one program that may be run."""
+    START_ALLOWED = "start allowed"
+    """The same, with something that the code calls allowed."""
     ACCEPTED = "accepted"
     """It was sent to another service, which may have refused a malformed one."""
 
