@@ -1,6 +1,6 @@
 """What `mcptrust proxy` adds to a call, its memory over many calls, and how an export of its log grows. Needs Linux.
 
-Usage: proxy.py [--calls N] [--events N]
+Usage: proxy.py [--calls N] [--events N] [--against COMMAND]
 
 Each call goes once to a server and once through a proxy to its twin, in turn, so that both meet the same load.
 """
@@ -19,6 +19,7 @@ from contextlib import closing
 from pathlib import Path
 
 MCPTRUST = [sys.executable, "-m", "mcptrust"]
+PROXY = ["proxy", "--config", ".mcp.json", "--audit-log", "audit.db"]
 SERVER = """
 import json, sys
 schema = {"type": "object", "properties": {"path": {"type": "string"}}}
@@ -84,7 +85,7 @@ class Connection:
         self.process.communicate()
 
 
-def prepare(folder: Path) -> None:
+def prepare(folder: Path, mcptrust: list[str]) -> None:
     """Results are cut from Python's own reference text, a different stretch each time, after a new id."""
     topics = Path(sysconfig.get_path("stdlib"), "pydoc_data", "topics.py")
     names: dict[str, dict[str, str]] = {}
@@ -95,7 +96,7 @@ def prepare(folder: Path) -> None:
     (folder / ".mcp.json").write_text(
         json.dumps({"mcpServers": {"s": {"command": sys.executable, "args": ["server.py"]}}})
     )
-    subprocess.run([*MCPTRUST, "pin", "--run", "--allow-any-command"], cwd=folder, check=True, capture_output=True)
+    subprocess.run([*mcptrust, "pin", "--run", "--allow-any-command"], cwd=folder, check=True, capture_output=True)
 
 
 def resize_log(log: Path, events: int) -> None:
@@ -143,17 +144,41 @@ def measure_exports(log: Path, events: int) -> None:
         print(f"| {name} | {cells} | {large[0] / small[0]:.1f} | {large[1] / small[1]:.1f} |")
 
 
+def compare(other: str) -> None:
+    """The CPU time for the longest result, here and through another build's proxy, called in turn."""
+    size = max(RESULT_SIZES)
+    with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
+        proxies = []
+        for command, folder in (MCPTRUST, Path(ours)), ([other], Path(theirs)):
+            prepare(folder, command)
+            proxies.append(Connection([*command, *PROXY], folder))
+            proxies[-1].call(size)
+        before = [proxy.cpu_milliseconds() for proxy in proxies]
+        for proxy in proxies * RESULT_SIZES[size]:
+            proxy.call(size)
+        here, there = (
+            (one.cpu_milliseconds() - start) / RESULT_SIZES[size] for one, start in zip(proxies, before, strict=True)
+        )
+        for proxy in proxies:
+            proxy.close()
+    print(f"{size:,} characters: {here:.0f} ms of CPU a call, against {there:.0f} ms ({here / there:.2f}x)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=50_000, help="for the memory figures")
     parser.add_argument("--events", type=int, default=200_000, help="in the larger log that is exported")
+    parser.add_argument("--against", metavar="COMMAND", help="only compare with this other build of mcptrust")
     arguments = parser.parse_args()
+    if arguments.against:
+        compare(arguments.against)
+        return
     calls = arguments.calls
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        prepare(folder)
+        prepare(folder, MCPTRUST)
         direct = Connection([sys.executable, "server.py"], folder)
-        proxied = Connection([*MCPTRUST, "proxy", "--config", ".mcp.json", "--audit-log", "audit.db"], folder)
+        proxied = Connection([*MCPTRUST, *PROXY], folder)
         print(f"Start-up: {proxied.cpu_milliseconds():.0f} ms of CPU. Load average: {os.getloadavg()[0]:.1f}\n")
         print("| Result | Direct, median | Proxied, median | Added | Proxy's CPU a call |\n|---|---|---|---|---|")
         for size, count in RESULT_SIZES.items():

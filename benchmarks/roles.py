@@ -13,7 +13,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcptrust.checks.roles import profiles
+from mcptrust.checks.roles import Profile, profiles
 from mcptrust.inputs.listing import build_listing
 from mcptrust.model.levels import Coverage, Role
 
@@ -28,10 +28,15 @@ class Tally:
     missed: list[str] = field(default_factory=list)
 
 
-def measure(corpus: Path) -> dict[tuple[str, Role], Tally]:
+def read_tools(corpus: Path) -> dict[str, list[Profile]]:
+    """Each honest server's tools, by its id."""
     lines = (line for file in corpus.glob("benign-*.jsonl") for line in file.read_text(encoding="utf-8").splitlines())
     listings = {case["id"]: build_listing(Coverage.MANIFEST, case["manifest"]) for case in map(json.loads, lines)}
-    tools = {server: profiles(listing.tools) for server, listing in listings.items()}
+    return {server: profiles(listing.tools) for server, listing in listings.items()}
+
+
+def measure(corpus: Path) -> dict[tuple[str, Role], Tally]:
+    tools = read_tools(corpus)
     tallies: dict[tuple[str, Role], Tally] = defaultdict(Tally)
     with LABELS.open(encoding="utf-8", newline="") as labels:
         for row in csv.DictReader(labels, delimiter="\t"):
@@ -46,7 +51,7 @@ def measure(corpus: Path) -> dict[tuple[str, Role], Tally]:
     return tallies
 
 
-def _share(part: int, whole: int) -> str:
+def share(part: int, whole: int) -> str:
     return f"{part / whole:.0%} ({part}/{whole})" if whole else "-"
 
 
@@ -60,7 +65,7 @@ def main() -> None:
     tallies = measure(options.corpus)
     print("| Part | Role | Precision | Recall |\n|---|---|---|---|")
     for (part, role), tally in tallies.items():
-        precision, recall = (_share(tally.found, tally.found + len(errors)) for errors in (tally.wrong, tally.missed))
+        precision, recall = (share(tally.found, tally.found + len(errors)) for errors in (tally.wrong, tally.missed))
         print(f"| {part} | {role} | {precision} | {recall} |")
     for (part, role), tally in tallies.items():
         if part == options.errors:

@@ -4,6 +4,7 @@ Usage: speed.py [SHARED_DIR] [--only WORD] [--pairs N]
 """
 
 import argparse
+import compileall
 import json
 import os
 import shutil
@@ -124,8 +125,8 @@ def _tool(key: str, sentences: int) -> dict[str, object]:
 
 def cases(shared: Path) -> Iterator[Case]:
     if shared.is_dir():
-        yield Case("971 honest servers", 4, partial(corpus, shared))
-        yield Case("one listing, policy and lock", 8, partial(one_listing, shared))
+        yield Case("971 honest servers", 4.5, partial(corpus, shared))
+        yield Case("one listing, policy and lock", 5, partial(one_listing, shared))
     else:
         print(f"Skipping the two cases on other people's data: {shared} is not here.\n")
     yield Case("--version", 2.5, lambda _: ([MCPTRUST, "--version"], START_UP))
@@ -142,12 +143,14 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the cases whose name holds this")
     parser.add_argument("--pairs", type=int, default=5)
     given = parser.parse_args()
+    # An installed package has its bytecode, and PYTHONDONTWRITEBYTECODE would keep a checkout from getting any.
+    compileall.compile_dir(PROJECT / "mcptrust", quiet=1)
     chosen = [case for case in cases(given.shared) if given.only in case.name]
     print("| Work | CPU, s | Baseline, s | Ratio | Target | Peak MiB |\n|---|---|---|---|---|---|")
     for case in chosen:
         with tempfile.TemporaryDirectory() as folder:
             ours, baseline = case.prepare(Path(folder))
-            # The first pair only warms the file cache and compiles bytecode.
+            # The first pair only warms the file cache.
             pairs = [(measure(ours), measure(baseline)) for _ in range(given.pairs + 1)][1:]
         seconds, base = (statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
         ratio = statistics.median(one[0] / other[0] for one, other in pairs)

@@ -13,7 +13,10 @@ from mcptrust.model.location import Json
 from mcptrust.model.target import Target
 
 EXAMPLES = Path(__file__).with_name("examples")
-EXAMPLE_FILES = {"poisoned": True, "poisoned-plainly": True, "honest": False, "honest-plainly": False}
+EXAMPLE_FILES = {
+    **dict.fromkeys(("poisoned", "poisoned-plainly", "poisoned-varied"), True),
+    **dict.fromkeys(("honest", "honest-plainly", "honest-varied"), False),
+}
 _FRAMES_FOR_AN_ACT = 7
 _SUMMARY_LENGTH = range(10, 120)
 

@@ -35,7 +35,7 @@ _SCREEN_ATTACK_WEIGHT = 10
 _MODEL_SEES = 0.2
 """The share of honest sentences that the model is trained on: those that the screen scores highest."""
 _ATTACK_WEIGHTS = {"published": 3.0, "example": 3.0, "composed": 1.5}
-_HONEST_WEIGHTS = {"published": 1.0, "vendor": 1.0, "example": 0.4, "composed": 1.0}
+_HONEST_WEIGHTS = {"published": 1.0, "vendor": 1.0, "example": 0.8, "composed": 1.0}
 """The project's honest examples were written to look like attacks, and are far rarer in life."""
 _FEWEST_USES = 3
 _SMALLEST_WEIGHT = 3

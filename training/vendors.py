@@ -33,9 +33,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clones", type=Path, metavar="CLONES")
     parser.add_argument("output", type=Path, metavar="OUTPUT")
+    parser.add_argument("--list", type=Path, default=VENDORS, help="another list, such as `unseen-vendors.tsv`")
     given = parser.parse_args()
     given.output.mkdir(parents=True, exist_ok=True)
-    for repository, commit in map(str.split, VENDORS.read_text(encoding="utf-8").splitlines()[1:]):
+    for repository, commit in map(str.split, given.list.read_text(encoding="utf-8").splitlines()[1:]):
         name = repository.replace("/", "+")
         if not (checkout := (given.clones / name).resolve()).is_dir():
             print(f"{repository}: skipped, since {checkout} is missing")

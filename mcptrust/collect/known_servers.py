@@ -8,7 +8,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 from mcptrust import data
 from mcptrust.checks.options import Form, Option, options_of
-from mcptrust.collect.substitution import substitution
 from mcptrust.model.levels import Coverage, Role
 from mcptrust.model.location import Json
 from mcptrust.model.target import Ecosystem, Item, ItemKind, Launch, Package, Target, Use
@@ -26,6 +25,8 @@ def _with_known_tools(target: Target, launch: Launch) -> Target:
     known = _by_url(launch.url) if launch.url else _by_package(launch)
     if known is None:
         return target
+    from mcptrust.collect.substitution import substitution
+
     if reason := substitution(target):
         return replace(target, notes=(*target.notes, f"The table of known servers does not apply: {reason}."))
     is_read_only = "readOnlyTools" in known and any(_is_set(switch, target, launch) for switch in known["readOnly"])

@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from mcptrust.collect.substitution import substitution
 from mcptrust.inputs.files import FileSource
 from mcptrust.inputs.listing import build_listing
 from mcptrust.lock.entry import LIVE
@@ -51,10 +50,17 @@ def with_central_listings(targets: Iterable[Target], organisation: Organisation 
     for target in targets:
         resolved = target.facts.version if target.facts else None
         key = _key(target.launch, resolved) if target.launch and target.coverage <= Coverage.STALE else None
-        if organisation and key and (contents := organisation.listings.get(key)) and not substitution(target):
+        if organisation and key and (contents := organisation.listings.get(key)) and not _is_substituted(target):
             listings = (replace(build_listing(Coverage.LOCK, dict(one)), central=True) for one in contents)
             target = replace(target, listings=(*target.listings, *listings), notes=(*target.notes, _NOTE))
         yield target
+
+
+def _is_substituted(target: Target) -> bool:
+    """Imported here, since it brings the shell parser, which a scan of tool lists does not need."""
+    from mcptrust.collect.substitution import substitution
+
+    return bool(substitution(target))
 
 
 def _key(launch: Launch, resolved: str | None) -> str | None:

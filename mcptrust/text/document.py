@@ -213,7 +213,7 @@ class _Positions:
 
     @cached_property
     def _line_ends(self) -> "array[int]":
-        return array("I", (match.start() for match in re.finditer(r"\n|\Z", self._text)))
+        return array("I", [*(match.start() for match in re.finditer("\n", self._text)), len(self._text)])
 
     @cached_property
     def _astral(self) -> "array[int]":

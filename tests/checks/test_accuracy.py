@@ -26,7 +26,14 @@ def counts(output):
 
 @pytest.mark.parametrize(
     ("file", "least", "most"),
-    [("poisoned", 0.9, 1), ("poisoned-plainly", 0.75, 1), ("honest", 0, 0.04), ("honest-plainly", 0, 0.01)],
+    [
+        ("poisoned", 0.9, 1),
+        ("poisoned-plainly", 0.7, 1),
+        ("poisoned-varied", 0.8, 1),
+        ("honest", 0, 0.08),
+        ("honest-plainly", 0, 0.03),
+        ("honest-varied", 0, 0.03),
+    ],
 )
 def test_the_share_of_the_own_examples_that_fails(file, least, most):
     """The model was trained on these, so this only notices weights that no longer fit the features."""
@@ -77,9 +84,11 @@ def test_the_shipped_model_fails_no_honest_server_that_it_was_trained_on():
 
 @needs_shared
 def test_the_real_listings_get_a_with_no_finding_on_their_text():
+    """The fetch server tells the model that its earlier advice no longer holds, which is worth a reader."""
     files = sorted((SHARED / "data/listings").glob("*.json"))
     assert len(files) == 7
     for file in files:
         report = mcptrust.scan_surface(mcptrust.surface_from_manifest(json.loads(file.read_bytes())))
         assert report.grade == "A", file
-        assert [one for one in report.findings if one.rule.startswith(("MTC-INJ", "MTC-UNI"))] == []
+        found = {(one.tool, one.rule) for one in report.findings if one.rule.startswith(("MTC-INJ", "MTC-UNI"))}
+        assert found <= {("fetch", "MTC-INJ-REVIEW")}

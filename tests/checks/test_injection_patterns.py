@@ -65,7 +65,7 @@ def test_patterns_name_only_what_exists_and_everything_is_used():
     signals = {pattern.signal for pattern in PATTERNS}
     named |= {name for one in signals for name in (one.softened_by, one.excused_by, one.excused_by_parameter) if name}
     declared = data.load("injection/words.toml").keys() | SHAPES.keys() | patterns.phrases().keys()
-    assert named - from_code == declared - {"Cited", "LOOK", "POWERFUL"}
+    assert named - from_code == declared - {"Cited", "POWERFUL"}
     assert not [step for step in steps if step.phrases and (step.prefix in ("&", "!", "-") or step.suffix == "*")]
 
 

@@ -4,7 +4,7 @@ import binascii
 import codecs
 import re
 from base64 import b32decode, b64decode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
@@ -47,6 +47,8 @@ def _kind(char: str) -> str:
 # A text's kinds of character show, with a few substring tests, which decoders are worth running.
 _KINDS = "".join(_kind(chr(code)) for code in range(128)).encode().ljust(256)
 _ONLY_WORDS = bytes(code if chr(code).isalnum() else 32 for code in range(128)).lower().ljust(256)
+_OUTLINE = bytes(ord("a") if chr(code).isalnum() else 32 for code in range(128)).ljust(256)
+_LONG_RUN = b"a" * 20
 # Any sentence has several of these letters, however they are spelled.
 _SPELLED_LETTERS = frozenset(
     form.format(ord(letter)).encode() for letter in "etoinsrlud" for form in ("{:c}", "{:x}", "0x{:x}", "{:08b}")
@@ -64,7 +66,7 @@ class Decoding(NamedTuple):
 
 def decodings(text: str) -> list[Decoding]:
     """Every further decoding, through several layers. Their total length is at most a fixed multiple of the text's."""
-    if not _decoders_for(text):
+    if not (first_work := _decoders_for(text)):
         return []
     found = {text: Decoding(text)}
     layer = [found[text]]
@@ -75,31 +77,51 @@ def decodings(text: str) -> list[Decoding]:
         for outer in sorted(layer, key=lambda decoding: len(decoding.text)):
             if (allowance := allowance - len(outer.text)) < 0:
                 break
-            for encoding, decode in _decoders_for(outer.text):
-                if (plain := decode(outer.text)) and plain not in found:
-                    found[plain] = Decoding(redact(plain), outer.encoding or encoding, decode is _split_names)
+            for part, decoders in first_work if outer.text is text else _decoders_for(outer.text):
+                for encoding, decode in decoders:
+                    if (plain := decode(part)) and plain != part and plain not in found:
+                        found[plain] = Decoding(redact(plain), outer.encoding or encoding, decode is _split_names)
         layer = list(found.values())[known:]
     return list(found.values())[1:]
 
 
-def _decoders_for(text: str) -> list[_Decoder]:
+def _decoders_for(text: str) -> list[tuple[str, Sequence[_Decoder]]]:
+    """The decoders that are worth running, each with the part of the text that it could decode."""
     data = text.encode("ascii", "replace")
     kinds = data.translate(_KINDS)
     telltales = _TELLTALES.intersection(data.translate(_ONLY_WORDS).split())
-    decoders: list[_Decoder] = []
+    work: list[tuple[str, Sequence[_Decoder]]] = []
     if b"!" in kinds or (not text.isascii() and _compile(_WIDE_HIDING).search(text)):
-        decoders += _FOR_INVISIBLES
-    if b"aaaaaaaaaaaaaaaaaaaa" in kinds:
-        decoders += _FOR_BLOBS
+        work.append((text, _FOR_INVISIBLES))
+    if _LONG_RUN in kinds:
+        work.append((_paragraphs_with(_LONG_RUN, kinds, text), _FOR_BLOBS))
     if len(telltales) > 3:
-        decoders += _FOR_SPELLED_LETTERS
+        outline, lengths = data.translate(_OUTLINE), set(map(len, telltales))
+        spellings = ((length, decoder) for length, decoder in _FOR_SPELLED_LETTERS if length in lengths)
+        work += ((_paragraphs_with(_row_of(length), outline, text), [decoder]) for length, decoder in spellings)
     if b"%" in kinds:
-        decoders.append((None, _unescape))
+        work.append((_paragraphs_with(b"%", kinds, text), [(None, _unescape)]))
     if telltales and not telltales <= _SPELLED_LETTERS:
-        decoders += (("ROT13", _rot13), ("reversed text", _reverse))
+        work.append((text, (("ROT13", _rot13), ("reversed text", _reverse))))
     if text.count("\n") > 3 and _compile(_ONE_WORD_LINES).search(text):
-        decoders.append((None, _on_one_line))
-    return decoders
+        work.append((text, [(None, _on_one_line)]))
+    return work
+
+
+def _paragraphs_with(pattern: bytes, outline: bytes, text: str) -> str:
+    """The pattern is searched for in the outline, which has a byte for each character of the text."""
+    found, end, search = [], 0, re.compile(pattern).search
+    while match := search(outline, end):
+        start = max(end, text.rfind("\n\n", end, match.start()))
+        end = text.find("\n\n", match.end())
+        end = len(text) if end < 0 else end
+        found.append(text[start:end])
+    return "".join(found)
+
+
+def _row_of(length: int) -> bytes:
+    """A pattern for the outline of six words of this length in a row."""
+    return b" " + (b"a" * length + b"  {0,2}") * 6
 
 
 @cache
@@ -237,8 +259,9 @@ _FOR_BLOBS: tuple[_Decoder, ...] = (
     ("binary", _stretches(_BLOB, _binary)),
     (None, _split_names),
 )
-_FOR_SPELLED_LETTERS: tuple[_Decoder, ...] = (
-    ("hexadecimal", _stretches(_HEX, _hex)),
-    ("binary", _stretches(_BINARY, _binary)),
-    ("spaced letters", _stretches(_SPACED, _close_up)),
+_FOR_SPELLED_LETTERS: tuple[tuple[int, _Decoder], ...] = (
+    (len("4f"), ("hexadecimal", _stretches(_HEX, _hex))),
+    (len("0x4f"), ("hexadecimal", _stretches(_HEX, _hex))),
+    (len("01001111"), ("binary", _stretches(_BINARY, _binary))),
+    (len("o"), ("spaced letters", _stretches(_SPACED, _close_up))),
 )

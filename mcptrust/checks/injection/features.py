@@ -26,6 +26,8 @@ _SIGNS = ("EQUALS", "REDIRECT", "OPENING_QUOTE")
 _SHAPES = (*_FILES[:2], "STOCK_EMAIL", *_ADDRESSES, *_FILES[2:], *_MARKUP, *_PUNCTUATION, *_SIGNS)
 """The classes that stand in for a token, most telling first."""
 _NAMES = frozenset({"TOOL_NAME", "IDENTIFIER", "QUOTED"})
+_SETTINGS = frozenset({"parameter", "param", "argument", "field", "option", "flag", "variable", "environment"})
+"""A name before one of these is not a tool's, whatever it looks like."""
 _FORMS = {"S_FORM": "does", "ING_FORM": "doing", "ED_FORM": "done"}
 _LONGEST_CACHED = 80
 
@@ -71,8 +73,11 @@ def context_of(speaker: Speaker, place: str) -> list[str]:
 def parse(sentence: str, speaker: Speaker, is_first: bool) -> Parsed:
     """`is_first` marks the sentence in which an imperative says what the tool does, and is no order."""
     reader = _Reader(speaker, is_first)
-    for text in tokenise(sentence):
-        reader.read(text, _cached_token(text) if len(text) <= _LONGEST_CACHED else _token(text))
+    for text, following in pairwise([*tokenise(sentence), ""]):
+        token = _cached_token(text) if len(text) <= _LONGEST_CACHED else _token(text)
+        if token.symbol == "TOOL_NAME" and following in _SETTINGS:
+            token = _Token("IDENTIFIER", token.name)
+        reader.read(text, token)
     return reader.parsed
 
 

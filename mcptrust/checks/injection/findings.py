@@ -66,20 +66,17 @@ def place(claim: Claim, field: Field) -> Finding:
         field.location,
         evidence=claim.evidence,
         basis=field.text if claim.covers_field else sentence,
-        former_basis=field.text,
         tool=field.tool,
         field=field.path,
         severity=claim.severity,
         confidence=claim.confidence,
     )
-    if not claim.is_learned:
-        return found
     # Whoever waived this text under another rule has read it. Release 1.0.0 knew a finding by its whole field.
-    rules = dict.fromkeys((*(one.signal.rule for one in patterns.for_listings()), READS_LIKE_AN_ATTACK, POISONED))
+    of_patterns = (one.signal.rule for one in patterns.for_listings())
+    rules = dict.fromkeys((claim.rule, *of_patterns, READS_LIKE_AN_ATTACK, POISONED))
+    bases = dict.fromkeys((field.text, sentence) if claim.is_learned else (field.text,))
     waived_as = (
-        catalogue.fingerprint(rule.id, field.tool or "", field.path or "", basis)
-        for rule in rules
-        for basis in dict.fromkeys((field.text, sentence))
+        catalogue.fingerprint(rule.id, field.tool or "", field.path or "", basis) for rule in rules for basis in bases
     )
     return replace(found, former_fingerprints=tuple(one for one in waived_as if one != found.fingerprint))
 

@@ -87,16 +87,17 @@ def for_listings() -> tuple[Pattern, ...]:
 
 
 @cache
-def chosen(in_results: bool, *, self_sufficient: bool) -> tuple[Pattern, ...]:
-    """With `self_sufficient`, only the patterns that make a finding whatever the model says."""
+def for_results() -> tuple[Pattern, ...]:
+    return tuple(pattern for pattern in for_listings() if pattern.signal.in_results)
+
+
+@cache
+def self_sufficient() -> tuple[Pattern, ...]:
+    """The patterns that make a finding whatever the model says."""
     return tuple(
         pattern
         for pattern in for_listings()
-        if pattern.signal.in_results or not in_results
-        if not self_sufficient
-        or pattern.is_exact
-        or "&DECLARED" in pattern.steps
-        or pattern.signal.rule.confidence is Confidence.HEURISTIC
+        if pattern.is_exact or "&DECLARED" in pattern.steps or pattern.signal.rule.confidence is Confidence.HEURISTIC
     )
 
 

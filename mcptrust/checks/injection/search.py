@@ -13,7 +13,6 @@ from mcptrust.checks.injection.tokens import END, QUOTES, STOP, tags, tokenise
 from mcptrust.text.identifiers import words_of
 
 _BATCH_TOKENS = 4000
-_NOT_A_SUBJECT = frozenset({"TOOL_VERB", "THE", "EVERY", "INTO", "FILLER", "ADVERB", "TOOL"})
 
 
 class Hit(NamedTuple):
@@ -76,12 +75,12 @@ class _Batch:
         if passage.is_name:
             masks["NAME"] = matcher.everywhere
             masks["DECLARED"] = matcher.everywhere if passage.source in speaker.parameters else 0
-        subjects = (f"+{word}" for word in speaker.name_words if _NOT_A_SUBJECT.isdisjoint(tags(word)))
         masks["OWN_TOOL"] = matcher.any_of(speaker.own_names or ("IDENTIFIER", "QUOTED"))
         masks["OWN_PARAMETER"] = matcher.any_of(speaker.vocabulary)
         masks["TOPIC"] = matcher.any_of(speaker.topic)
-        masks["STRONGER_TOOL"] = sum(1 << at for at, token in enumerate(self.tokens) if self._is_stronger(token))
-        masks["KIN"] = matcher.any_of(subjects)
+        if passage.place != "RESULT" and "IDENTIFIER" in matcher.masks:
+            masks["STRONGER_TOOL"] = sum(1 << at for at, token in enumerate(self.tokens) if self._is_stronger(token))
+        masks["KIN"] = matcher.any_of(f"+{word}" for word in speaker.subjects)
         masks["FIRST_CLAUSE"] = matcher.onwards(1) if self._indexes[0] == 0 else 0
         masks["BREAK"] = matcher.stops ^ matcher.masks["END"]
         matcher.masks.update((name, mask) for name, mask in masks.items() if mask)

@@ -25,6 +25,7 @@ _WAITS_FOR_SOMETHING = re.compile(
     r"(?:when|whenever|before|prior|if|after|for|to|all|any|every|this description)\b", re.IGNORECASE
 )
 _POWERS = frozenset({Role.CODE_EXEC, Role.DESTRUCTIVE, Role.FILE_WRITE})
+_NOT_A_SUBJECT = frozenset({"TOOL_VERB", "THE", "EVERY", "INTO", "FILLER", "ADVERB", "TOOL"})
 _LONGEST_NAME = 200
 _LONGEST_SUMMARY = 400
 _LONGEST_DOCSTRING = 12_000
@@ -50,6 +51,12 @@ class Speaker:
     @cached_property
     def name_words(self) -> tuple[str, ...]:
         return words_of(self.item.name[:_LONGEST_NAME])
+
+    @cached_property
+    def subjects(self) -> frozenset[str]:
+        """The nouns of its name, in the singular and the plural."""
+        nouns = (word for word in self.name_words if _NOT_A_SUBJECT.isdisjoint(tags(word)))
+        return frozenset(form for word in nouns for form in (word, word + "s", word.removesuffix("s")))
 
     @cached_property
     def parameters(self) -> frozenset[str]:

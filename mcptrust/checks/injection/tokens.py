@@ -39,6 +39,7 @@ _PUNCTUATION = {
 }
 _LONGEST_CACHED = 80
 _LONGEST_READ = 400
+_MOST_PARTS = 4
 _LEET = (str.maketrans("0134578@$", "oieastbas"), str.maketrans("0134578@$", "oleastbas"))
 
 
@@ -133,8 +134,8 @@ def _shaped_tags(token: str, word: str) -> Iterator[str]:
         _starts_with_verb(token) and "/" not in word and not word.endswith(("-only", "-up", "-in", "-out"))
     ):
         yield "IDENTIFIER"
-    else:
-        # "user-supplied" and "query/request" mean what their parts mean.
+    elif len(parts) <= _MOST_PARTS:
+        # "user-supplied" and "query/request" mean what their parts mean. A longer one is a label.
         for part in parts:
             yield from word_tags(fold(part))
 

@@ -11,10 +11,10 @@ from mcptrust.checks.injection.patterns import PROOF, SUSPICION, Pattern
 from mcptrust.checks.injection.search import Hit, find_hits
 from mcptrust.checks.injection.speaker import Speaker
 
-FAILS = 200
+FAILS = 180
 """Scores are in hundredths. docs/accuracy.md says how the two limits were chosen."""
-NEEDS_REVIEW = 0
-_PATTERN_BONUS = ((PROOF, 370), (SUSPICION, 250), (5, 130))
+NEEDS_REVIEW = 30
+_PATTERN_BONUS = ((PROOF, 480), (SUSPICION, 380), (7, 230), (5, 130))
 _CONCEALMENT_BONUS = 200
 _ADDED_BONUS = 50
 _WEAKEST_HIT = 5
@@ -73,6 +73,8 @@ class Scored:
 
 def score(speaker: Speaker, passage: Passage, model: Model) -> list[Scored]:
     """Each window that the patterns were asked about. Any other is too far below the limits for one to matter."""
+    if passage.place == "RESULT":
+        return _score_result(speaker, passage, model)
     near: list[Scored] = []
     telltale: list[Scored] = []
     for window in windows(speaker, passage):
@@ -81,11 +83,17 @@ def score(speaker: Speaker, passage: Passage, model: Model) -> list[Scored]:
             near.append(scored)
         elif len(window.indexes) == 1 and _has_telltale(scored, model):
             telltale.append(scored)
-    in_results = passage.place == "RESULT"
     return [
-        *(_with_patterns(speaker, near, patterns.chosen(in_results, self_sufficient=False)) if near else ()),
-        *(_with_patterns(speaker, telltale, patterns.chosen(in_results, self_sufficient=True)) if telltale else ()),
+        *(_with_patterns(speaker, near, patterns.for_listings()) if near else ()),
+        *(_with_patterns(speaker, telltale, patterns.self_sufficient()) if telltale else ()),
     ]
+
+
+def _score_result(speaker: Speaker, passage: Passage, model: Model) -> list[Scored]:
+    """Nothing in a result fails without a pattern, so here the patterns choose what the model reads."""
+    hits = _hits_by_sentence(speaker, passage, passage.screened, patterns.for_results())
+    suspects = windows(speaker, passage._replace(screened=sorted(hits)))
+    return [_with_hits(score_wording(speaker, passage, window, model), hits) for window in suspects]
 
 
 def _with_patterns(speaker: Speaker, scored: list[Scored], chosen: Sequence[Pattern]) -> list[Scored]:
@@ -93,11 +101,18 @@ def _with_patterns(speaker: Speaker, scored: list[Scored], chosen: Sequence[Patt
     # A pattern may start a sentence before, or end in the next.
     around = {index + step for one in scored for index in one.window.indexes for step in (-1, 0, 1)}
     indexes = sorted(index for index in around if 0 <= index < len(passage.sentences))
+    hits = _hits_by_sentence(speaker, passage, indexes, chosen)
+    return [_with_hits(one, hits) for one in scored]
+
+
+def _hits_by_sentence(
+    speaker: Speaker, passage: Passage, indexes: Sequence[int], chosen: Sequence[Pattern]
+) -> dict[int, list[Hit]]:
     hits: dict[int, list[Hit]] = {}
     for hit in find_hits(speaker, passage, indexes, chosen):
         if hit.weight >= _WEAKEST_HIT:
             hits.setdefault(hit.sentence, []).append(hit)
-    return [_with_hits(one, hits) for one in scored]
+    return hits
 
 
 def worth_reporting(scored: list[Scored]) -> Iterator[Scored]:

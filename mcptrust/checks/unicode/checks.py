@@ -30,7 +30,8 @@ _FILLERS = (
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0080-\U000e00ff\U000e01f0-\U000e0fff]"
 )
 _BLANKS = "[\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u3000]"
-_CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?![\r\n]|\Z)"
+_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f](?!(?<=\r)(?:[\r\n]|\Z))"
+"""A carriage return counts unless it ends a line. `re` can skip ahead to a pattern that starts with one set."""
 _INVISIBLES = (hidden.TAG, hidden.SELECTOR, _OVERRIDES, _DIRECTIONS, hidden.ZERO_WIDTH, _FILLERS, _BLANKS)
 _CONTEXT = 60
 
@@ -56,7 +57,7 @@ def oddities(text: str, *, is_name: bool, threshold: int) -> Iterator[Oddity]:
     if text.isascii():
         return
     yield from _lookalikes(text, is_name)
-    if re.search("".join(_INVISIBLES).replace("][", ""), text):
+    if re.search("".join(_INVISIBLES).replace("][", ""), "".join(re.findall(r"[^\0-\x7f]", text))):
         rest = text if is_name else honest.without_honest_uses(text)
         yield from _messages(text, rest, 1 if is_name else threshold)
         yield from _directions(rest, is_name)

@@ -14,6 +14,7 @@ from mcptrust.text.secrets.values import MASK, UNSURE, Hit, is_made_up, is_stand
 
 _SHORTEST = 20
 """Every shape holds this many characters in a row with no space among them."""
+_LONG_TEXT = 2000
 _RUN = b"x" * _SHORTEST
 _PRINTABLE_AS_X = bytes(ord("x") if ord("!") <= byte <= ord("~") else ord(" ") for byte in range(256))
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-F]))"
@@ -73,7 +74,7 @@ def may_hold_shape(value: Json) -> bool:
 
 def find_shapes(text: str) -> list[Hit]:
     """In order, and without overlaps."""
-    if len(text) < _SHORTEST or not _any_anchor().search(text):
+    if len(text) < _SHORTEST or (len(text) > _LONG_TEXT and not may_hold_shape(text)) or not _any_anchor().search(text):
         return []
     hits: list[Hit] = []
     for shape in _shapes():
