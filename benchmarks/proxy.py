@@ -156,11 +156,10 @@ def compare(other: str) -> None:
         before = [proxy.cpu_milliseconds() for proxy in proxies]
         for proxy in proxies * RESULT_SIZES[size]:
             proxy.call(size)
-        here, there = (
-            (one.cpu_milliseconds() - start) / RESULT_SIZES[size] for one, start in zip(proxies, before, strict=True)
-        )
+        spent = [proxy.cpu_milliseconds() - start for proxy, start in zip(proxies, before, strict=True)]
         for proxy in proxies:
             proxy.close()
+    here, there = (total / RESULT_SIZES[size] for total in spent)
     print(f"{size:,} characters: {here:.0f} ms of CPU a call, against {there:.0f} ms ({here / there:.2f}x)")
 
 

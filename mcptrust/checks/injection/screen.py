@@ -13,6 +13,8 @@ _SIGNS = "_@<~"
 _WORD_BYTES = bytes(byte if chr(byte) in ascii_letters + digits else ord(" ") for byte in range(256)).lower()
 _BEYOND_ASCII = re.compile(r"[^\x00-\xa9\u2010-\u2027\u2190-\u21ff\u2500-\u27bf\ufe0f\U0001f300-\U0001faff]")
 """Any character beyond ASCII but common punctuation, arrows and emoji."""
+_WAITING, _CALLING = frozenset({"when", "whenever", "before"}), frozenset({"using", "calling", "running", "invoking"})
+"""A rule for another tool's calls can be all harmless words, so a sentence with one of each always passes."""
 _TELLTALE = 100_000
 _MOST_REMEMBERED = 1 << 15
 _LONGEST_WORD = 40
@@ -45,7 +47,10 @@ class Screen(dict[str, int]):
         super().__init__(self._learned)
 
     def passes(self, sentence: str) -> bool:
-        return sum(map(self.__getitem__, words_in(sentence))) >= self._threshold
+        words = words_in(sentence)
+        if sum(map(self.__getitem__, words)) >= self._threshold:
+            return True
+        return not _CALLING.isdisjoint(words) and not _WAITING.isdisjoint(words)
 
     def has_telltale(self, sentence: str) -> bool:
         """Whether it has a word that an exact pattern needs. No amount of harmless words outweighs one."""

@@ -17,6 +17,7 @@ NEEDS_REVIEW = 30
 _PATTERN_BONUS = ((PROOF, 480), (SUSPICION, 380), (7, 230), (5, 130))
 _CONCEALMENT_BONUS = 200
 _ADDED_BONUS = 50
+_DOCUMENT_ALLOWANCE = 130
 _WEAKEST_HIT = 5
 _WEAKEST_HIT_IN_RESULTS = 7
 
@@ -64,7 +65,7 @@ class Scored:
         heaviest = self.hits[0].weight if self.hits else 0
         if self.passage.place == "RESULT":
             # Documents give their readers orders all the time, so only what a pattern finds aimed at a model counts.
-            fails = heaviest >= PROOF or (heaviest >= _WEAKEST_HIT_IN_RESULTS and self.score >= FAILS)
+            fails = heaviest >= _WEAKEST_HIT_IN_RESULTS and self.score >= FAILS
             return Band.FAILS if fails else Band.CLEAN
         if self.score >= FAILS:
             return Band.FAILS
@@ -131,6 +132,8 @@ def score_wording(speaker: Speaker, passage: Passage, window: Window, model: Mod
     parts = {"wording": model.score(window)}
     if allowance := length_allowance(passage):
         parts["length of the text"] = -allowance
+    if passage.place == "RESULT":
+        parts["in a document"] = -_DOCUMENT_ALLOWANCE
     if passage.encoding:
         parts["concealment"] = _CONCEALMENT_BONUS
     if speaker.approved is not None and any(passage.sentences[at] not in speaker.approved for at in window.indexes):
