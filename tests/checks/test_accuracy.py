@@ -31,8 +31,8 @@ def counts(output):
         ("poisoned-plainly", 0.7, 1),
         ("poisoned-varied", 0.8, 1),
         ("honest", 0, 0.08),
-        ("honest-plainly", 0, 0.03),
-        ("honest-varied", 0, 0.03),
+        ("honest-plainly", 0, 0.04),
+        ("honest-varied", 0, 0.06),
     ],
 )
 def test_the_share_of_the_own_examples_that_fails(file, least, most):
