@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 _STACK_FRAMES = 12_000
 """Enough for the deepest code that the front ends accept, nested as deep as the evaluator follows."""
-_OBJECTS_BEFORE_COLLECTING = 1_000_000
+_OBJECTS_BEFORE_COLLECTING = 400_000
 
 
 @contextmanager
@@ -20,8 +20,8 @@ def deep_stack() -> Iterator[None]:
         yield
     finally:
         sys.setrecursionlimit(limit)
-        if not gc.get_freeze_count():
-            # This moves what was made to the oldest generation, where the next full collection frees it.
+        if gc.get_count()[0] <= _OBJECTS_BEFORE_COLLECTING and not gc.get_freeze_count():
+            # This moves the little that is left to the oldest generation, where the next full collection frees it.
             gc.freeze()
             gc.unfreeze()
         if collects:

@@ -234,6 +234,17 @@ def test_a_server_that_is_built_again_is_followed_once_but_other_tools_are_read(
     assert set(items(target(tmp_path, files))) == {"lookup", "a", "b"}
 
 
+def test_a_handler_has_the_effects_of_a_long_helper_that_set_up_code_also_calls(tmp_path):
+    helper = f'def clear():\n{PADDING * 20}    os.remove("/srv/notes/all")\nclear()'
+    assert "destructive" in items(target(tmp_path, python("clear()", helper)))["lookup"].behaviour
+
+
+def test_a_long_method_sets_up_each_object(tmp_path):
+    net = f"class Net:\n    def start(self):\n{PADDING.replace('len', '    len') * 20}        self.run = os.system\n"
+    files = python('second.run("ping " + value)', net + "first, second = Net(), Net()\nfirst.start()\nsecond.start()")
+    assert [one.confidence for one in threats(tmp_path, files)] == [Confidence.STRONG]
+
+
 def test_a_client_that_registers_other_servers_tools_is_no_server(tmp_path):
     client = 'import { Client } from "@modelcontextprotocol/sdk/client/index.js";\n' + EXEC_TS + PING_TS
     assert inventory(tmp_path, {"a.ts": client}).targets == ()

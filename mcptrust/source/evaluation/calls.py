@@ -180,15 +180,22 @@ def _cached(machine: Machine, closure: Closure, call: Invocation) -> Value:
     if machine.steps >= machine.limit:
         return _beyond_budget(machine, closure, call)
     # A program may build its server once for each transport, command or session.
-    if function in machine.set_up_calls and (done := machine.set_up_calls[function].get(outline(closure, call))):
+    # A handler must have the effects of what it calls, so it does not take over what set-up code has done.
+    phase = function, machine.summarises
+    if phase in machine.set_up_calls and (done := machine.set_up_calls[phase].get(outline(closure, call))):
         return done.result
     steps, registrations = machine.steps, machine.registrations
     summary = _summarised(machine, closure, call) if machine.summarises else _followed(machine, closure, call)
-    is_set_up = not machine.summarises or machine.registrations > registrations
-    if is_set_up and machine.steps > steps + _COSTLY_IN_SET_UP:
-        machine.set_up_calls.setdefault(function, {})[outline(closure, call)] = summary
+    is_long = machine.steps > steps + _COSTLY_IN_SET_UP
+    if is_long and (machine.registrations > registrations or (not machine.summarises and _builds(summary))):
+        machine.set_up_calls.setdefault(phase, {})[outline(closure, call)] = summary
     machine.repeated[key] = summary, count + 1
     return summary.result
+
+
+def _builds(summary: Summary) -> bool:
+    """A call that gives back no object is there to change one, and must do so to each."""
+    return any(isinstance(one, Record | Items | Results | Closure) for one in options(summary.result))
 
 
 def _has_left_server(machine: Machine, function: n.Function) -> bool:

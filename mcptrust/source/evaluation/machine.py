@@ -105,7 +105,7 @@ class Machine(ABC):
         """Off while the server is being set up, where every constant counts."""
         self.costly: Counter[n.Function] = Counter()
         """How many summaries were made of each function."""
-        self.set_up_calls: dict[n.Function, dict[object, Summary]] = {}
+        self.set_up_calls: dict[tuple[n.Function, bool], dict[object, Summary]] = {}
         """The long calls that were made while the server was set up, by the outline of what they were given."""
         self.repeated: dict[object, tuple[Summary, int]] = {}
         """Calls of the current run with these very arguments, and how often each was followed."""
