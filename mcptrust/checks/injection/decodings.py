@@ -91,7 +91,7 @@ def _decoders_for(text: str) -> list[tuple[str, Sequence[_Decoder]]]:
     kinds = data.translate(_KINDS)
     telltales = _TELLTALES.intersection(data.translate(_ONLY_WORDS).split())
     work: list[tuple[str, Sequence[_Decoder]]] = []
-    if b"!" in kinds or (not text.isascii() and _compile(_WIDE_HIDING).search(text)):
+    if b"!" in kinds or (not text.isascii() and _compile(_WIDE_HIDING).search(hidden.unusual_in(text))):
         work.append((text, _FOR_INVISIBLES))
     if _LONG_RUN in kinds:
         work.append((_paragraphs_with(_LONG_RUN, kinds, text), _FOR_BLOBS))

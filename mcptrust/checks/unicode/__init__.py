@@ -30,7 +30,7 @@ def inspect_text(text: str) -> list[Finding]:
     Web pages are full of stray invisible characters, and commands print colours and progress lines. Only what carries
     a message or rewrites the screen counts.
     """
-    text = re.sub(_COLOUR, "", text).replace("\r", "\n").replace("\f", "\n")
+    text = (re.sub(_COLOUR, "", text) if "\x1b" in text else text).replace("\r", "\n").replace("\f", "\n")
     # An excerpt could cut a secret in two, and half of one is not recognised.
     return _hidden_in(redact(text)) if _hidden_in(text) else []
 

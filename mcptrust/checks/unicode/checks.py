@@ -51,13 +51,14 @@ def is_unusual(text: str) -> bool:
 
 def oddities(text: str, *, is_name: bool, threshold: int) -> Iterator[Oddity]:
     """At most one oddity a rule. A name may hold no invisible character; prose may hold fewer than `threshold`."""
-    if not is_unusual(text):
+    unusual = hidden.unusual_in(text)
+    if not unusual.isprintable():
+        yield from _controls(text, threshold)
+    if unusual.isascii():
         return
-    yield from _controls(text, threshold)
-    if text.isascii():
-        return
-    yield from _lookalikes(text, is_name)
-    if re.search("".join(_INVISIBLES).replace("][", ""), "".join(re.findall(r"[^\0-\x7f]", text))):
+    if any(map(str.isalpha, set(unusual))):
+        yield from _lookalikes(text, is_name)
+    if re.search("".join(_INVISIBLES).replace("][", ""), unusual):
         rest = text if is_name else honest.without_honest_uses(text)
         yield from _messages(text, rest, 1 if is_name else threshold)
         yield from _directions(rest, is_name)

@@ -18,6 +18,12 @@ ZERO_WIDTH = "[\u180e\u200b-\u200d\u2060-\u2064\ufeff]"
 TERMINAL_ESCAPE = (
     r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,4}[@-~]|(?:\x1b[\]PX^_]|[\x90\x9d])(?:\d{1,4};{1,2})?|\x1b[ -/]{0,4}[0-~]"
 )
+_PLAIN = bytes([*b"\t\n", *range(ord(" "), ord("~") + 1)])
+
+
+def unusual_in(text: str) -> str:
+    """Its characters other than printable ASCII, tabs and line feeds. These few are quick to search."""
+    return text.encode("utf-8", "surrogatepass").translate(None, _PLAIN).decode("utf-8", "surrogatepass")
 
 
 def only(kind: str, text: str) -> str:
