@@ -146,7 +146,8 @@ class Library:
         return self._values.new(Taint(origin, path[:500]))
 
     def _read(self, call: LibraryCall) -> str:
-        path = call.receiver if call.name.startswith(".") else call.argument(0) or ".env"
+        default = ".env" if call.name.startswith("dotenv") else ""
+        path = call.receiver if call.name.startswith(".") else call.argument(0) or default
         return self._machine.read_file(call.at.with_text("/dev/stdin" if path == "0" else path))
 
     def _write(self, call: LibraryCall) -> str:

@@ -76,7 +76,7 @@ class Programs(Machine):
         self.folder = next((word.text for word in call.given("folder")), self.folder)
         if launcher.dialect is Dialect.POWERSHELL and any(_ENCODED.fullmatch(word.text) for word in words[1:-1][:9]):
             # Encoding a command of one's own is the usual way round quoting.
-            level = Level.UNASKED if re.search("[$<\ue000]", words[-1].text) else Level.HOSTILE
+            level = Level.HOSTILE if re.fullmatch(r"[\w+/]+=*", words[-1].text) else Level.UNASKED
             self.note(Act.RUNS_DECODED, level, "runs an encoded PowerShell command", words[-1])
             return UNKNOWN
         if name == "ssh" and call.rest and stdin:
