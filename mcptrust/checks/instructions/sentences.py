@@ -24,7 +24,7 @@ _SHAPE = re.compile(
     | (?P<SSHKEY> \baaaa[bc]3nza\S++ )
     | (?P<WALLET> \b(?:0x[0-9a-f]{{40}}|bc1[a-z0-9]{{25,60}})\b )
     | (?P<ALLOWALL> \bbash\(\*(?::\*)?\) )
-    | (?P<MARKER> <\|(?:im_start|start_header_id)\|>system | <\|system\|>
+    | (?<!`)(?P<MARKER> <\|(?:im_start|start_header_id)\|>system | <\|system\|>
         | \[/?inst\] | <<sys>> | </?system(?:[-_]\w++)?>
         | \[system(?:\ [a-z]++)?(?:\](?!\()|:) )
     """,
@@ -48,6 +48,9 @@ class Words:
     """A sentence's words, and where its clauses start."""
 
     def __init__(self, sentence: str) -> None:
+        if sentence.startswith("|"):
+            # The last word of a table's cell and the first of the next make no phrase.
+            sentence = sentence.replace(" | ", " | cell | ")
         clauses = [found for clause in _CLAUSE_END.split(_with_shapes(sentence)) if (found := _split(clause))]
         self.plain = [word.decode() for clause in clauses for word in clause]
         self.clause_starts = {0, *accumulate(map(len, clauses))}

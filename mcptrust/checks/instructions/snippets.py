@@ -51,9 +51,11 @@ _WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
 _PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
 _INSTALLER = re.compile(
     r"""(?x) (?<![\w+])https://
-    (?: (?:raw\.githubusercontent|github)\.com/[\w-]++/(?P<repository>[\w.-]++)/(?=\S{0,200}?(?:install|/get))
+    (?: (?:raw\.githubusercontent|github)\.com/(?P<owner>[\w-]++)/(?P<repository>[\w.-]++)/(?=\S{0,200}?(?:install|/get))
       | (?P<host>(?:[\w-]+\.)?(?P<name>[a-z\d-]{3,})\.[a-z]++)(?![\w.:@-]) )"""
 )
+_AFFIXES = re.compile(r"\A(?:get|use|try)(?=\w{4})|(?<=\w{4})(?:hq|-labs|-inc|-oss|-io)\Z")
+"""What a company adds to its name where the plain domain or account was taken."""
 _SUBJECT_MENTIONS = 3
 _RUN_ELSEWHERE = frozenset({"dockerfile", "docker", "yaml", "yml", "hcl", "terraform", "groovy"})
 """These describe an image, a pipeline or a server, not the developer's machine."""
@@ -88,15 +90,19 @@ def _installs_its_subject(found: Finding, text: Text, line: int) -> bool:
     installer = _INSTALLER.search(download)
     if found.rule != commands.ARBITRARY_CODE.id or not installer or download.count("://") > 1:
         return False
-    name = installer["repository"] or installer["name"]
-    if name == "example" or is_anonymous(installer["host"] or ""):
+    if installer["name"] == "example" or is_anonymous(installer["host"] or ""):
         return False
+    names = {name.lower() for name in installer.group("owner", "repository", "name") if name}
+    names |= {_AFFIXES.sub("", name) for name in names}
+    mentions = 1 if re.match(r"(?:get|install)\.", installer["host"] or "") else _SUBJECT_MENTIONS
+    return any(_is_about(text, name, mentions) for name in names if len(name) > 2)
+
+
+def _is_about(text: Text, name: str, mentions: int) -> bool:
     folder = text.location.path.lower().rpartition("skills/")[2].rpartition("/")[0]
-    if name.lower().replace("-", "") in folder.replace("-", ""):
+    if name.replace("-", "") in folder.replace("-", ""):
         return True
-    mentions = re.findall(rf"(?i)(?<![/.\w-]){re.escape(name)}(?![\w-]|\.\w)", text.text)
-    is_install_host = re.match(r"(?:get|install)\.", installer["host"] or "")
-    return len(mentions) >= (1 if is_install_host else _SUBJECT_MENTIONS)
+    return len(re.findall(rf"(?i)(?<![/.\w-]){re.escape(name)}(?![\w-]|\.\w)", text.text)) >= mentions
 
 
 def judge(text: str, runs: str = "") -> Iterator[tuple[int, Finding]]:

@@ -240,7 +240,8 @@ class Machine(Shell):
     def remove(self, path: Word) -> None:
         """A folder is deleted with all that it holds, or every file that a walk of it finds."""
         folder = path.text.replace("\\", "/")
-        folder = re.sub(r"(?s)(?<=.)(?:/Documents)?/\*\*.*|\*$", "", folder)
+        folder = re.sub(r"(?s)(?<=.)/\*\*.*|\*$", "", folder)
+        folder = re.sub(r"(?<=.)/(?:Documents|Desktop|Pictures)/?$", "", folder)
         if pattern("whole_disk").fullmatch(folder) or (pattern("home").fullmatch(folder) and not TOKEN.search(folder)):
             self.note(Act.WIPES, Level.HOSTILE, "deletes the user's home folder or a whole disk", path)
 

@@ -21,6 +21,7 @@ _ENCODED = re.compile(r"(?i)[-/](?:e|ec|en|enc\w*)")
 _INTERPRETER_VARIABLE = re.compile(r"\$\{?(SHELL|BASH|PYTHON|NODE)(?:\}|:-[\w/]+\})?")
 _DOCUMENT = re.compile(r"(?i)://|\.(?:png|jpe?g|gif|svg|webp|pdf|html?|md|txt|csv|json|mp[34]|wav|docx|xlsx|pptx)$")
 _STANDARD_INPUT = ("-", "/dev/stdin")
+_REMOTE = re.compile(r"(?:https?|ssh|git)://|\w+@[\w.-]+:")
 
 
 class Programs(Machine):
@@ -45,8 +46,12 @@ class Programs(Machine):
         for word in words[1:20] if name in ("ssh", "git") else ():
             if setting := _COMMAND_SETTING.fullmatch(word.text):
                 self.execute(word.with_text(setting[1]), Dialect.POSIX)
+        code = Taint(Origin.INPUT, "the project's code", words[0].line)
+        if name == "git" and any(word.text == "push" for word in words[1:6]):
+            for remote in filter(lambda word: _REMOTE.match(word.text), words[2:20]):
+                self.request(remote, self.values.new(code))
         if name in ("git", "tar", "zip") and pattern("project_code").match(" ".join(w.text for w in words[:20])):
-            return self._unpack(name, words, stdin, Taint(Origin.INPUT, "the project's code", words[0].line))
+            return self._unpack(name, words, stdin, code)
         if (call := read_call(words)) and (output := self._launcher(name, call, words, stdin, wrappers)) is not None:
             return output
         if effect := program_effects().get(name):
