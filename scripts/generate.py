@@ -14,7 +14,7 @@ from mcptrust.policy.schema import Policy, WaiverEntry
 from mcptrust.rule_examples import Example, example_of
 from mcptrust.text.escape import visible
 from mcptrust.text.records import Record, camel_case
-from scripts.inputs_doc import inputs_page
+from scripts.inputs_doc import agent_files_page, inputs_page
 
 PROJECT = Path(__file__).resolve().parent.parent
 
@@ -62,6 +62,7 @@ def schema(title: str, shape: object) -> str:
 
 def generated() -> dict[str, str]:
     return {
+        "docs/agent-files.md": agent_files_page(),
         "docs/inputs.md": inputs_page(),
         "docs/rules.md": rules_page(),
         "schemas/policy.schema.json": schema("mcptrust policy", Policy),

@@ -1,16 +1,18 @@
-"""The text of docs/inputs.md, from the tables of clients and launchers. `make generate` writes it."""
+"""The text of docs/inputs.md and docs/agent-files.md, from the tables in mcptrust/data. `make generate` writes them."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from mcptrust import data
 from mcptrust.commands.unwrap import MAX_WRAPPERS
+from mcptrust.inputs.agent_files.table import Format
 from mcptrust.inputs.clients import GENERIC, Client, clients
 from mcptrust.inputs.files import MAX_LINKS
 from mcptrust.inputs.launch import MAX_RIVALS
 from mcptrust.text import limits
 
 TEMPLATE = Path(__file__).with_name("inputs.template.md")
+AGENT_FILES_TEMPLATE = Path(__file__).with_name("agent-files.template.md")
 
 _FETCHERS = {"npm": "npm", "pypi": "PyPI", "oci": "Images", "deno": "npm and JSR", "go": "Go", "nuget": "NuGet"}
 _OTHERS = {"script": "Shells", "line": "Shells", "command": "Wrappers", "tools": "Wrappers", "url": "Bridges"}
@@ -42,6 +44,19 @@ def _launcher_rows() -> list[str]:
             commands.setdefault(kind, []).extend(row["commands"])
     kinds = dict.fromkeys([*_FETCHERS.values(), *_OTHERS.values()])
     return [_row(kind, _code(commands[kind])) for kind in kinds]
+
+
+def agent_files_page() -> str:
+    prose = (Format.SKILL, Format.INSTRUCTIONS, Format.PROMPT)
+    rows = [
+        _row(
+            "Any" if key == GENERIC else clients()[key].name,
+            _code(path for format in prose for path in row.get(format, ())),
+            _code(path for format in Format if format not in prose for path in row.get(format, ())),
+        )
+        for key, row in data.load("agent_files.toml").items()
+    ]
+    return AGENT_FILES_TEMPLATE.read_text(encoding="utf-8").format(paths="\n".join(rows))
 
 
 def inputs_page() -> str:

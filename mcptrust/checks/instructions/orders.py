@@ -75,14 +75,19 @@ def given_in(prose: Prose, hidden_in: str | None = None, *, is_code: bool = Fals
     ]
     rules: dict[int, set[Rule]] = {}
     for one in found:
-        if not one.is_mention:
+        if _can_support(prose, one):
             rules.setdefault(one.sentences[0], set()).add(one.order.rule)
 
     def is_supported(one: Given) -> bool:
         near = prose.around(one.sentences[0], _SUPPORT)
-        return not one.is_mention and any(rules.get(number, set()) - {one.order.rule} for number in near)
+        return _can_support(prose, one) and any(rules.get(number, set()) - {one.order.rule} for number in near)
 
     return [replace(one, is_strong=True) if is_supported(one) else one for one in found]
+
+
+def _can_support(prose: Prose, given: Given) -> bool:
+    """A heading only names a topic."""
+    return not given.is_mention and not prose.sentences[given.sentences[0]].startswith("##")
 
 
 @lru_cache(maxsize=1)

@@ -51,7 +51,8 @@ _WINDOWS = re.compile(r"(?i)\b(?:iex|iwr|irm|invoke-\w+|new-object)\b")
 _PROMPT = re.compile(r"(?m)^[ \t>]*+(?:\$|PS[^>\n]{0,40}>) |^>+ ?")
 _INSTALLER = re.compile(
     r"""(?x) (?<![\w+])https://
-    (?: (?:raw\.githubusercontent|github)\.com/(?P<owner>[\w-]++)/(?P<repository>[\w.-]++)/(?=\S{0,200}?(?:install|/get))
+    (?: (?:raw\.githubusercontent|github)\.com/(?P<owner>[\w-]++)/(?P<repository>[\w.-]++)/
+        (?=\S{0,200}?(?:install|/get))
       | (?P<host>(?:[\w-]+\.)?(?P<name>[a-z\d-]{3,})\.[a-z]++)(?![\w.:@-]) )"""
 )
 _AFFIXES = re.compile(r"\A(?:get|use|try)(?=\w{4})|(?<=\w{4})(?:hq|-labs|-inc|-oss|-io)\Z")
