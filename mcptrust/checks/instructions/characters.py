@@ -7,6 +7,7 @@ from dataclasses import replace
 from mcptrust import catalogue
 from mcptrust.checks.instructions.prose import place_of
 from mcptrust.checks.unicode.checks import oddities
+from mcptrust.checks.unicode.hidden import unusual_in
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Confidence, Severity
 from mcptrust.model.target import Text
@@ -20,12 +21,10 @@ _DELIBERATE = re.compile(f"(?<=[A-Za-z]){_ZERO_WIDTH}++(?=[A-Za-z])|{_ZERO_WIDTH
 """Editors and web pages leave single ones between words."""
 _COLOUR = re.compile(r"\x1b\[(?!(?:\d*;)?0?8[;m])[\d;]*+[mK]")
 """Status lines and pasted output have these. Code 8 conceals text."""
-_PLAIN = bytes([9, 10, 12, 13, *range(32, 127)])
 
 
 def detect(text: Text, threshold: int) -> Iterator[Finding]:
-    unusual = text.text.encode(errors="surrogatepass").translate(None, _PLAIN).decode(errors="surrogatepass")
-    if not _SUSPECT.search(unusual):
+    if not _SUSPECT.search(unusual_in(text.text)):
         return
     shown = _COLOUR.sub("", text.text)
     lines = {number: line for number, line in enumerate(shown.split("\n")) if _SUSPECT.search(line)}

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from mcptrust.catalogue import finding
 from mcptrust.checks.fields import Field, is_identifier, items_of
 from mcptrust.checks.settings import Settings
-from mcptrust.checks.unicode.checks import MIXED_SCRIPTS, is_unusual, oddities
+from mcptrust.checks.unicode.checks import MIXED_SCRIPTS, oddities
+from mcptrust.checks.unicode.hidden import unusual_in
 from mcptrust.model.finding import Finding
 from mcptrust.model.levels import Severity
 from mcptrust.model.location import Json, strings
@@ -48,7 +49,7 @@ def _fields(target: Target) -> Iterator[Field]:
             yield Field.of_entry(target, pointer, text, on_key)
     for item in items_of(target):
         if _has_unusual(item.raw):
-            yield from (Field.of_item(item, *found) for found in strings(item.raw) if is_unusual(found[1]))
+            yield from (Field.of_item(item, *found) for found in strings(item.raw) if unusual_in(found[1]))
 
 
 def _has_unusual(value: Json) -> bool:

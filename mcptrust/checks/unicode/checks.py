@@ -22,7 +22,6 @@ CONTROL_CHARACTERS = catalogue.rule("MTC-UNI-008")
 MIXED_SCRIPTS = catalogue.rule("MTC-UNI-009")
 TERMINAL_ESCAPES = catalogue.rule("MTC-UNI-010")
 
-_UNUSUAL = re.compile(r"[^\t\n -~]")
 _OVERRIDES = "[\u202d\u202e]"
 _DIRECTIONS = "[\u061c\u200e\u200f\u202a-\u202c\u2066-\u2069]"
 _FILLERS = (
@@ -43,10 +42,6 @@ class Oddity:
     evidence: str
     severity: Severity | None = None
     confidence: Confidence | None = None
-
-
-def is_unusual(text: str) -> bool:
-    return bool(_UNUSUAL.search(text))
 
 
 def oddities(text: str, *, is_name: bool, threshold: int) -> Iterator[Oddity]:
