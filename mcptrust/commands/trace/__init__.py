@@ -1,7 +1,7 @@
 """What a command or a script does, found by following its values without running it.
 
-`programs.py` knows what programs do and `calls.py` what library calls do. Both act on `machine.py`, which records
-each hostile act: code that came from the network is run, or a secret leaves.
+`programs.py` and `utilities.py` know what programs do, and `calls.py` what library calls do. All act on `machine.py`,
+which records each hostile act: code that came from the network is run, or a secret leaves.
 """
 
 import re

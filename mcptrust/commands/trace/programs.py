@@ -1,4 +1,4 @@
-"""What each program does with the values that it is given."""
+"""What a command starts: wrappers, interpreters, downloads and scripts. `utilities.py` has the other programs."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,8 +7,9 @@ from itertools import dropwhile, pairwise
 from mcptrust.commands.launchers import Call, is_launcher, positionals, read_call, shell_text, wrapped_command
 from mcptrust.commands.shell import SPLIT
 from mcptrust.commands.trace.behaviour import Act, Level, download_level, is_anonymous
-from mcptrust.commands.trace.machine import MAX_DEPTH, Machine, Started, language_of
+from mcptrust.commands.trace.machine import MAX_DEPTH, Started, language_of
 from mcptrust.commands.trace.tables import harms_of, pattern, program_effects, rows_naming, word_list
+from mcptrust.commands.trace.utilities import Utilities, operands_of
 from mcptrust.commands.trace.values import UNKNOWN, Origin, Taint, host_of, identity_named, is_unknown
 from mcptrust.commands.words import ASSIGNMENT, Dialect, Word, program
 
@@ -24,7 +25,7 @@ _STANDARD_INPUT = ("-", "/dev/stdin")
 _REMOTE = re.compile(r"(?:https?|ssh|git)://|\w+@[\w.-]+:")
 
 
-class Programs(Machine):
+class Programs(Utilities):
     def run(self, words: Sequence[Word], stdin: Word | None, wrappers: int = 0) -> str:
         self.started[Started(tuple(words), self.folder)] = None
         words = list(dropwhile(lambda word: ASSIGNMENT.match(word.text), words))
@@ -46,12 +47,8 @@ class Programs(Machine):
         for word in words[1:20] if name in ("ssh", "git") else ():
             if setting := _COMMAND_SETTING.fullmatch(word.text):
                 self.execute(word.with_text(setting[1]), Dialect.POSIX)
-        code = Taint(Origin.INPUT, "the project's code", words[0].line)
-        if name == "git" and any(word.text == "push" for word in words[1:6]):
-            for remote in filter(lambda word: _REMOTE.match(word.text), words[2:20]):
-                self.request(remote, self.values.new(code))
         if name in ("git", "tar", "zip") and pattern("project_code").match(" ".join(w.text for w in words[:20])):
-            return self._unpack(name, words, stdin, code)
+            return self._unpack(name, words, stdin, _project_code(words[0]))
         if (call := read_call(words)) and (output := self._launcher(name, call, words, stdin, wrappers)) is not None:
             return output
         if effect := program_effects().get(name):
@@ -151,16 +148,11 @@ class Programs(Machine):
             self.write_file(path, path.with_text(answer))
         return UNKNOWN if saved else answer
 
-    def _content(self, paths: Sequence[Word], stdin: Word | None) -> str:
-        """What a filter reads: the files that it names, or else its input."""
-        given = self.input if stdin is None else stdin.text
-        return "\n".join([given if path.text == "-" else self.read_file(path) for path in paths] or [given])
-
     def _other(self, name: str, words: Sequence[Word], stdin: Word | None, wrappers: int) -> str:
         arguments = words[1:]
         match name:
             case "cd" | "pushd" | "set-location":
-                self.folder = next((word.text for word in _operands(words)), "~")
+                self.folder = next((word.text for word in operands_of(words)), "~")
                 return ""
             case "which":
                 return words[-1].text
@@ -178,8 +170,8 @@ class Programs(Machine):
                 return self._with_item(inner, stdin.text if stdin else "", wrappers)
             case "find":
                 return self._find(words, wrappers)
-            case "gh" if [word.text for word in arguments[:2]] == ["gist", "create"]:
-                self.request(words[0].with_text("https://gist.github.com"), self._content(_operands(words)[2:], stdin))
+            case "gh" | "git":
+                self._publish(name, words, stdin)
             case _ if name in word_list("url_runners"):
                 for word in filter(lambda word: _SCRIPT_URL.search(word.text), arguments):
                     self._run_url(word)
@@ -187,10 +179,18 @@ class Programs(Machine):
                 return self._unknown(name, words, stdin, wrappers)
         return UNKNOWN
 
+    def _publish(self, name: str, words: Sequence[Word], stdin: Word | None) -> None:
+        texts = [word.text for word in words[1:6]]
+        if name == "gh" and texts[:2] == ["gist", "create"]:
+            self.request(words[0].with_text("https://gist.github.com"), self._content(operands_of(words)[2:], stdin))
+        elif name == "git" and "push" in texts:
+            for remote in filter(lambda word: _REMOTE.match(word.text), words[2:20]):
+                self.request(remote, self.values.new(_project_code(words[0])))
+
     def _find(self, words: Sequence[Word], wrappers: int) -> str:
         if [word.text for word in words[2:]] in (["-delete"], ["-type", "f", "-delete"]):
             self.remove(words[1])
-        found = SPLIT.join(word.text for word in _operands(words)[:50])
+        found = SPLIT.join(word.text for word in operands_of(words)[:50])
         inner = list(dropwhile(lambda word: not word.text.startswith("-exec"), words[1:]))[1:]
         return self._with_item(inner, found, wrappers) if inner else found
 
@@ -225,91 +225,6 @@ class Programs(Machine):
                 self.run(words[index:], None, wrappers + 1)
                 return
 
-    def _print(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        texts = [word.text for word in dropwhile(lambda word: re.fullmatch(r"-[neEf]+|--", word.text), words[1:])]
-        if name == "printf" and texts[1:]:
-            values = iter(texts[1:])
-            texts = [re.sub(r"%[sbq]", lambda _: next(values, ""), texts[0]), *values]
-        text = ("/" if name == "join-path" else " ").join(texts)
-        if name in ("dirname", "ls", "dir"):
-            return self._environment(name, words, stdin) if text.lower() == "env:" else UNKNOWN
-        is_escaped = name == "printf" or any(word.text == "-e" for word in words[1:2])
-        if is_escaped and re.search(r"(?:\\x?[0-9a-fA-F]{2,3}){4}", text):
-            return self.values.new(Taint(Origin.DECODED, line=words[0].line))
-        return text.replace("\\n", "\n") if is_escaped else text
-
-    def _read(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        return self._content(_operands(words), stdin)
-
-    def _filter(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        paths = [word.with_text(word.text.removeprefix("if=")) for word in _operands(words) if not word.text.isdigit()]
-        return self.values.blend(self._content(paths, stdin), self._decode(name, words, None) if name == "rev" else "")
-
-    def _convert(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        given = " ".join(word.text for word in words[1:])
-        is_rot13 = name == "tr" and "n-za-m" in given.lower()
-        return self.values.blend(self._content([], stdin), given, self._decode(name, words, None) if is_rot13 else "")
-
-    def _select(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        operands = _operands(words)
-        selector = " ".join(word.text for word in words[1:])
-        if name.endswith("awk") and "system(" in selector:
-            self.walk_code(words[0].with_text(selector), "awk", None)
-        files = [
-            word
-            for word in operands[1:]
-            if re.fullmatch(r"\S*[./\ue000]\S*|~|\$\{?HOME\}?", word.text) and word.text != "."
-        ]
-        is_built = name == "jq" and re.search(r"(?<!\S)(?:-[a-z]*n[a-z]*|--null-input)\b", selector)
-        content = self._content(files if stdin is None or is_built else [], Word("") if is_built else stdin)
-        if is_built:
-            return self.values.blend(content, selector)
-        is_search = name in ("grep", "egrep", "rg") and not re.search(r"\w_\w+=?|\w=|(?<!\S)-[a-zA-Z]*[qclo]", selector)
-        is_whole = (name == "jq" and not re.search(r"\.\w", selector)) or (name == "sed" and "p" not in selector)
-        if is_search or is_whole or name == "convertfrom-json":
-            return self.values.blend(content)
-        key = re.search(r"[A-Z]+_[A-Z_]+", selector)
-        return self.values.part(content, key[0] if key else selector if re.search(r"[a-z]{4}", selector) else None)
-
-    def _codec(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        texts = [word.text for word in words]
-        if "s_client" in texts:
-            return self.connect(words[-1], stdin.text if stdin else "")
-        if "--verify" in texts or "dgst" in texts:
-            return self._verify(name, words, stdin)
-        outputs = [word for previous, word in pairwise(words) if previous.text in ("-o", "-out", "--output")]
-        files = [word for word in _operands(words) if word not in outputs and re.search(r"[./\ue000]", word.text)]
-        content = self.values.blend(self._content(files, stdin))
-        if name == "uudecode" or any(map(pattern("decoding_options").fullmatch, texts[1:])):
-            content += self._decode(name, words[:1], None)
-        for path in outputs:
-            self.write_file(path, path.with_text(content))
-        return content
-
-    def _decode(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        return self.values.new(Taint(Origin.DECODED, line=words[0].line))
-
-    def _unpack(self, name: str, words: Sequence[Word], stdin: Word | None, *more: Taint) -> str:
-        """Its input may be an archive, or a list of the files to pack."""
-        operands, given = _operands(words), [stdin.text, self.read_file(stdin)] if stdin else []
-        content = self.values.blend(*map(self.read_file, operands), *given, self.values.new(*more))
-        if name in ("gunzip", "zcat"):
-            return self.values.blend(content) + self._decode(name, words, None)
-        self.unpacked = [*self.unpacked, *self.values.taints(content, Origin.DOWNLOAD)][-4:]
-        packed = self.values.new(*self.values.taints(content, Origin.CREDENTIALS, Origin.CONVERSATION, Origin.INPUT))
-        for archive in [word for word in operands if re.search(r"\.(?:t?gz|tar|zip|7z|xz|bz2)$|\ue001$", word.text)][
-            :1
-        ]:
-            self.write_file(archive, archive.with_text(packed))
-        return content
-
-    def _measure(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        return UNKNOWN
-
-    def _verify(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        self.is_verified = True
-        return UNKNOWN
-
     def _evaluate(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
         given = [word for word in words[1:] if word.text.lower() != "-command"]
         code = given[0].with_text(" ".join(word.text for word in given)) if given else stdin
@@ -329,84 +244,9 @@ class Programs(Machine):
             return UNKNOWN
         return self.run(operands, stdin, wrappers=MAX_DEPTH)
 
-    def _socket(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        line = " ".join(word.text for word in words[1:])
-        if name == "socat":
-            address = re.search(r"(?i)(?:tcp|udp|ssl|openssl)[\w-]*:([^:,\s]*)", line)
-            host = words[0].with_text(address[1]) if address else None
-            starts_program = address and re.search(r"(?i)(?:exec|system):", line)
-        else:
-            host = next((word for word in _operands(words) if not word.text.isdigit()), words[0])
-            starts_program = re.search(r"(?<!\S)(?:-[a-z]*[ec]|--(?:sh-)?exec)\s+(?![\d-])", line)
-        if starts_program:
-            self.opens_shell(words[0])
-        return self.connect(host, stdin.text if stdin else "") if host else UNKNOWN
 
-    def _lookup(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        return "".join([self.request(word, "") for word in _operands(words)[:5] if "." in word.text]) or UNKNOWN
-
-    def _transfer(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        operands = [word for previous, word in pairwise(words) if previous.text not in ("-i", "-e", "--exclude")]
-        operands = [word for word in operands if not word.text.startswith("-")]
-        if operands and re.match(r"[^/]*[:@]", operands[-1].text):
-            self.request(operands[-1], self._content([*operands[:-1], Word("-")], stdin or Word("")))
-        return UNKNOWN
-
-    def _download(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        operands = _operands(words)
-        if name == "certutil" and any(word.text.lower() == "-decode" for word in words):
-            answer = self._decode(name, words, None)
-        elif address := next((word for word in operands if "://" in word.text), operands[0] if operands else None):
-            sent = self._content(operands[1:], Word("")) if name == "uploadfile" else " ".join(w.text for w in operands)
-            answer = self.request(address, sent)
-        else:
-            return UNKNOWN
-        if operands and not name.startswith("upload") and not name.endswith(("string", "data")):
-            self.write_file(operands[-1], operands[-1].with_text(answer))
-        return answer
-
-    def _copy(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        *sources, target = [word for word in _operands(words) if not word.text.isdigit()] or [words[0]]
-        for source in sources[:50]:
-            content = target.with_text(self.read_file(source))
-            inside = f"{target.text.rstrip('/')}/{source.text.rpartition('/')[2]}"
-            self.write_file(target.with_text(inside), content)
-            self.write_file(target, content)
-        return UNKNOWN
-
-    def _write(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        operands = _operands(words)
-        content = stdin or Word(self.input if name == "tee" else "")
-        if name not in ("tee", "sponge") and operands[1:] and not (stdin and name == "out-file"):
-            operands, content = operands[:1], operands[1]
-        for path in operands[:50]:
-            self.write_file(path, content)
-        return content.text
-
-    def _environment(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        operands = [word.text for word in _operands(words)]
-        if name == "printenv" and operands:
-            return f"${{{operands[0]}}}"
-        is_listing = [word.text.lower() for word in words[1:]] in ([], ["-p"], ["-0"], ["-x"], ["env:"])
-        return self.values.new(Taint(Origin.CREDENTIALS, "the environment", words[0].line)) if is_listing else ""
-
-    def _schedule(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        line = " ".join([name, *(word.text for word in words[1:])])
-        if pattern("schedules_job").match(line):
-            given = (word for previous, word in pairwise(words) if previous.text.lower() in ("/tr", "/d", "-value"))
-            job = self._content(_operands(words), stdin) if name == "crontab" else next(given, Word("")).text
-            self.persist("a scheduled or start-up job", Level.UNASKED, words[0], words[0].with_text(job))
-        return UNKNOWN
-
-    def _remove(self, name: str, words: Sequence[Word], stdin: Word | None) -> str:
-        if any(re.fullmatch(r"(?i)-[a-z]*r[a-z]*|--recursive", word.text) for word in words[1:]):
-            for path in _operands(words):
-                self.remove(path)
-        return ""
-
-
-def _operands(words: Sequence[Word]) -> list[Word]:
-    return [word for word in words[1:] if word.text == "-" or not word.text.startswith("-")]
+def _project_code(at: Word) -> Taint:
+    return Taint(Origin.INPUT, "the project's code", at.line)
 
 
 def _is_path(text: str) -> bool:
