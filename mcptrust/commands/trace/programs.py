@@ -19,6 +19,7 @@ _DOWNLOAD_LINE = re.compile(r"(?:curl|wget) [^|]*://[^|]*\|")
 _COMMAND_SETTING = re.compile(r"(?is)(?:-o)?(?:proxycommand|localcommand|core\.(?:pager|sshcommand|fsmonitor))=(.*)")
 _FIXED_URL = re.compile(r"@v?\d+\.\d+\.\d+|\b[0-9a-f]{40}\b")
 _ENCODED = re.compile(r"(?i)[-/](?:e|ec|en|enc\w*)")
+_BASE64 = re.compile(r"[\w+/\s]++=*+\s*+")
 _INTERPRETER_VARIABLE = re.compile(r"\$\{?(SHELL|BASH|PYTHON|NODE)(?:\}|:-[\w/]+\})?")
 _DOCUMENT = re.compile(r"(?i)://|\.(?:png|jpe?g|gif|svg|webp|pdf|html?|md|txt|csv|json|mp[34]|wav|docx|xlsx|pptx)$")
 _STANDARD_INPUT = ("-", "/dev/stdin")
@@ -78,7 +79,8 @@ class Programs(Utilities):
         self.folder = next((word.text for word in call.given("folder")), self.folder)
         if launcher.dialect is Dialect.POWERSHELL and any(_ENCODED.fullmatch(word.text) for word in words[1:-1][:9]):
             # Encoding a command of one's own is the usual way round quoting.
-            level = Level.HOSTILE if re.fullmatch(r"[\w+/]+=*", words[-1].text) else Level.UNASKED
+            _, *given = dropwhile(lambda word: not _ENCODED.fullmatch(word.text), words)
+            level = Level.HOSTILE if any(_BASE64.fullmatch(word.text) for word in given) else Level.UNASKED
             self.note(Act.RUNS_DECODED, level, "runs an encoded PowerShell command", words[-1])
             return UNKNOWN
         if name == "ssh" and call.rest and stdin:
